@@ -1,0 +1,25 @@
+/** The user's input is wrong. The message gives the cause and what to try. */
+export class UsageError extends Error {
+  override readonly name = 'UsageError';
+}
+
+/** The input looks right, but the server cannot be measured. */
+export class ServerError extends Error {
+  override readonly name = 'ServerError';
+}
+
+/** Results could not be written. */
+export class StoreError extends Error {
+  override readonly name = 'StoreError';
+}
+
+export function messageOf(error: unknown): string {
+  // Node reports a failed connection to several addresses as an AggregateError with no message.
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The code of a system error, such as `ENOSPC`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error ? String(error.code) : undefined;
+}

@@ -1,0 +1,45 @@
+import { stripVTControlCharacters } from 'node:util';
+
+/** Three significant digits for small values, and whole numbers with separators from 100 up. */
+export function formatNumber(value: number): string {
+  const size = Math.abs(value);
+  return size >= 99.95 ? formatCount(value) : value.toFixed(size >= 9.995 ? 1 : 2);
+}
+
+export function formatCount(value: number): string {
+  return Math.round(value).toLocaleString('en-US');
+}
+
+export function formatPercent(share: number): string {
+  const percent = share * 100;
+  return `${Math.abs(percent) >= 10 ? Math.round(percent) : Number(percent.toPrecision(2))}%`;
+}
+
+/** The inverse of `parseDuration`, rounded for reading. */
+export function formatDuration(durationMs: number): string {
+  if (durationMs < 1000) return `${Number(durationMs.toPrecision(3))}ms`;
+  if (durationMs < 59_950) return `${Number((durationMs / 1000).toFixed(1))}s`;
+
+  const seconds = Math.round(durationMs / 1000);
+  const parts: [number, string][] = [
+    [Math.floor(seconds / 3600), 'h'],
+    [Math.floor(seconds / 60) % 60, 'm'],
+    [seconds % 60, 's'],
+  ];
+  return parts.map(([amount, unit]) => (amount ? `${amount}${unit}` : '')).join('');
+}
+
+export function plural(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Removes whatever in a user's or server's text could drive a terminal. Line breaks stay. */
+export function printable(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n]|\p{Bidi_Control}/gu, ' ');
+}
+
+/** One printable line of at most `maxLength` characters. */
+export function excerpt(text: string, maxLength: number): string {
+  const line = printable(text).replace(/\s+/g, ' ').trim();
+  return line.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line;
+}

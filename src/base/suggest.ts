@@ -1,0 +1,12 @@
+import { closest, distance } from 'fastest-levenshtein';
+
+/** A sentence that offers the name that was probably meant, or else all of them. */
+export function suggest(name: string, known: readonly string[]): string {
+  if (known.length === 0) return 'There are none to choose from.';
+
+  const typed = name.toLowerCase().replaceAll('_', '-');
+  const nearest = closest(typed, known);
+  const isNear = distance(typed, nearest) <= Math.max(2, typed.length / 3);
+  const meant = isNear ? nearest : known.find((other) => typed.startsWith(other));
+  return meant ? `Did you mean "${meant}"?` : `Choose from: ${known.join(', ')}.`;
+}

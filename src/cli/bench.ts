@@ -1,0 +1,58 @@
+import { UsageError } from '../base/errors.ts';
+import { formatCount, formatDuration, plural } from '../base/format.ts';
+import { type JsonObject, parseObject } from '../base/json.ts';
+import { describeLoad } from '../report/view.ts';
+import { bench } from '../run/bench.ts';
+import { type DryRun, dryRun } from '../run/dry-run.ts';
+import { benchOptions } from '../schema/options.ts';
+import { parseOptions } from '../schema/validate.ts';
+import { EXIT } from './exit.ts';
+import { flagOf, pairsOf } from './flags.ts';
+import { measureAndReport, type OutputFlags } from './measuring.ts';
+import { print, printJson } from './terminal.ts';
+
+/** The flags that are not already options as they stand. */
+interface BenchFlags extends OutputFlags {
+  dryRun?: boolean;
+  header?: string[];
+  body?: string;
+  slo?: string[];
+  audit?: string[];
+}
+
+export async function benchCommand(flags: BenchFlags): Promise<number> {
+  const { json, strict, dryRun: isDry, header, body, slo, audit, ...plain } = flags;
+  const split = (items?: string[]) => items?.flatMap((item) => item.split(','));
+  const written = {
+    ...plain,
+    headers: pairsOf('--header', header, "'X-Team: search'", /[:=]/),
+    body: body === undefined ? undefined : parseBody(body),
+    slo: pairsOf('--slo', split(slo), 'ttft=500ms', /[:=]/),
+    audit: pairsOf('--audit', split(audit), 'silent-tail=5%'),
+  };
+  const options = parseOptions(benchOptions, written, flagOf);
+  if (!isDry) return measureAndReport(flags, (controls) => bench(options, controls));
+
+  const work = dryRun(options);
+  if (json) printJson(work);
+  else print(work.cells.map(describeWork).join('\n'));
+  return EXIT.ok;
+}
+
+function parseBody(text: string): JsonObject {
+  const fields = parseObject(text);
+  if (!fields) throw new UsageError(`--body: expected a JSON object, like '{"top_p":0.9}'.`);
+  return fields;
+}
+
+function describeWork({
+  workload,
+  load,
+  requests,
+  tokens,
+  span_s,
+}: DryRun['cells'][number]): string {
+  const span = span_s === undefined ? '' : ` over ${formatDuration(1000 * span_s)}`;
+  const lengths = `${formatCount(tokens.input)} tokens in, ${formatCount(tokens.output)} out`;
+  return `${workload} ${describeLoad(load)}: ${plural(requests, 'request')}${span}, ${lengths}`;
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { codeOf, messageOf, UsageError } from '../base/errors.ts';
+import { printable } from '../base/format.ts';
+import { EXIT, Interruption } from './exit.ts';
+import { createProgram } from './program.ts';
+import { printJson } from './terminal.ts';
+
+function explain(error: unknown): { message?: string; exitCode: number } {
+  if (error instanceof Interruption) return error;
+  if (error instanceof UsageError) return { message: error.message, exitCode: EXIT.badInput };
+  if (!(error instanceof CommanderError)) {
+    return { message: messageOf(error), exitCode: EXIT.untrusted };
+  }
+
+  if (error.exitCode === 0) return { exitCode: EXIT.ok };
+  if (error.code === 'commander.help') return { exitCode: EXIT.badInput };
+  // The value of a mistyped flag may be a key.
+  const message = error.message.replace(/^error: /, '').replace(/('--[^=']*)=.*'/, "$1'");
+  const keyHint = /key/i.test(message) ? ' The API key is read from OPENAI_API_KEY.' : '';
+  return { message: `${message}\nSee --help.${keyHint}`, exitCode: EXIT.badInput };
+}
+
+function report(error: unknown): void {
+  const { message, exitCode } = explain(error);
+  process.exitCode = exitCode;
+  if (message === undefined) return;
+
+  process.stderr.write(`${printable(message).replace(/^/gm, 'tokendyno: ')}\n`);
+  if (process.argv.includes('--json')) printJson({ error: message });
+}
+
+// A reader that leaves early, such as `head`, must not end a measurement.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    if (!['EPIPE', 'EIO'].includes(codeOf(error) ?? '')) throw error;
+  });
+}
+
+process.on('uncaughtException', (error) => {
+  report(error);
+  process.exit();
+});
+
+const program = createProgram((code) => {
+  process.exitCode = code;
+});
+await program.parseAsync().catch(report);

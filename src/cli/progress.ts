@@ -1,0 +1,82 @@
+/** Progress on stderr: one live line on a terminal, and plain lines elsewhere. */
+import { formatCount, formatDuration, formatNumber, printable } from '../base/format.ts';
+import { describeLoad } from '../report/view.ts';
+import type { Progress, Running } from '../run/progress.ts';
+import type { CellIdentity } from '../schema/run.ts';
+import { screenOf } from './terminal.ts';
+
+export interface ProgressDisplay {
+  show(progress: Progress): void;
+  close(): void;
+}
+
+const REDRAW_MS = 200;
+const PLAIN_LINE_MS = 10_000;
+const BAR_WIDTH = 24;
+
+export async function openProgress(): Promise<ProgressDisplay> {
+  const { stderr } = process;
+  const { paint } = screenOf(stderr);
+  const isLive = stderr.isTTY && process.env.TERM !== 'dumb';
+  const live = isLive
+    ? (await import('log-update')).createLogUpdate(stderr, { showCursor: true })
+    : undefined;
+
+  let lastStatus = '';
+  let shownAt = 0;
+  const write = (line: string): void => {
+    live?.clear();
+    stderr.write(`${line}\n`);
+    shownAt = Date.now();
+  };
+
+  const showRunning = (running: Running): void => {
+    if (Date.now() - shownAt < (live ? REDRAW_MS : PLAIN_LINE_MS)) return;
+    const { cell, phase, share, elapsedMs } = running;
+    const state = `${phase} ${Math.floor(100 * share)}%, ${formatDuration(elapsedMs)}`;
+    if (!live) {
+      write(`${nameOf(cell)}: ${state}, ${describeFigures(running).join(', ')}`);
+      return;
+    }
+
+    const filled = Math.round(share * BAR_WIDTH);
+    const bar = paint('cyan', '━'.repeat(filled)) + paint('dim', '─'.repeat(BAR_WIDTH - filled));
+    live(
+      `${paint('bold', nameOf(cell))}\n${bar} ${state}\n${describeFigures(running).join(' · ')}`,
+    );
+    shownAt = Date.now();
+  };
+
+  return {
+    show(progress) {
+      if (progress.kind === 'running') {
+        showRunning(progress);
+      } else if (progress.kind === 'measured') {
+        const { requests, duration_s, verdict } = progress.measurement;
+        const time = duration_s ? ` in ${formatDuration(1000 * duration_s)}` : '';
+        const count = `${formatCount(requests.ok)} of ${formatCount(requests.sent)} ok${time}, `;
+        write(paint('dim', `${nameOf(progress.cell)}: ${requests.sent ? count : ''}${verdict}`));
+      } else if (progress.message !== lastStatus) {
+        lastStatus = progress.message;
+        (live ?? write)(paint('dim', printable(lastStatus)));
+      }
+    },
+    close: () => live?.clear(),
+  };
+}
+
+function nameOf({ server, workload, load }: CellIdentity): string {
+  return printable(`${server} ${workload} ${describeLoad(load)}`);
+}
+
+function describeFigures(running: Running): string[] {
+  const { finished, failed, inFlight, outputTokensPerS, meanTtftMs, meanTpotMs } = running;
+  return [
+    `${formatCount(finished)} done`,
+    failed > 0 && `${formatCount(failed)} failed`,
+    `${formatCount(inFlight)} in flight`,
+    outputTokensPerS !== undefined && `${formatNumber(outputTokensPerS)} tok/s`,
+    meanTtftMs !== undefined && `TTFT ${formatNumber(meanTtftMs)} ms`,
+    meanTpotMs !== undefined && `TPOT ${formatNumber(meanTpotMs)} ms`,
+  ].filter((part) => part !== false);
+}

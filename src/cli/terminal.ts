@@ -1,0 +1,18 @@
+import { styleText } from 'node:util';
+import type { Screen } from '../report/text.ts';
+
+export function screenOf(stream: NodeJS.WriteStream): Screen {
+  const hasColours = stream.isTTY && stream.hasColors();
+  return {
+    width: (stream.isTTY && stream.columns) || Number.POSITIVE_INFINITY,
+    paint: (style, text) => (hasColours ? styleText(style, text, { validateStream: false }) : text),
+  };
+}
+
+export function printJson(document: object): void {
+  process.stdout.write(`${JSON.stringify(document, null, 2)}\n`);
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${text}\n`);
+}

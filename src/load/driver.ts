@@ -1,0 +1,197 @@
+/** Plays one thread's share of a load. */
+import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
+import { now, sleep, sleepUntil } from '../base/clock.ts';
+import type { Conversation } from '../schema/conversation.ts';
+import { type Message, serialise } from '../wire/request.ts';
+import { Channel } from './channel.ts';
+import type { Assignment, Finished, Pace, Report } from './protocol.ts';
+import { Sender } from './sender.ts';
+import { toRecord } from './to-record.ts';
+
+interface Prepared {
+  conversation: Conversation;
+  /** The first turn, serialised ahead. Later ones depend on the server's replies. */
+  opening: Buffer;
+}
+
+const REPORT_MS = 100;
+const DEFAULT_DRAIN_MS = 120_000;
+
+/** An arrival that is due just before the duration ends is still sent if it is a little late. */
+const LAST_ARRIVAL_GRACE_MS = 100;
+
+/** After this many writes in a row, the thread reads what has come in. */
+const WRITES_BETWEEN_POLLS = 32;
+
+export class Driver {
+  readonly #assignment: Assignment;
+  readonly #onReport: (report: Report) => void;
+  readonly #supply = new Channel<Prepared>();
+  /** Ends new requests. */
+  readonly #stop = new AbortController();
+  /** Ends those in flight too. */
+  readonly #cut = new AbortController();
+  readonly #sender: Sender;
+  #originAt = 0;
+  #taken = 0;
+  #finished: Finished[] = [];
+
+  constructor(assignment: Assignment, onReport: (report: Report) => void) {
+    this.#assignment = assignment;
+    this.#onReport = onReport;
+    setMaxListeners(0, this.#stop.signal, this.#cut.signal);
+    this.#sender = new Sender(assignment.wire, sparesFor(assignment.pace), this.#cut.signal);
+    this.#stop.signal.addEventListener('abort', () => this.#supply.close());
+  }
+
+  connectAhead(): Promise<void> {
+    const { pace } = this.#assignment;
+    const startsSoon = pace.loop === 'closed' ? pace.userStartsMs.filter((ms) => ms < 1000) : [];
+    return this.#sender.connectAhead(startsSoon.length);
+  }
+
+  supply(conversations: Conversation[], isLast: boolean): void {
+    const { shape } = this.#assignment.wire;
+    for (const conversation of conversations) {
+      const [first] = conversation.turns;
+      if (!first) continue;
+      const opening = serialise(shape, [{ role: 'user', content: first.text }], first.outputTokens);
+      this.#supply.put({ conversation, opening });
+    }
+    if (isLast) this.#supply.close();
+  }
+
+  async run(originAt: number): Promise<void> {
+    const { pace, durationMs } = this.#assignment;
+    this.#originAt = originAt;
+    const reporting = setInterval(() => this.#report(false), REPORT_MS);
+    if (durationMs !== undefined) void this.#endAfter(durationMs);
+
+    if (pace.loop === 'closed') await this.#runClosedLoop(pace.userStartsMs);
+    else await this.#runOpenLoop(pace.cap);
+
+    clearInterval(reporting);
+    this.abort();
+    this.#report(true);
+  }
+
+  abort(): void {
+    this.#stop.abort();
+    this.#cut.abort();
+  }
+
+  async #endAfter(durationMs: number): Promise<void> {
+    const { pace, drainMs } = this.#assignment;
+    const graceMs = pace.loop === 'open' ? LAST_ARRIVAL_GRACE_MS : 0;
+    await sleepUntil(this.#originAt + durationMs + graceMs, this.#cut.signal);
+    this.#stop.abort();
+    await this.#cutOffAfter(drainMs ?? DEFAULT_DRAIN_MS);
+  }
+
+  async #cutOffAfter(drainMs: number): Promise<void> {
+    await sleep(drainMs, this.#cut.signal);
+    this.abort();
+  }
+
+  async #runClosedLoop(userStartsMs: number[]): Promise<void> {
+    const users: Promise<void>[] = [];
+    for (const startMs of userStartsMs) {
+      if (this.#supply.isClosed && this.#supply.size === 0) break;
+      await sleepUntil(this.#originAt + startMs, this.#stop.signal);
+      users.push(this.#playUser(this.#originAt + startMs));
+      if (users.length % WRITES_BETWEEN_POLLS === 0) await setImmediate();
+    }
+    await Promise.all(users);
+  }
+
+  async #playUser(startAt: number): Promise<void> {
+    for (let dueAt = startAt; ; dueAt = now()) {
+      const next = await this.#supply.take();
+      if (!next || this.#stop.signal.aborted) return;
+      await this.#converse(next, dueAt);
+    }
+  }
+
+  async #runOpenLoop(cap: number): Promise<void> {
+    let active = 0;
+    let onFreed = (): void => {};
+    const freed = (): Promise<void> =>
+      new Promise((resolve) => {
+        onFreed = resolve;
+      });
+
+    for (let next = await this.#supply.take(); next; next = await this.#supply.take()) {
+      const dueAt = this.#originAt + (next.conversation.dueMs ?? 0);
+      await sleepUntil(dueAt, this.#stop.signal);
+      while (active >= cap) await freed();
+      if (this.#stop.signal.aborted) break;
+
+      active++;
+      void this.#converse(next, dueAt).then(() => {
+        active--;
+        onFreed();
+      });
+      if (this.#taken % WRITES_BETWEEN_POLLS === 0) await setImmediate();
+    }
+    while (active > 0) await freed();
+  }
+
+  async #converse({ conversation, opening }: Prepared, firstDueAt: number): Promise<void> {
+    const { shape, wantsText } = this.#assignment.wire;
+    const history: Message[] = [];
+    let dueAt = firstDueAt;
+    this.#onTaken();
+
+    for (const [turn, planned] of conversation.turns.entries()) {
+      const maxTokens = planned.outputTokens;
+      history.push({ role: 'user', content: planned.text });
+      const bytes = turn === 0 ? opening : serialise(shape, history, maxTokens);
+      if (turn > 0) {
+        dueAt += planned.thinkMs ?? 0;
+        await sleepUntil(dueAt, this.#stop.signal);
+        if (this.#stop.signal.aborted) return;
+      }
+
+      const keepsText = wantsText || turn + 1 < conversation.turns.length;
+      const delivery = await this.#sender.send({ bytes, maxTokens, keepsText });
+      if (!delivery) return;
+
+      const { outcome, ...sending } = delivery;
+      const sent = { conversation: conversation.index, turn, planned, dueAt, ...sending };
+      this.#finished.push({
+        record: toRecord(sent, outcome, this.#originAt),
+        uncountedText: wantsText && !outcome.reply.usage ? outcome.reply.output : undefined,
+      });
+      if (outcome.status !== 'ok') return;
+
+      history.push({ role: 'assistant', content: outcome.reply.answer });
+      dueAt = now();
+    }
+  }
+
+  #onTaken(): void {
+    const { lowWater, drainMs } = this.#assignment;
+    this.#taken++;
+    if (!this.#supply.isClosed) {
+      if (this.#supply.size === lowWater) void setImmediate().then(() => this.#report(false));
+    } else if (this.#supply.size === 0 && drainMs !== undefined) {
+      void this.#cutOffAfter(drainMs);
+    }
+  }
+
+  #report(isLast: boolean): void {
+    if (this.#cut.signal.aborted && !isLast) return;
+    const finished = this.#finished;
+    this.#finished = [];
+    const { inFlight } = this.#sender;
+    this.#onReport({ type: 'report', finished, taken: this.#taken, inFlight, isLast });
+  }
+}
+
+/** Enough to cover the requests that fall due while one more connection is being opened. */
+export function sparesFor(pace: Pace): number {
+  return pace.loop === 'closed'
+    ? Math.min(pace.userStartsMs.length, 8)
+    : Math.min(pace.cap, 2 + Math.ceil(pace.rate * 0.05), 256);
+}

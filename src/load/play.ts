@@ -1,0 +1,111 @@
+/** The main thread's side of a load: it feeds the load threads and gathers what they finish. */
+import { on } from 'node:events';
+import type { Worker } from 'node:worker_threads';
+import { now } from '../base/clock.ts';
+import type { Conversation } from '../schema/conversation.ts';
+import type { LoadSettings } from '../schema/settings.ts';
+import type { Finished, FromThread, Pace, ToThread, Wire } from './protocol.ts';
+import { paceOf, threadOf } from './schedule.ts';
+
+export interface Play {
+  wire: Wire;
+  load: LoadSettings;
+  conversations: Iterator<Conversation>;
+  /** Decides how many conversations are worth holding in memory. */
+  usualInputTokens: number;
+  /** Called several times a second, also when nothing has finished. */
+  onFinished(finished: Finished[], inFlight: number, elapsedMs: number): void;
+  /** Cuts off what is in flight, which is still reported. */
+  signal: AbortSignal;
+}
+
+interface Lane {
+  worker: Worker;
+  pace: Pace;
+  lookahead: number;
+  supplied: number;
+  taken: number;
+  inFlight: number;
+}
+
+const LOOKAHEAD_TOKENS = 500_000;
+const MAX_LOOKAHEAD = 2048;
+
+export async function play(workers: Worker[], plan: Play): Promise<void> {
+  const { wire, load, signal } = plan;
+  if (signal.aborted) return;
+
+  const lanes = workers.map((worker, thread): Lane => {
+    const pace = paceOf(load, thread, workers.length);
+    const lookahead = lookaheadFor(pace, plan.usualInputTokens);
+    return { worker, pace, lookahead, supplied: 0, taken: 0, inFlight: 0 };
+  });
+  const post = (lane: Lane, message: ToThread): void => lane.worker.postMessage(message);
+  const broadcast = (message: ToThread): void => {
+    for (const lane of lanes) post(lane, message);
+  };
+
+  let isExhausted = false;
+  const feed = (): void => {
+    if (isExhausted) return;
+    const batches = lanes.map((): Conversation[] => []);
+    while (!isExhausted && lanes.some((lane) => lane.supplied - lane.taken < lane.lookahead)) {
+      const next = plan.conversations.next();
+      if (next.done) {
+        isExhausted = true;
+      } else {
+        const thread = threadOf(next.value.index, load, lanes.length);
+        batches[thread]?.push(next.value);
+        (lanes[thread] as Lane).supplied++;
+      }
+    }
+    lanes.forEach((lane, thread) => {
+      const conversations = batches[thread] ?? [];
+      if (conversations.length === 0 && !isExhausted) return;
+      post(lane, { type: 'supply', conversations, isLast: isExhausted });
+    });
+  };
+
+  let readyLanes = 0;
+  let originAt = 0;
+  const follow = async (lane: Lane): Promise<void> => {
+    for await (const [message] of on(lane.worker, 'message') as AsyncIterable<[FromThread]>) {
+      if (message.type === 'ready') {
+        if (++readyLanes < lanes.length) continue;
+        originAt = now();
+        broadcast({ type: 'start', originAt });
+        continue;
+      }
+      lane.taken = message.taken;
+      lane.inFlight = message.inFlight;
+      if (!message.isLast) feed();
+      const inFlight = lanes.reduce((sum, other) => sum + other.inFlight, 0);
+      plan.onFinished(message.finished, inFlight, now() - originAt);
+      if (message.isLast) return;
+    }
+  };
+
+  const abort = (): void => broadcast({ type: 'abort' });
+  for (const lane of lanes) {
+    const { pace, lookahead } = lane;
+    const ending = { durationMs: load.duration_ms, drainMs: load.drain_ms };
+    const lowWater = Math.floor(lookahead / 2);
+    post(lane, { type: 'assign', assignment: { wire, pace, lowWater, ...ending } });
+  }
+  signal.addEventListener('abort', abort);
+  try {
+    feed();
+    await Promise.all(lanes.map(follow));
+  } finally {
+    signal.removeEventListener('abort', abort);
+    abort();
+  }
+}
+
+/** Twice what can fall due at once, since a thread asks for more when it is down to half. */
+function lookaheadFor(pace: Pace, usualInputTokens: number): number {
+  const burst =
+    pace.loop === 'closed' ? pace.userStartsMs.length : Math.min(pace.rate / 4, MAX_LOOKAHEAD);
+  const affordable = Math.min(LOOKAHEAD_TOKENS / usualInputTokens, MAX_LOOKAHEAD);
+  return Math.ceil(Math.max(2 * burst, affordable, 8));
+}

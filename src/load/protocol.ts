@@ -1,0 +1,51 @@
+/** The messages between the main thread and a load thread. */
+import type { Conversation } from '../schema/conversation.ts';
+import type { RequestRecord } from '../schema/record.ts';
+import type { Timeouts } from '../schema/settings.ts';
+import type { Endpoint } from '../wire/endpoint.ts';
+import type { RequestShape } from '../wire/request.ts';
+
+/** How to reach a server and what to say to it. */
+export interface Wire {
+  endpoint: Endpoint;
+  shape: RequestShape;
+  timeouts: Timeouts;
+  reusesConnections: boolean;
+  /** Whether to hand back the text of replies that came without usage, to be counted. */
+  wantsText: boolean;
+}
+
+export type Pace =
+  { loop: 'closed'; userStartsMs: number[] } | { loop: 'open'; rate: number; cap: number };
+
+/** One thread's share of a load. */
+export interface Assignment {
+  wire: Wire;
+  pace: Pace;
+  durationMs?: number;
+  drainMs?: number;
+  /** The thread asks for more conversations when it holds fewer than this. */
+  lowWater: number;
+}
+
+export interface Finished {
+  record: RequestRecord;
+  uncountedText?: string;
+}
+
+export type ToThread =
+  | { type: 'assign'; assignment: Assignment }
+  | { type: 'supply'; conversations: Conversation[]; isLast: boolean }
+  | { type: 'start'; originAt: number }
+  | { type: 'abort' };
+
+export interface Report {
+  type: 'report';
+  finished: Finished[];
+  /** How many conversations the thread has begun so far. */
+  taken: number;
+  inFlight: number;
+  isLast: boolean;
+}
+
+export type FromThread = { type: 'ready' } | Report;

@@ -1,0 +1,78 @@
+/** Records → figures → findings → verdict. */
+import type { RequestRecord } from '../schema/record.ts';
+import { type Finding, type Measurement, VERDICTS, type Verdict } from '../schema/run.ts';
+import type { Check, CheckContext } from './check.ts';
+import { clientBound, rateMissed } from './check-client.ts';
+import {
+  cutOff,
+  emptyResponses,
+  failedRequests,
+  fewSamples,
+  retriedRequests,
+} from './check-outcomes.ts';
+import { bufferedStream, silentTail } from './check-streams.ts';
+import { cacheHits, estimatedTokens, inputDrift, shortOutput } from './check-tokens.ts';
+import { computeFigures } from './figures.ts';
+import { Samples } from './samples.ts';
+
+const AUDIT: ((context: CheckContext) => Check)[] = [
+  failedRequests,
+  emptyResponses,
+  silentTail,
+  bufferedStream,
+  shortOutput,
+  inputDrift,
+  cacheHits,
+  clientBound,
+  rateMissed,
+  cutOff,
+  retriedRequests,
+  estimatedTokens,
+  fewSamples,
+];
+
+/** Takes one trial's records as they come. */
+export class Assessment {
+  readonly samples: Samples;
+  readonly #context: CheckContext;
+  readonly #checks: Check[];
+
+  constructor(context: CheckContext) {
+    this.samples = new Samples(context.settings.slo);
+    this.#context = context;
+    this.#checks = AUDIT.map((create) => create(context));
+  }
+
+  add(record: RequestRecord): void {
+    this.samples.add(record);
+    for (const check of this.#checks) check.observe?.(record);
+  }
+
+  /** `known` are findings that the records cannot show, such as an interruption. */
+  conclude(known: Finding[] = []): Measurement {
+    const figures = computeFigures([this.samples], this.#context.settings);
+    const found = this.#checks.flatMap((check) => check.conclude(figures) ?? []);
+    return { ...judge([...known, ...found]), ...figures };
+  }
+}
+
+function rankOf({ severity }: Finding): number {
+  return severity === 'note' ? 0 : VERDICTS.indexOf(severity);
+}
+
+/** The worst finding decides the verdict, and comes first. */
+export function judge(findings: Finding[]): { verdict: Verdict; findings: Finding[] } {
+  const verdict = VERDICTS[Math.max(0, ...findings.map(rankOf))] as Verdict;
+  return { verdict, findings: findings.toSorted((a, b) => rankOf(b) - rankOf(a)) };
+}
+
+/** The measurement of a cell that could not be measured. */
+export function unmeasured(finding: Finding): Measurement {
+  const requests = { sent: 0, ok: 0, failed: 0, cut_off: 0, retried: 0, peak_in_flight: 0 };
+  return {
+    ...judge([finding]),
+    requests: { ...requests, failed_by_cause: {} },
+    tokens: { input: 0, output: 0 },
+    metrics: {},
+  };
+}

@@ -1,0 +1,70 @@
+/** Checks on whether the client made the load that was asked for, and kept up with it. */
+import { formatCount, formatDuration, formatNumber, formatPercent } from '../base/format.ts';
+import { type Check, type CheckContext, outOf } from './check.ts';
+import { waitMs } from './request.ts';
+
+export function clientBound({ settings: { audit } }: CheckContext): Check {
+  return {
+    conclude({ metrics }) {
+      const delayMs = metrics.client_delay_ms?.mean ?? 0;
+      const ttftMs = metrics.ttft_ms?.mean ?? 0;
+      if (delayMs <= Math.max(audit.client_bound_delay_ms, audit.client_bound * ttftMs)) {
+        return undefined;
+      }
+      return {
+        code: 'client-bound',
+        severity: 'suspect',
+        message: `The client read responses about ${formatNumber(delayMs)} ms late on average, which is ${formatPercent(delayMs / ttftMs)} of the mean TTFT and is counted in it. Give the client cores of its own, more threads or less load.`,
+      };
+    },
+  };
+}
+
+export function rateMissed({ settings: { audit, load } }: CheckContext): Check {
+  let late = 0;
+  let latestMs = 0;
+  let waitedMs = 0;
+  let busyMs = 0;
+
+  const describeSchedule = (sent: number, peak: number): string | undefined => {
+    if (late <= audit.rate_missed * sent) return undefined;
+    const advice =
+      peak >= (load.concurrency ?? Number.POSITIVE_INFINITY)
+        ? `They queued behind the cap of ${formatCount(peak)}, so the server saw less load than was asked. Raise the cap or lower the rate.`
+        : 'The client could not send or connect fast enough. Give it more cores or threads, or lower the rate.';
+    return `${outOf(late, sent)} requests were sent over ${formatDuration(audit.rate_missed_lag_ms)} after they were due, by up to ${formatDuration(latestMs)}. ${advice}`;
+  };
+
+  const describeUsers = (sent: number, peak: number): string | undefined => {
+    const { concurrency = 1 } = load;
+    if (peak < concurrency) {
+      const advice =
+        sent <= concurrency || load.stagger_ms > 0
+          ? 'Send more requests.'
+          : 'The client could not start them as fast as they ended.';
+      return `At most ${formatCount(peak)} requests were in flight, of the ${formatCount(concurrency)} asked for. ${advice}`;
+    }
+
+    // A few milliseconds between requests are the usual cost of waking up.
+    const idleShare = waitedMs / (waitedMs + busyMs);
+    if (idleShare <= audit.rate_missed || waitedMs / sent <= audit.client_bound_delay_ms) {
+      return undefined;
+    }
+    return `Users spent ${formatPercent(idleShare)} of their time waiting for the client or for a connection, so the concurrency was not held. Give the client more cores or threads.`;
+  };
+
+  return {
+    observe(record) {
+      const lagMs = waitMs(record);
+      if (lagMs > audit.rate_missed_lag_ms) late++;
+      latestMs = Math.max(latestMs, lagMs);
+      waitedMs += lagMs;
+      busyMs += record.e2e_ms;
+    },
+    conclude({ requests: { sent, ok, peak_in_flight } }) {
+      const describe = load.rate === undefined ? describeUsers : describeSchedule;
+      const message = ok > 0 ? describe(sent, peak_in_flight) : undefined;
+      return message ? { code: 'rate-missed', severity: 'suspect', message } : undefined;
+    },
+  };
+}

@@ -1,0 +1,109 @@
+/** Checks on whether the server did the work that was planned. */
+import { formatNumber, formatPercent } from '../base/format.ts';
+import { type Check, type CheckContext, outOf } from './check.ts';
+
+export function shortOutput({ settings: { audit }, engine }: CheckContext): Check {
+  let responses = 0;
+  let asked = 0;
+  let missing = 0;
+  return {
+    observe({ status, tokens, planned, finish_reason }) {
+      // An event can hold several tokens, so few events alone prove nothing.
+      if (status !== 'ok' || (tokens.source === 'events' && finish_reason === 'length')) return;
+      responses++;
+      asked += planned.output;
+      missing += Math.max(0, planned.output - tokens.output);
+    },
+    conclude() {
+      if (missing <= audit.short_output * asked) return undefined;
+
+      const observed = `Responses had ${formatNumber((asked - missing) / responses)} tokens on average, of ${formatNumber(asked / responses)} asked for (${formatPercent(missing / asked)} fewer).`;
+      return engine.ignore_eos
+        ? {
+            code: 'short-output',
+            severity: 'suspect',
+            message: `${observed} The server may not honour ignore_eos, or its context may be filling up. If it cannot force a length, turn ignore-eos off.`,
+          }
+        : {
+            code: 'unforced-length',
+            severity: 'note',
+            message: `${observed} Their length was not forced, so another server may do more or less work.`,
+          };
+    },
+  };
+}
+
+export function inputDrift({ settings: { audit }, engine }: CheckContext): Check {
+  let requests = 0;
+  let planned = 0;
+  let counted = 0;
+  return {
+    observe(record) {
+      if (record.status !== 'ok' || record.tokens.source !== 'usage') return;
+      requests++;
+      planned += record.planned.input;
+      counted += record.tokens.input;
+    },
+    conclude() {
+      if (Math.abs(counted - planned) <= audit.input_drift * planned) return undefined;
+
+      const advice =
+        engine.prompt_lengths === 'tokenizer'
+          ? "The tokenizer may not be the server's; leave it out to calibrate against the server."
+          : "Something may be rewriting prompts; or give the model's tokenizer.";
+      return {
+        code: 'input-drift',
+        severity: 'suspect',
+        message: `The server counted ${formatNumber(counted / requests)} input tokens a request, and ${formatNumber(planned / requests)} were planned, so it did other work than was asked. ${advice}`,
+      };
+    },
+  };
+}
+
+/** Random prompts begin alike for about this long by chance. */
+const CHANCE_TOKENS = 2;
+
+export function cacheHits({ settings: { audit }, engine }: CheckContext): Check {
+  let hits = 0;
+  return {
+    observe({ status, tokens: { cached = 0 } }) {
+      if (status === 'ok') hits += Math.max(0, cached - engine.template_tokens - CHANCE_TOKENS);
+    },
+    conclude({ tokens }) {
+      if (hits <= audit.cache_hits * tokens.input) return undefined;
+      return {
+        code: 'cache-hits',
+        severity: 'suspect',
+        message: `${formatPercent(hits / tokens.input)} of the input tokens came from the server's cache, though these prompts share no prefix. TTFT and throughput look better than they are. Do not reuse a salt, or turn the prefix cache off.`,
+      };
+    },
+  };
+}
+
+/** Above this, the first event is likely to hold several tokens too. */
+const MANY_TOKENS_PER_EVENT = 1.5;
+
+export function estimatedTokens(): Check {
+  const uncounted = { tokenizer: 0, events: 0 };
+  let unknownFirstEvents = 0;
+  return {
+    observe({ status, tokens, gaps_us }) {
+      if (status !== 'ok') return;
+      if (tokens.source !== 'usage') uncounted[tokens.source]++;
+      const isBunched = tokens.output > MANY_TOKENS_PER_EVENT * (gaps_us.length + 1);
+      if (isBunched && tokens.by_first_event === undefined) unknownFirstEvents++;
+    },
+    conclude({ requests: { ok } }) {
+      const sentences = [
+        uncounted.events > 0 &&
+          `${outOf(uncounted.events, ok)} responses had no usage, so each event was counted as one token. Give a tokenizer for a better count.`,
+        uncounted.tokenizer > 0 &&
+          `${outOf(uncounted.tokenizer, ok)} responses had no usage, so their text was counted with the tokenizer.`,
+        unknownFirstEvents > ok / 10 &&
+          `In ${outOf(unknownFirstEvents, ok)} responses, events held several tokens, and the server does not say how many the first one held. TPOT assumes one, and may be a little low.`,
+      ].filter(Boolean);
+      if (sentences.length === 0) return undefined;
+      return { code: 'estimated-tokens', severity: 'note', message: sentences.join(' ') };
+    },
+  };
+}

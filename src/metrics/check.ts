@@ -1,0 +1,19 @@
+import { formatCount } from '../base/format.ts';
+import type { RequestRecord } from '../schema/record.ts';
+import type { Engine, Figures, Finding } from '../schema/run.ts';
+import type { CellSettings } from '../schema/settings.ts';
+
+export interface CheckContext {
+  settings: CellSettings;
+  engine: Pick<Engine, 'ignore_eos' | 'template_tokens' | 'prompt_lengths'>;
+}
+
+/** One question of the audit. It sees each record once, and keeps only counts. */
+export interface Check {
+  observe?(record: RequestRecord): void;
+  conclude(figures: Figures): Finding | undefined;
+}
+
+export function outOf(count: number, total: number): string {
+  return `${formatCount(count)} of ${formatCount(total)}`;
+}

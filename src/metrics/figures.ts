@@ -1,0 +1,110 @@
+import type { Distribution, Metrics } from '../schema/metrics.ts';
+import type { FailureCause } from '../schema/record.ts';
+import type { Figures } from '../schema/run.ts';
+import type { CellSettings } from '../schema/settings.ts';
+import { summarise, summariseCounts } from '../stats/distribution.ts';
+import type { Samples } from './samples.ts';
+
+/** A shorter steady window would be mostly edges. */
+const MIN_STEADY_MS = 100;
+
+/**
+ * The figures of one trial, or of several together: percentiles over all their requests, and
+ * rates over the sum of their durations.
+ */
+export function computeFigures(trials: Samples[], settings: CellSettings): Figures {
+  const timelines = trials.map((trial) => trial.timeline.describe(settings.load.stagger_ms));
+  const requests: Figures['requests'] = {
+    sent: sumOf(trials, (trial) => trial.requests.sent),
+    ok: sumOf(trials, (trial) => trial.requests.ok),
+    failed: sumOf(trials, (trial) => trial.requests.failed),
+    cut_off: sumOf(trials, (trial) => trial.requests.cut_off),
+    retried: sumOf(trials, (trial) => trial.requests.retried),
+    peak_in_flight: Math.max(0, ...timelines.map((timeline) => timeline.peakInFlight)),
+    failed_by_cause: Object.fromEntries(
+      addCounts(
+        trials.map(
+          (trial) => Object.entries(trial.requests.failed_by_cause) as [FailureCause, number][],
+        ),
+      ),
+    ),
+  };
+  const hasCached = trials.some((trial) => trial.tokens.cached !== undefined);
+  const tokens: Figures['tokens'] = {
+    input: sumOf(trials, (trial) => trial.tokens.input),
+    output: sumOf(trials, (trial) => trial.tokens.output),
+    ...(hasCached && { cached: sumOf(trials, (trial) => trial.tokens.cached ?? 0) }),
+  };
+  if (requests.ok === 0) return { requests, tokens, metrics: {} };
+
+  const distributions = computeDistributions(trials);
+  const durationMs = sumOf(timelines, (timeline) => timeline.durationMs);
+  const outputPerS = perSecond(tokens.output, durationMs);
+
+  const minSteadyMs = Math.max(MIN_STEADY_MS, (distributions.e2e_ms?.mean ?? 0) / 2);
+  const steady = timelines.filter((timeline) => timeline.steadyMs >= minSteadyMs);
+  const steadyMs = sumOf(steady, (timeline) => timeline.steadyMs);
+  const steadyTokens = sumOf(steady, (timeline) => timeline.steadyTokens);
+
+  const sendingMs = sumOf(timelines, (timeline) => timeline.sendingMs);
+  const busiest = timelines.filter((timeline) => timeline.durationMs >= 1000);
+  const metSlo = sumOf(trials, (trial) => trial.metSlo);
+
+  const metrics: Metrics = {
+    ...distributions,
+    requests_per_s: perSecond(requests.ok, durationMs),
+    output_tokens_per_s: outputPerS,
+    total_tokens_per_s: perSecond(tokens.input + tokens.output, durationMs),
+    steady_output_tokens_per_s: perSecond(steadyTokens, steadyMs),
+    ...(busiest.length > 0 && {
+      // Whole-second windows can miss the edges of a short trial, whose mean is a window too.
+      peak_output_tokens_per_s: Math.max(
+        outputPerS ?? 0,
+        ...busiest.map((timeline) => timeline.busiestSecondTokens),
+      ),
+    }),
+    ...(settings.load.rate && { sent_per_s: perSecond(requests.sent - trials.length, sendingMs) }),
+    ...(settings.slo && {
+      goodput_per_s: perSecond(metSlo, durationMs),
+      slo_met_percent: (100 * metSlo) / requests.sent,
+    }),
+  };
+
+  const steady_s = steadyMs / 1000 || undefined;
+  return tidy({ requests, tokens, duration_s: durationMs / 1000, steady_s, metrics });
+}
+
+function computeDistributions(trials: Samples[]): Metrics {
+  const names = [...(trials[0]?.values.keys() ?? [])];
+  const perRequest = names.map((name): [string, Distribution | undefined] => [
+    name,
+    summarise(trials.flatMap((trial) => trial.values.get(name) ?? [])),
+  ]);
+
+  const gapCountsUs = addCounts(trials.map((trial) => trial.gapCountsUs));
+  const gapCountsMs = new Map([...gapCountsUs].map(([gapUs, count]) => [gapUs / 1000, count]));
+  return { ...Object.fromEntries(perRequest), itl_ms: summariseCounts(gapCountsMs) };
+}
+
+function sumOf<Item>(items: Item[], amountOf: (item: Item) => number): number {
+  return items.reduce((sum, item) => sum + amountOf(item), 0);
+}
+
+function addCounts<Key>(tallies: Iterable<[Key, number]>[]): Map<Key, number> {
+  const total = new Map<Key, number>();
+  for (const tally of tallies) {
+    for (const [key, count] of tally) total.set(key, (total.get(key) ?? 0) + count);
+  }
+  return total;
+}
+
+function perSecond(amount: number, durationMs: number): number | undefined {
+  return durationMs > 0 ? (1000 * amount) / durationMs : undefined;
+}
+
+/** Drops absent figures, and digits that are only the noise of floating point. */
+function tidy(figures: Figures): Figures {
+  const round = (_: string, value: unknown): unknown =>
+    typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(9)) : value;
+  return JSON.parse(JSON.stringify(figures, round));
+}

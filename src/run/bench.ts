@@ -1,0 +1,124 @@
+/** Measures a server that is already running, under each of a list of loads. */
+import { ServerError, StoreError, UsageError } from '../base/errors.ts';
+import { splitSecrets } from '../base/secrets.ts';
+import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
+import { chooseThreadCount, Threads } from '../load/threads.ts';
+import { unmeasured } from '../metrics/assessment.ts';
+import { fingerprintOf } from '../schema/fingerprint.ts';
+import type { ParsedBenchOptions } from '../schema/options.ts';
+import { resolveSettings } from '../schema/resolve.ts';
+import { type CellIdentity, FORMAT, measurementOf, type Run } from '../schema/run.ts';
+import type { CellSettings } from '../schema/settings.ts';
+import { createRunFolder, type RunFolder, saveRun } from '../store/run-folder.ts';
+import { tokenizerFiles } from '../tokenizer/files.ts';
+import { loadTokenizer } from '../tokenizer/tokenizer.ts';
+import { type Endpoint, resolveEndpoint } from '../wire/endpoint.ts';
+import type { Controls } from './progress.ts';
+import { gatherProvenance } from './provenance.ts';
+import { checkLengths, prepareTarget, type Target } from './target.ts';
+import { measureTrial } from './trial.ts';
+
+export interface StoredRun {
+  run: Run;
+  folder: RunFolder;
+}
+
+export async function bench(options: ParsedBenchOptions, controls: Controls): Promise<StoredRun> {
+  const cells = resolveSettings(options.scenario, options, options);
+  const endpoint = resolveEndpoint(options, controls.env);
+  const fileLimit = readFileLimit();
+  for (const { load } of cells) {
+    checkFileLimit(load, chooseThreadCount(load, options.threads), fileLimit);
+  }
+
+  const threads = new Threads();
+  try {
+    const [provenance, target] = await Promise.all([
+      gatherProvenance('.'),
+      prepare(options, endpoint, cells, controls),
+    ]);
+    const folder = claimFolder(options.out, new Date(provenance.started_at));
+    const run: Run = { format: FORMAT, id: folder.id, status: 'running', provenance, cells: [] };
+
+    for (const [index, settings] of cells.entries()) {
+      const model = target instanceof ServerError ? options.model : target.engine.model;
+      const cell = identify(endpoint, model, settings);
+      const described = { simulated: false, settings: splitSecrets(settings).visible };
+
+      if (target instanceof ServerError) {
+        const { message } = target;
+        const measurement = unmeasured({ code: 'server-not-ready', severity: 'failed', message });
+        run.cells.push({ ...cell, ...measurement, ...described, trials: [] });
+        continue;
+      }
+
+      const trial = await measureTrial(
+        {
+          ...{ cell, settings, target, threads, folder },
+          threadCount: options.threads,
+          salt: options.salt && `${options.salt}-${index + 1}`,
+          recordsFile: `records/${index + 1}.jsonl`,
+        },
+        controls,
+      );
+      described.simulated = target.isSimulated;
+      run.cells.push({ ...cell, ...measurementOf(trial), ...described, trials: [trial] });
+      if (controls.signal.aborted) break;
+      saveRun(folder, run);
+    }
+
+    run.status = controls.signal.aborted ? 'interrupted' : 'complete';
+    saveRun(folder, run);
+    // As it was stored, without the fields that have no value.
+    return { run: JSON.parse(JSON.stringify(run)), folder };
+  } finally {
+    await threads.close();
+  }
+}
+
+/** A server that is there but cannot generate is a result. Any other problem is the user's. */
+async function prepare(
+  options: ParsedBenchOptions,
+  endpoint: Endpoint,
+  cells: CellSettings[],
+  controls: Controls,
+): Promise<Target | ServerError> {
+  const { dialect, model, startupTimeout: startupMs, tokenizer: source } = options;
+  const { request } = cells[0] as CellSettings;
+  const tokenizer = source
+    ? await loadTokenizer(source, tokenizerFiles(source, controls.env, controls.signal))
+    : undefined;
+
+  try {
+    controls.onProgress({ kind: 'status', message: `Asking ${endpoint.url} for a token` });
+    const approach = { endpoint, dialect, model, request, startupMs };
+    const target = await prepareTarget(approach, tokenizer, controls);
+    await checkLengths(target, cells);
+    return target;
+  } catch (error) {
+    if (error instanceof ServerError) return error;
+    throw error;
+  }
+}
+
+function claimFolder(store: string, startedAt: Date): RunFolder {
+  try {
+    return createRunFolder(store, startedAt);
+  } catch (error) {
+    throw error instanceof StoreError ? new UsageError(error.message) : error;
+  }
+}
+
+function identify(
+  { host, url }: Endpoint,
+  model: string | undefined,
+  settings: CellSettings,
+): CellIdentity {
+  const { concurrency, rate } = settings.load;
+  return {
+    server: host,
+    workload: settings.scenario,
+    load: { concurrency, rate },
+    fingerprint: fingerprintOf({ url, model }, settings),
+  };
+}

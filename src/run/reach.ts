@@ -1,0 +1,180 @@
+/** Finds out what a server is, and waits until it has generated a token. */
+import { now, sleep } from '../base/clock.ts';
+import { ServerError, UsageError } from '../base/errors.ts';
+import { excerpt, formatDuration } from '../base/format.ts';
+import type { Failure } from '../schema/record.ts';
+import type { DialectName, RequestSettings, Timeouts } from '../schema/settings.ts';
+import { type Catalogue, type ListedModel, readCatalogue } from '../wire/catalogue.ts';
+import { DIALECTS } from '../wire/dialects.ts';
+import type { Endpoint } from '../wire/endpoint.ts';
+import { probe } from '../wire/probe.ts';
+import { type RequestShape, shapeRequests } from '../wire/request.ts';
+import { explainConnection, explainRefusal, listModels } from './explain.ts';
+import type { Controls } from './progress.ts';
+
+export interface Approach {
+  endpoint: Endpoint;
+  dialect?: DialectName;
+  model?: string;
+  request: RequestSettings;
+  /** Without one, the server is expected to be up. */
+  startupMs?: number;
+  probeText(): string;
+}
+
+export interface Reached {
+  dialect: DialectName;
+  model: string;
+  contextTokens?: number;
+  isSimulated: boolean;
+  shape: RequestShape;
+  /** False if it takes requests but its streams are faulty, which the trial will then show. */
+  isHealthy: boolean;
+  probes: number;
+}
+
+/** How long a server that should be up may answer that it is busy, loading or broken. */
+const UNREADY_PATIENCE_MS = 5000;
+
+/** A server that lets its model list time out gets no longer than this for a token. */
+const SILENT_PATIENCE_MS = 5000;
+
+const FAULTY_STREAM_TRIES = 3;
+const MAX_PAUSE_MS = 2000;
+
+type Trouble = 'unreachable' | 'unready' | 'refused' | 'faulty' | 'silent';
+
+function classify({ cause, http_status: status }: Failure): Trouble {
+  if (cause === 'connect' || cause === 'client-file-limit') return 'unreachable';
+  if (status !== undefined) {
+    return status >= 500 || status === 429 || status === 408 ? 'unready' : 'refused';
+  }
+  if (cause === 'not-a-stream') return 'refused';
+  return cause.endsWith('timeout') || cause === 'too-large' ? 'silent' : 'faulty';
+}
+
+export async function reach(approach: Approach, controls: Controls): Promise<Reached> {
+  const { endpoint, startupMs } = approach;
+  const deadline = now() + (startupMs ?? UNREADY_PATIENCE_MS);
+  let probes = 0;
+  let faults = 0;
+
+  for (let pauseMs = 50; ; pauseMs = Math.min(1.5 * pauseMs, MAX_PAUSE_MS)) {
+    const { reached, failure, trouble, unlistedAmong } = await attempt(
+      approach,
+      deadline,
+      controls,
+    );
+    if (reached) probes++;
+    if (reached && !failure) return { ...reached, isHealthy: true, probes };
+    if (!failure) continue;
+
+    if (trouble === 'faulty') faults++;
+    if (reached && (trouble === 'silent' || faults >= FAULTY_STREAM_TRIES)) {
+      return { ...reached, isHealthy: false, probes };
+    }
+    if (trouble === 'refused')
+      throw new UsageError(explainRefusal(failure, endpoint, unlistedAmong));
+    if (trouble === 'unreachable' && startupMs === undefined) {
+      throw new UsageError(explainConnection(failure, endpoint, controls.env));
+    }
+    if (now() >= deadline) {
+      const waited = formatDuration(startupMs ?? UNREADY_PATIENCE_MS);
+      throw new ServerError(
+        `${endpoint.url} generated no token within ${waited}: ${failure.message.replace(/\.$/, '')}. ` +
+          'If it is still starting, give it a longer startup-timeout.',
+      );
+    }
+
+    controls.onProgress({ kind: 'status', message: `Waiting for the server: ${failure.message}` });
+    await sleep(Math.min(pauseMs, deadline - now()), controls.signal);
+  }
+}
+
+interface Attempt {
+  /** Present if a probe was sent. */
+  reached?: Omit<Reached, 'isHealthy' | 'probes'>;
+  failure?: Failure;
+  trouble?: Trouble;
+  /** What the server lists, if the model is not among it. */
+  unlistedAmong: ListedModel[];
+}
+
+async function attempt(approach: Approach, deadline: number, controls: Controls): Promise<Attempt> {
+  const { endpoint, request, startupMs } = approach;
+  const catalogue = await readCatalogue(endpoint, controls.signal);
+  const listTrouble = catalogue.failure && classify(catalogue.failure);
+  const isStarting = startupMs !== undefined && listTrouble !== 'refused';
+  const isDown = listTrouble === 'unreachable' || catalogue.failure?.http_status === 503;
+
+  const dialect = approach.dialect ?? catalogue.dialect;
+  const model = approach.model ?? defaultModel(catalogue, dialect);
+  if (isDown || (model === undefined && (isStarting || listTrouble === 'unready'))) {
+    const failure = catalogue.failure ?? { cause: 'empty', message: 'it lists no model' };
+    const trouble = listTrouble === 'unreachable' ? listTrouble : 'unready';
+    return { failure, trouble, unlistedAmong: [] };
+  }
+  if (model === undefined) throw new UsageError(explainNoModel(catalogue, endpoint));
+
+  const listed = findModel(catalogue, dialect, model);
+  const shape = shapeRequests(endpoint, dialect, model, request);
+  const reached = {
+    dialect,
+    model,
+    shape,
+    contextTokens: listed?.contextTokens,
+    isSimulated: catalogue.dialect === 'sim',
+  };
+
+  // A server that is starting may hold the probe until its model is loaded.
+  const patienceMs =
+    startupMs === undefined ? SILENT_PATIENCE_MS : Math.max(deadline - now(), 1000);
+  const mayHang = startupMs !== undefined || listTrouble === 'silent';
+  const timeouts: Timeouts = mayHang
+    ? { ...request.timeouts, first_token_ms: patienceMs, request_ms: patienceMs }
+    : request.timeouts;
+
+  const outcome = await probe(endpoint, shape, approach.probeText(), timeouts, controls.signal);
+  const { failure } = outcome;
+  let trouble = failure && classify(failure);
+  if (trouble === 'silent' && mayHang) trouble = 'unready';
+  // Twice without an answer in HTTP: this is some other kind of service, or it is not up yet.
+  if (trouble === 'faulty' && !outcome.head && listTrouble === 'faulty') {
+    trouble = startupMs === undefined ? 'refused' : 'unready';
+  }
+  return { reached, failure, trouble, unlistedAmong: listed ? [] : catalogue.models };
+}
+
+function defaultModel({ models }: Catalogue, dialect: DialectName): string | undefined {
+  const rule = DIALECTS[dialect].defaultModel;
+  if (typeof rule === 'object') return rule.name;
+  return rule === 'first' || models.length === 1 ? models[0]?.id : undefined;
+}
+
+function findModel(
+  { models }: Catalogue,
+  dialect: DialectName,
+  model: string,
+): ListedModel | undefined {
+  const namesOf = ({ id, aliases }: ListedModel): string[] => [id, ...aliases];
+  const exact = models.find((listed) => namesOf(listed).includes(model));
+  if (exact || !DIALECTS[dialect].ignoresModelName || models.length === 0) return exact;
+
+  // Such an engine lists its file's name, and users give the model's: "org/Name" for "name-q4.gguf".
+  const stem = (model.split('/').at(-1) || model).toLowerCase();
+  const alike = models.find((listed) =>
+    namesOf(listed).some((name) => name.toLowerCase().includes(stem)),
+  );
+  if (alike) return alike;
+  throw new UsageError(
+    `the server has ${listModels(models)} loaded, not "${excerpt(model, 100)}", and would answer ` +
+      'with that whatever is asked for. Name that model, or none.',
+  );
+}
+
+function explainNoModel({ failure, models }: Catalogue, endpoint: Endpoint): string {
+  if (models.length > 0)
+    return `choose one of the server's models with --model: ${listModels(models)}.`;
+  if (failure && failure.http_status !== 404) return explainRefusal(failure, endpoint, []);
+  return `${endpoint.url}/models lists no model${failure ? ` (${failure.message})` : ''}. Check the URL, or name the model with --model.`;
+}

@@ -1,0 +1,19 @@
+import { createHash } from 'node:crypto';
+import { isObject } from '../base/json.ts';
+import { splitSecrets } from '../base/secrets.ts';
+import type { CellSettings } from './settings.ts';
+
+/** Raise this when a change to tokendyno changes what the same settings measure. */
+const METHOD_VERSION = 1;
+
+/** A hash of everything that decides what a cell runs. How it is judged plays no part. */
+export function fingerprintOf(server: object, settings: CellSettings): string {
+  const { slo, audit, ...work } = settings;
+  const { visible } = splitSecrets({ method: METHOD_VERSION, server, work });
+  const canonical = JSON.stringify(visible, (_, value: unknown) =>
+    isObject(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
+  return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
+}

@@ -1,0 +1,37 @@
+import { hash } from 'node:crypto';
+
+const BLOCK_TOKENS = 16;
+
+/** Whole blocks of a prompt, each named by all that comes before it, as vLLM keeps them. */
+export class PrefixCache {
+  /** In order of last use. */
+  readonly #blocks = new Set<string>();
+  readonly #maxBlocks: number;
+
+  constructor(capacityTokens: number) {
+    this.#maxBlocks = Math.floor(capacityTokens / BLOCK_TOKENS);
+  }
+
+  /** Stores the prompt, and returns how many of its tokens were there already. */
+  admit(tokens: readonly string[]): number {
+    const names: string[] = [];
+    // The last token is always computed, since the first output comes from it.
+    for (let end = BLOCK_TOKENS; end < tokens.length; end += BLOCK_TOKENS) {
+      names.push(
+        hash('sha1', `${names.at(-1)} ${tokens.slice(end - BLOCK_TOKENS, end).join(' ')}`),
+      );
+    }
+    const firstMiss = names.findIndex((name) => !this.#blocks.has(name));
+
+    // Stored backwards, so that a prompt loses its end before its start.
+    for (const name of names.toReversed()) {
+      this.#blocks.delete(name);
+      this.#blocks.add(name);
+    }
+    for (const oldest of this.#blocks) {
+      if (this.#blocks.size <= this.#maxBlocks) break;
+      this.#blocks.delete(oldest);
+    }
+    return (firstMiss < 0 ? names.length : firstMiss) * BLOCK_TOKENS;
+  }
+}

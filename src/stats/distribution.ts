@@ -1,0 +1,59 @@
+export interface Summary {
+  n: number;
+  mean: number;
+  min: number;
+  p50: number;
+  p90: number;
+  p95: number;
+  p99: number;
+  max: number;
+}
+
+/** Exact percentiles, linearly interpolated as NumPy does by default. No values, no summary. */
+export function summarise(values: readonly number[]): Summary | undefined {
+  const sorted = Float64Array.from(values).sort();
+  const sum = sorted.reduce((total, value) => total + value, 0);
+  return summariseRanks(sorted.length, sum, (rank) => sorted[rank] as number);
+}
+
+/** The same summary from a count of each distinct value, for samples too many to keep. */
+export function summariseCounts(counts: ReadonlyMap<number, number>): Summary | undefined {
+  const values = Float64Array.from(counts.keys()).sort();
+  let n = 0;
+  let sum = 0;
+  const countsUpTo = values.map((value) => {
+    const count = counts.get(value) ?? 0;
+    sum += value * count;
+    n += count;
+    return n;
+  });
+  return summariseRanks(
+    n,
+    sum,
+    (rank) => values[countsUpTo.findIndex((up) => up > rank)] as number,
+  );
+}
+
+function summariseRanks(
+  n: number,
+  sum: number,
+  valueAt: (rank: number) => number,
+): Summary | undefined {
+  if (n === 0) return undefined;
+
+  const quantile = (share: number): number => {
+    const position = share * (n - 1);
+    const below = valueAt(Math.floor(position));
+    return below + (valueAt(Math.ceil(position)) - below) * (position % 1);
+  };
+  return {
+    n,
+    mean: sum / n,
+    min: valueAt(0),
+    p50: quantile(0.5),
+    p90: quantile(0.9),
+    p95: quantile(0.95),
+    p99: quantile(0.99),
+    max: valueAt(n - 1),
+  };
+}

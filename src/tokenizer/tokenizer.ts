@@ -1,0 +1,75 @@
+import { messageOf, UsageError } from '../base/errors.ts';
+import { excerpt } from '../base/format.ts';
+import { isObject, type JsonObject } from '../base/json.ts';
+import type { Api } from '../schema/settings.ts';
+import type { ReadFile } from './files.ts';
+
+export interface Tokenizer {
+  /** The tokens of the text alone. */
+  countText(text: string): number;
+  /** With the special tokens or the chat template that a server puts round a prompt. */
+  countPrompt(text: string, api: Api): number;
+}
+
+/** The package's own declarations do not resolve as Node modules. */
+interface Encoder {
+  encode(text: string, options: { add_special_tokens: boolean }): { ids: number[] };
+}
+
+export async function loadTokenizer(source: string, read: ReadFile): Promise<Tokenizer> {
+  const [definition, configText, templateFile, tokenizers, jinja] = await Promise.all([
+    read('tokenizer.json'),
+    read('tokenizer_config.json'),
+    read('chat_template.jinja'),
+    import('@huggingface/tokenizers'),
+    import('@huggingface/jinja'),
+  ]);
+  if (definition === undefined) {
+    throw new UsageError(`tokenizer "${source}" has no tokenizer.json. Check its name or folder.`);
+  }
+
+  const explaining = <Value>(what: string, action: () => Value): Value => {
+    try {
+      return action();
+    } catch (error) {
+      const reason = excerpt(messageOf(error), 200);
+      throw new UsageError(`cannot use the ${what} of tokenizer "${source}": ${reason}`);
+    }
+  };
+  const config: JsonObject = explaining('configuration', () => JSON.parse(configText ?? '{}'));
+  const encoder: Encoder = explaining(
+    'tokenizer.json',
+    () => new tokenizers.Tokenizer(JSON.parse(definition), config),
+  );
+  const count = (text: string, withSpecialTokens: boolean): number =>
+    encoder.encode(text, { add_special_tokens: withSpecialTokens }).ids.length;
+
+  const templateText = templateFile ?? defaultTemplate(config.chat_template);
+  const render = (template: string, content: string): string =>
+    new jinja.Template(template).render({
+      messages: [{ role: 'user', content }],
+      add_generation_prompt: true,
+      bos_token: tokenText(config.bos_token),
+      eos_token: tokenText(config.eos_token),
+    });
+
+  return {
+    countText: (text) => count(text, false),
+    countPrompt: (text, api) =>
+      api === 'chat' && templateText
+        ? explaining('chat template', () => count(render(templateText, text), false))
+        : count(text, true),
+  };
+}
+
+/** A configuration holds one template, or a list of named ones. */
+function defaultTemplate(templates: unknown): string | undefined {
+  const template: unknown = Array.isArray(templates)
+    ? templates.filter(isObject).find(({ name }) => name === 'default')?.template
+    : templates;
+  return typeof template === 'string' ? template : undefined;
+}
+
+function tokenText(token: unknown): unknown {
+  return (isObject(token) ? token.content : token) ?? '';
+}

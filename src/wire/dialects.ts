@@ -1,0 +1,76 @@
+/** Everything that differs between engines, as data. */
+import type { DialectName } from '../schema/settings.ts';
+
+export interface Dialect {
+  /** Any one sign is enough. `owners` are `owned_by` values in `/v1/models`. */
+  signs: { owners?: string[]; serverHeader?: RegExp; hostname?: RegExp };
+  /** False where `ignore_eos` is known to be refused or ignored. */
+  ignoreEos: boolean;
+  /** Usage on every chunk, which tells how many tokens the first one holds. */
+  continuousUsage: boolean;
+  chatLimitField: 'max_tokens' | 'max_completion_tokens';
+  reusesConnections: boolean;
+  /** The model to use when none is given: the first one listed, only a sole one, or a name. */
+  defaultModel: 'first' | 'sole' | { name: string };
+  /** The engine answers to any model name, so a wrong one has to be caught here. */
+  ignoresModelName: boolean;
+}
+
+const generic: Dialect = {
+  signs: {},
+  ignoreEos: true,
+  continuousUsage: false,
+  chatLimitField: 'max_tokens',
+  reusesConnections: true,
+  defaultModel: 'first',
+  ignoresModelName: false,
+};
+
+export const DIALECTS: Record<DialectName, Dialect> = {
+  vllm: { ...generic, signs: { owners: ['vllm'] }, continuousUsage: true },
+  sglang: { ...generic, signs: { owners: ['sglang'] }, continuousUsage: true },
+  'tensorrt-llm': { ...generic, signs: { owners: ['tensorrt_llm'] }, continuousUsage: true },
+  'llama.cpp': {
+    ...generic,
+    signs: { owners: ['llamacpp'], serverHeader: /^llama\.cpp/ },
+    // It offers keep-alive, and then closes the socket after each stream.
+    reusesConnections: false,
+    ignoresModelName: true,
+  },
+  'mlx-lm': {
+    ...generic,
+    signs: { serverHeader: /^BaseHTTP\/.* Python\// },
+    ignoreEos: false,
+    // It lists every model in its download cache, and would load whichever is named.
+    defaultModel: { name: 'default_model' },
+  },
+  ollama: { ...generic, signs: { owners: ['library'] }, ignoreEos: false, defaultModel: 'sole' },
+  openai: {
+    ...generic,
+    signs: { owners: ['openai', 'openai-internal'], hostname: /(^|\.)openai\.(azure\.)?com$/ },
+    ignoreEos: false,
+    chatLimitField: 'max_completion_tokens',
+    defaultModel: 'sole',
+  },
+  sim: { ...generic, signs: { owners: ['tokendyno-sim'] }, continuousUsage: true },
+  generic,
+};
+
+export interface Signs {
+  owners: string[];
+  serverHeader: string;
+  hostname: string;
+}
+
+export function detectDialect({ owners, serverHeader, hostname }: Signs): DialectName {
+  const find = (matches: (signs: Dialect['signs']) => unknown): DialectName | undefined =>
+    (Object.keys(DIALECTS) as DialectName[]).find((name) => matches(DIALECTS[name].signs));
+
+  // The Server header is the weakest sign: every server on Python's http.server shares mlx-lm's.
+  return (
+    find((signs) => signs.hostname?.test(hostname)) ??
+    find((signs) => signs.owners?.some((owner) => owners.includes(owner))) ??
+    find((signs) => owners.length === 0 && signs.serverHeader?.test(serverHeader)) ??
+    'generic'
+  );
+}

@@ -1,0 +1,70 @@
+import type { JsonObject } from '../base/json.ts';
+import { VERSION } from '../base/version.ts';
+import type { Api, DialectName, RequestSettings } from '../schema/settings.ts';
+import { DIALECTS } from './dialects.ts';
+import { type Endpoint, routeTo } from './endpoint.ts';
+
+/** What every request to a server has in common, probes included. */
+export interface RequestShape {
+  api: Api;
+  head: string;
+  fields: JsonObject;
+  limitField: string;
+}
+
+export interface Message {
+  role: 'user' | 'assistant';
+  content: string;
+}
+
+export function shapeRequests(
+  endpoint: Endpoint,
+  dialectName: DialectName,
+  model: string,
+  settings: RequestSettings,
+): RequestShape {
+  const dialect = DIALECTS[dialectName];
+  const isChat = settings.api === 'chat';
+
+  const { target, headers } = routeTo(endpoint, isChat ? '/chat/completions' : '/completions');
+  const headerLines = Object.entries({
+    'user-agent': `tokendyno/${VERSION}`,
+    'content-type': 'application/json',
+    accept: 'text/event-stream',
+    'accept-encoding': 'identity',
+    ...headers,
+  }).map(([name, value]) => `${name}: ${value}\r\n`);
+
+  const fields = {
+    model,
+    stream: true,
+    stream_options: {
+      include_usage: true,
+      ...(dialect.continuousUsage && { continuous_usage_stats: true }),
+    },
+    temperature: settings.temperature,
+    ...((settings.ignore_eos ?? dialect.ignoreEos) && { ignore_eos: true }),
+    ...settings.body,
+  };
+
+  return {
+    api: settings.api,
+    head: `POST ${target} HTTP/1.1\r\n${headerLines.join('')}`,
+    // A null among the user's fields takes a default one out.
+    fields: Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)),
+    limitField: isChat ? dialect.chatLimitField : 'max_tokens',
+  };
+}
+
+/** The whole request as it goes on the wire, so that sending it is one write. */
+export function serialise(shape: RequestShape, messages: Message[], maxTokens: number): Buffer {
+  const input =
+    shape.api === 'chat'
+      ? { messages }
+      : { prompt: messages.map((message) => message.content).join('') };
+  const body = Buffer.from(
+    JSON.stringify({ ...shape.fields, [shape.limitField]: maxTokens, ...input }),
+  );
+  const head = Buffer.from(`${shape.head}content-length: ${body.length}\r\n\r\n`, 'latin1');
+  return Buffer.concat([head, body]);
+}
