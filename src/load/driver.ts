@@ -8,6 +8,7 @@ import { Channel } from './channel.ts';
 import type { Assignment, Finished, Pace, Report } from './protocol.ts';
 import { Sender } from './sender.ts';
 import { toRecord } from './to-record.ts';
+import { Turnstile } from './turnstile.ts';
 
 interface Prepared {
   conversation: Conversation;
@@ -21,8 +22,8 @@ const DEFAULT_DRAIN_MS = 120_000;
 /** An arrival that is due just before the duration ends is still sent if it is a little late. */
 const LAST_ARRIVAL_GRACE_MS = 100;
 
-/** After this many writes in a row, the thread reads what has come in. */
-const WRITES_BETWEEN_POLLS = 32;
+/** A schedule that has fallen behind is caught up with polls in between. */
+const ARRIVALS_PER_POLL = 16;
 
 export class Driver {
   readonly #assignment: Assignment;
@@ -32,6 +33,7 @@ export class Driver {
   readonly #stop = new AbortController();
   /** Ends those in flight too. */
   readonly #cut = new AbortController();
+  readonly #turnstile = new Turnstile();
   readonly #sender: Sender;
   #originAt = 0;
   #taken = 0;
@@ -100,16 +102,16 @@ export class Driver {
       if (this.#supply.isClosed && this.#supply.size === 0) break;
       await sleepUntil(this.#originAt + startMs, this.#stop.signal);
       users.push(this.#playUser(this.#originAt + startMs));
-      if (users.length % WRITES_BETWEEN_POLLS === 0) await setImmediate();
     }
     await Promise.all(users);
   }
 
   async #playUser(startAt: number): Promise<void> {
-    for (let dueAt = startAt; ; dueAt = now()) {
-      const next = await this.#supply.take();
-      if (!next || this.#stop.signal.aborted) return;
-      await this.#converse(next, dueAt);
+    await this.#turnstile.pass();
+    let dueAt = startAt;
+    for (let next = await this.#supply.take(); next; next = await this.#supply.take()) {
+      if (this.#stop.signal.aborted) return;
+      dueAt = await this.#converse(next, dueAt);
     }
   }
 
@@ -125,6 +127,7 @@ export class Driver {
       const dueAt = this.#originAt + (next.conversation.dueMs ?? 0);
       await sleepUntil(dueAt, this.#stop.signal);
       while (active >= cap) await freed();
+      if (this.#taken % ARRIVALS_PER_POLL === 0) await setImmediate();
       if (this.#stop.signal.aborted) break;
 
       active++;
@@ -132,12 +135,12 @@ export class Driver {
         active--;
         onFreed();
       });
-      if (this.#taken % WRITES_BETWEEN_POLLS === 0) await setImmediate();
     }
     while (active > 0) await freed();
   }
 
-  async #converse({ conversation, opening }: Prepared, firstDueAt: number): Promise<void> {
+  /** Resolves to the time when its user became free. */
+  async #converse({ conversation, opening }: Prepared, firstDueAt: number): Promise<number> {
     const { shape, wantsText } = this.#assignment.wire;
     const history: Message[] = [];
     let dueAt = firstDueAt;
@@ -150,12 +153,14 @@ export class Driver {
       if (turn > 0) {
         dueAt += planned.thinkMs ?? 0;
         await sleepUntil(dueAt, this.#stop.signal);
-        if (this.#stop.signal.aborted) return;
+        if (this.#stop.signal.aborted) break;
       }
 
       const keepsText = wantsText || turn + 1 < conversation.turns.length;
       const delivery = await this.#sender.send({ bytes, maxTokens, keepsText });
-      if (!delivery) return;
+      if (!delivery) break;
+      const freeAt = now();
+      await this.#turnstile.pass();
 
       const { outcome, ...sending } = delivery;
       const sent = { conversation: conversation.index, turn, planned, dueAt, ...sending };
@@ -163,11 +168,11 @@ export class Driver {
         record: toRecord(sent, outcome, this.#originAt),
         uncountedText: wantsText && !outcome.reply.usage ? outcome.reply.output : undefined,
       });
-      if (outcome.status !== 'ok') return;
-
+      dueAt = freeAt;
+      if (outcome.status !== 'ok') break;
       history.push({ role: 'assistant', content: outcome.reply.answer });
-      dueAt = now();
     }
+    return dueAt;
   }
 
   #onTaken(): void {

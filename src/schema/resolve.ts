@@ -93,7 +93,7 @@ export function resolveAudit(limits: MeasureOptions['audit'] = {}): AuditLimits 
     cache_hits: limits['cache-hits'] ?? 0.05,
     client_bound: limits['client-bound'] ?? 0.05,
     client_bound_delay_ms: limits['client-bound-delay'] ?? 5,
-    rate_missed: limits['rate-missed'] ?? 0.1,
+    rate_missed: limits['rate-missed'] ?? 0.05,
     rate_missed_lag_ms: limits['rate-missed-lag'] ?? 50,
   };
 }

@@ -1,16 +1,16 @@
 /** What the events of one streamed reply mean, and when each arrived. */
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceMessage, type ParseError } from 'eventsource-parser';
-import { isObject, type JsonObject, parseObject } from '../base/json.ts';
+import { type JsonObject, parseObject } from '../base/json.ts';
 import type { Failure } from '../schema/record.ts';
+import { choiceOf, type Output, outputOf, type Usage, usageOf } from './chunk.ts';
+import { EventPattern } from './event-pattern.ts';
 import { serverMessage } from './server-message.ts';
 
-export interface Usage {
-  input?: number;
-  output: number;
-  cached?: number;
-  reasoning?: number;
-}
+const LF = 10;
+
+/** A stream whose events never repeat a shape is no longer asked to after this many tries. */
+const MAX_UNUSED_PATTERNS = 8;
 
 export class Reply {
   outputEvents = 0;
@@ -30,6 +30,10 @@ export class Reply {
   #readAt = 0;
   #hasReasoning = false;
   #tokensByFirstEvent: number | undefined;
+  #pattern: EventPattern | undefined;
+  #patternIsAnswer = false;
+  #unusedPatterns = 0;
+  #isBetweenEvents = true;
   readonly #keepsText: boolean;
   readonly #decoder = new StringDecoder('utf8');
   readonly #events = createParser({
@@ -43,12 +47,18 @@ export class Reply {
 
   feed(bytes: Buffer, start: number, end: number, readAt: number): void {
     this.#readAt = readAt;
-    this.#events.feed(this.#decoder.write(bytes.subarray(start, end)));
+    const rest = this.#isBetweenEvents ? this.#readRepeats(bytes, start, end) : start;
+    if (rest === end) return;
+
+    this.#catchUpOnUsage();
+    this.#events.feed(this.#decoder.write(bytes.subarray(rest, end)));
+    this.#isBetweenEvents = end - rest >= 2 && bytes[end - 1] === LF && bytes[end - 2] === LF;
   }
 
   /** At the body's end: some servers leave the blank line off their last event. */
   end(): void {
     const { failure } = this;
+    this.#catchUpOnUsage();
     this.#events.feed('\n\n');
     // Half an event means that the stream was cut short, not that it was malformed.
     if (this.failure?.cause === 'malformed') this.failure = failure;
@@ -80,6 +90,33 @@ export class Reply {
     return Math.max(this.#tokensByFirstEvent ?? 0, unstreamed + 1);
   }
 
+  /** Takes the events that fit the pattern of an earlier one, and returns where they end. */
+  #readRepeats(bytes: Buffer, start: number, end: number): number {
+    const pattern = this.#pattern;
+    let at = start;
+    while (pattern && at < end && !this.failure && this.doneAt === undefined) {
+      const eventEnd = pattern.match(bytes, at, end);
+      if (eventEnd < 0) break;
+      at = eventEnd;
+      this.#unusedPatterns = 0;
+      this.#stampOutput();
+
+      if (!this.#keepsText) continue;
+      const text = bytes.toString('utf8', pattern.textStart, pattern.textEnd);
+      this.output += text;
+      if (this.#patternIsAnswer) this.answer += text;
+    }
+    return at;
+  }
+
+  /** Repeats are not parsed, and the last of them may hold the last usage there is. */
+  #catchUpOnUsage(): void {
+    const pattern = this.#pattern;
+    if (!pattern?.hasNewDigits) return;
+    pattern.hasNewDigits = false;
+    this.usage = usageOf(parseObject(pattern.data) ?? {}) ?? this.usage;
+  }
+
   #onEvent({ event, data }: EventSourceMessage): void {
     if (this.failure || this.doneAt !== undefined) return;
     this.hasEvents = true;
@@ -89,7 +126,7 @@ export class Reply {
     }
 
     const chunk = parseObject(data);
-    if (chunk) this.#onChunk(chunk);
+    if (chunk) this.#onChunk(chunk, data);
     else if (data.trim() === '[DONE]') this.doneAt = this.#readAt;
     else if (data.trim() !== '' && (event ?? 'message') === 'message') {
       this.failure = { cause: 'malformed', message: `an event is not a JSON object: ${data}` };
@@ -105,47 +142,43 @@ export class Reply {
     this.failure ??= { cause: 'stream-error', message: serverMessage(error) };
   }
 
-  #onChunk(chunk: JsonObject): void {
+  #onChunk(chunk: JsonObject, data: string): void {
     if (chunk.error || chunk.object === 'error') {
       this.#fail(chunk);
       return;
     }
 
-    const usage = isObject(chunk.usage) ? readUsage(chunk.usage) : undefined;
+    const usage = usageOf(chunk);
     if (usage) this.usage = usage;
 
-    const choice: unknown = Array.isArray(chunk.choices) ? chunk.choices[0] : undefined;
-    if (!isObject(choice)) return;
-
-    if (this.#readOutput(choice)) {
-      if (this.outputEvents === 0) this.#tokensByFirstEvent = usage?.output;
-      this.#stampOutput();
-    }
+    const choice = choiceOf(chunk);
+    if (!choice) return;
     if (choice.finish_reason && this.finishedAt === undefined) {
       this.finishReason = String(choice.finish_reason);
       this.finishedAt = this.#readAt;
     }
+
+    const output = outputOf(choice);
+    if (!(output.answer || output.reasoning || output.toolCall)) return;
+    if (this.outputEvents === 0) this.#tokensByFirstEvent = usage?.output;
+    this.#onOutput(output);
+    this.#learnPattern(output, data);
   }
 
-  /** Whether the choice carries generated text, reasoning or a piece of a tool call. */
-  #readOutput(choice: JsonObject): boolean {
-    const { delta } = choice;
-    let answer = textOf(choice.text);
-    let reasoning = '';
-    let toolCall = '';
-    if (isObject(delta)) {
-      answer ||= textOf(delta.content) || textOf(delta.refusal);
-      reasoning = textOf(delta.reasoning) || textOf(delta.reasoning_content);
-      if (Array.isArray(delta.tool_calls)) toolCall = delta.tool_calls.map(toolCallText).join('');
-    }
-
+  #onOutput({ answer, reasoning, toolCall }: Output): void {
+    this.#stampOutput();
     if (reasoning) this.#hasReasoning = true;
     if (answer || toolCall) this.firstAnswerAt ??= this.#readAt;
-    if (this.#keepsText) {
-      this.answer += answer;
-      this.output += reasoning + answer + toolCall;
-    }
-    return answer !== '' || reasoning !== '' || toolCall !== '';
+    if (!this.#keepsText) return;
+    this.answer += answer;
+    this.output += reasoning + answer + toolCall;
+  }
+
+  #learnPattern({ answer, reasoning, toolCall }: Output, data: string): void {
+    if (toolCall || (answer && reasoning) || this.finishedAt !== undefined) return;
+    if (this.#unusedPatterns++ >= MAX_UNUSED_PATTERNS) return;
+    this.#pattern = EventPattern.of(data, answer || reasoning);
+    this.#patternIsAnswer = answer !== '';
   }
 
   #stampOutput(): void {
@@ -156,31 +189,4 @@ export class Reply {
     }
     this.#outputTimes[this.outputEvents++] = this.#readAt;
   }
-}
-
-function textOf(value: unknown): string {
-  return typeof value === 'string' ? value : '';
-}
-
-function toolCallText(call: unknown): string {
-  if (!isObject(call) || !isObject(call.function)) return '';
-  return textOf(call.function.name) + textOf(call.function.arguments);
-}
-
-function countOf(value: unknown): number | undefined {
-  return Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : undefined;
-}
-
-function readUsage(usage: JsonObject): Usage | undefined {
-  const output = countOf(usage.completion_tokens);
-  // Ollama puts all-zero usage on every chunk but the last.
-  if (!output) return undefined;
-
-  const { prompt_tokens_details: input, completion_tokens_details: generated } = usage;
-  return {
-    input: countOf(usage.prompt_tokens) || undefined,
-    output,
-    cached: isObject(input) ? countOf(input.cached_tokens) : undefined,
-    reasoning: countOf(isObject(generated) ? generated.reasoning_tokens : usage.reasoning_tokens),
-  };
 }
