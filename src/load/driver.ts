@@ -5,7 +5,7 @@ import { now, sleep, sleepUntil } from '../base/clock.ts';
 import type { Conversation } from '../schema/conversation.ts';
 import { type Message, serialise } from '../wire/request.ts';
 import { Channel } from './channel.ts';
-import type { Assignment, Finished, Pace, Report } from './protocol.ts';
+import { type Assignment, type Finished, type Pace, type Report, sliceOf } from './protocol.ts';
 import { Sender } from './sender.ts';
 import { toRecord } from './to-record.ts';
 import { Turnstile } from './turnstile.ts';
@@ -16,7 +16,8 @@ interface Prepared {
   opening: Buffer;
 }
 
-const REPORT_MS = 100;
+const BUSY_REPORT_MS = 10;
+const IDLE_REPORT_MS = 100;
 const DEFAULT_DRAIN_MS = 120_000;
 
 /** An arrival that is due just before the duration ends is still sent if it is a little late. */
@@ -37,7 +38,8 @@ export class Driver {
   readonly #sender: Sender;
   #originAt = 0;
   #taken = 0;
-  #finished: Finished[] = [];
+  #reportedAt = 0;
+  readonly #finished: Finished[] = [];
 
   constructor(assignment: Assignment, onReport: (report: Report) => void) {
     this.#assignment = assignment;
@@ -67,7 +69,10 @@ export class Driver {
   async run(originAt: number): Promise<void> {
     const { pace, durationMs } = this.#assignment;
     this.#originAt = originAt;
-    const reporting = setInterval(() => this.#report(false), REPORT_MS);
+    const reporting = setInterval(() => {
+      const hasNews = this.#finished.length > 0;
+      if (hasNews || now() - this.#reportedAt >= IDLE_REPORT_MS) this.#report(false);
+    }, BUSY_REPORT_MS);
     if (durationMs !== undefined) void this.#endAfter(durationMs);
 
     if (pace.loop === 'closed') await this.#runClosedLoop(pace.userStartsMs);
@@ -187,8 +192,9 @@ export class Driver {
 
   #report(isLast: boolean): void {
     if (this.#cut.signal.aborted && !isLast) return;
-    const finished = this.#finished;
-    this.#finished = [];
+    this.#reportedAt = now();
+    const backlog = this.#finished.length;
+    const finished = this.#finished.splice(0, isLast ? backlog : sliceOf(backlog));
     const { inFlight } = this.#sender;
     this.#onReport({ type: 'report', finished, taken: this.#taken, inFlight, isLast });
   }

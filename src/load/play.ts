@@ -4,7 +4,14 @@ import type { Worker } from 'node:worker_threads';
 import { now } from '../base/clock.ts';
 import type { Conversation } from '../schema/conversation.ts';
 import type { LoadSettings } from '../schema/settings.ts';
-import type { Finished, FromThread, Pace, ToThread, Wire } from './protocol.ts';
+import {
+  type Finished,
+  type FromThread,
+  type Pace,
+  sliceOf,
+  type ToThread,
+  type Wire,
+} from './protocol.ts';
 import { paceOf, threadOf } from './schedule.ts';
 
 export interface Play {
@@ -49,7 +56,8 @@ export async function play(workers: Worker[], plan: Play): Promise<void> {
   const feed = (): void => {
     if (isExhausted) return;
     const batches = lanes.map((): Conversation[] => []);
-    while (!isExhausted && lanes.some((lane) => lane.supplied - lane.taken < lane.lookahead)) {
+    const goals = lanes.map((lane) => ({ lane, goal: lane.supplied + toSupply(lane) }));
+    while (!isExhausted && goals.some(({ lane, goal }) => lane.supplied < goal)) {
       const next = plan.conversations.next();
       if (next.done) {
         isExhausted = true;
@@ -100,6 +108,12 @@ export async function play(workers: Worker[], plan: Play): Promise<void> {
     signal.removeEventListener('abort', abort);
     abort();
   }
+}
+
+/** A little at a time, unless the thread is running low. */
+function toSupply({ lookahead, supplied, taken }: Lane): number {
+  const shortfall = lookahead - (supplied - taken);
+  return shortfall >= lookahead / 2 ? shortfall : sliceOf(shortfall);
 }
 
 /** Twice what can fall due at once, since a thread asks for more when it is down to half. */

@@ -49,3 +49,11 @@ export interface Report {
 }
 
 export type FromThread = { type: 'ready' } | Report;
+
+/**
+ * How much of a backlog goes into one message. Requests end in waves, and a main thread that took
+ * a wave at once would hold a shared core just when the next first tokens arrive.
+ */
+export function sliceOf(backlog: number): number {
+  return Math.min(backlog, 4 + Math.floor(backlog / 64));
+}
