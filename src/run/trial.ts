@@ -10,7 +10,7 @@ import type { RequestRecord } from '../schema/record.ts';
 import type { CellIdentity, Finding, Trial } from '../schema/run.ts';
 import { parseScenario } from '../schema/scenario.ts';
 import type { CellSettings, LoadSettings } from '../schema/settings.ts';
-import { appendRecords, type RunFolder } from '../store/run-folder.ts';
+import { openRecords, type RunFolder } from '../store/run-folder.ts';
 import { meanOf } from '../workload/lengths.ts';
 import { syntheticConversations } from '../workload/synthetic.ts';
 import type { Controls, Running } from './progress.ts';
@@ -50,12 +50,14 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
 
   const startedAt = new Date();
   const assessment = new Assessment({ settings, engine: target.engine });
+  const file = openRecords(folder, recordsFile);
   const keep = (records: RequestRecord[]): void => {
-    appendRecords(folder, recordsFile, records);
+    file.append(records);
     for (const record of records) assessment.add(record);
   };
-  keep([]);
-  const endings = await playPhase(plan, 'measuring', load, salt, keep, controls);
+  const endings = await playPhase(plan, 'measuring', load, salt, keep, controls).finally(
+    file.close,
+  );
 
   const measurement = assessment.conclude(endings);
   controls.onProgress({ kind: 'measured', cell: plan.cell, measurement });

@@ -1,6 +1,14 @@
 /** One run's folder in the store. Only the process that made it writes to it. */
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf, messageOf, StoreError } from '../base/errors.ts';
 import type { RequestRecord } from '../schema/record.ts';
@@ -43,16 +51,28 @@ export function saveFile(folder: RunFolder, name: string, text: string): void {
   });
 }
 
-export function appendRecords(folder: RunFolder, name: string, records: RequestRecord[]): void {
-  const path = join(folder.path, name);
-  const lines = records.map((record) => `${JSON.stringify(record)}\n`).join('');
-  writing(path, () => appendFileSync(path, lines));
+export interface RecordsFile {
+  append(records: RequestRecord[]): void;
+  close(): void;
 }
 
-function writing(path: string, write: () => void): void {
+/** Held open, since an open loop's sockets can use up every file that is left. */
+export function openRecords(folder: RunFolder, name: string): RecordsFile {
+  const path = join(folder.path, name);
+  const file = writing(path, () => openSync(path, 'w'));
+  return {
+    append(records) {
+      const lines = records.map((record) => `${JSON.stringify(record)}\n`).join('');
+      writing(path, () => appendFileSync(file, lines));
+    },
+    close: () => closeSync(file),
+  };
+}
+
+function writing<Result>(path: string, write: () => Result): Result {
   try {
     mkdirSync(dirname(path), { recursive: true });
-    write();
+    return write();
   } catch (error) {
     const isFull = ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
     throw new StoreError(

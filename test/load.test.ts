@@ -1,0 +1,183 @@
+import { setTimeout } from 'node:timers/promises';
+import { describe, expect, test, vi } from 'vitest';
+import { play } from '../src/load/play.ts';
+import { Threads } from '../src/load/threads.ts';
+import { resolveEndpoint } from '../src/wire/endpoint.ts';
+import { shapeRequests } from '../src/wire/request.ts';
+import { alarmsOf, findingOf, measure, start } from './support/product.ts';
+import { serve } from './support/scripted.ts';
+
+const slowly = (ttftMs) => (call) => call.stream({ ttftMs });
+const gapsBetween = (calls) =>
+  calls.slice(1).map((call, at) => call.arrivedAt - calls[at].arrivedAt);
+
+describe('an open loop', () => {
+  test('keeps to an absolute schedule, and reports its rate and lag', async () => {
+    const options = { rate: 200, arrivals: 'constant', requests: 400 };
+    const { cell, records, server } = await measure(undefined, options);
+
+    expect(records.map((record) => record.due_ms)).toEqual(records.map((_, index) => 5 * index));
+    expect(records.every((record) => record.written_ms >= record.due_ms)).toBe(true);
+    // Sleeps that add up lose about a millisecond each, and end 400 ms late.
+    const spanMs = server.calls.at(-1).arrivedAt - server.calls[0].arrivedAt;
+    expect(Math.abs(spanMs - 1995)).toBeLessThan(150);
+    expect(Math.abs(cell.metrics.sent_per_s - 200)).toBeLessThan(15);
+    expect(cell.metrics.wait_ms.n).toBe(400);
+  });
+
+  test('does not wait for replies', async () => {
+    const { server } = await measure(slowly(400), {
+      rate: 100,
+      arrivals: 'constant',
+      requests: 10,
+    });
+    expect(server.peak).toBe(10);
+  });
+
+  test('counts the wait behind a cap, in latency from the due time and in SLOs', async () => {
+    const load = { rate: 10, arrivals: 'constant', concurrency: 1, requests: 3 };
+    const { cell } = await measure(slowly(500), { ...load, slo: { e2e: '800ms' } });
+    const { e2e_ms, e2e_from_due_ms: fromDue, slo_met_percent } = cell.metrics;
+
+    const toSteps = (values) => values.map((ms) => Math.floor(ms / 400) * 400 + 100);
+    expect(toSteps([fromDue.min, fromDue.p50, fromDue.max])).toEqual([500, 900, 1300]);
+    expect(toSteps([e2e_ms.min, e2e_ms.max])).toEqual([500, 500]);
+    expect(slo_met_percent).toBeCloseTo(100 / 3);
+    expect(findingOf(cell, 'rate-missed').message).toMatch(/behind the cap of 1/);
+  });
+});
+
+describe('a closed loop', () => {
+  test('starts a request as soon as one ends, not a batch at a time', async () => {
+    const script = (call) => call.stream({ ttftMs: call.nth === 1 ? 700 : 10 });
+    const { server } = await measure(script, { concurrency: 2, requests: 3 });
+    expect(server.calls[2].arrivedAt - server.calls[0].arrivedAt).toBeLessThan(500);
+  });
+
+  test.each([1, 3])('holds its concurrency in warm-up too, on %i threads', async (threads) => {
+    const options = { concurrency: 5, warmup: 12, requests: '3x', threads };
+    const { server, cell } = await measure(slowly(80), options);
+    expect([server.peak, server.calls.length]).toEqual([5, 27]);
+    expect(cell.requests).toMatchObject({ sent: 15, ok: 15, peak_in_flight: 5 });
+    expect(cell.trials[0].threads).toBe(threads);
+  });
+
+  test('can stagger its users, and records that', async () => {
+    const options = { concurrency: 4, requests: 4, stagger: '600ms' };
+    const { server, cell, records } = await measure(slowly(600), options);
+    expect(records.map((record) => record.due_ms)).toEqual([0, 150, 300, 450]);
+    expect(Math.min(...gapsBetween(server.calls))).toBeGreaterThan(50);
+    expect(cell.settings.load.stagger_ms).toBe(600);
+  });
+
+  test('says when it never reached its concurrency', async () => {
+    const { cell } = await measure(slowly(50), { concurrency: 8, requests: 3 });
+    expect(findingOf(cell, 'rate-missed').message).toMatch(/At most 3 .* of the 8/);
+  });
+});
+
+describe('the end of a load', () => {
+  test('the first of count and duration stops new requests, and the rest drain', async () => {
+    const byTime = await measure(slowly(300), { duration: '500ms', requests: 100 });
+    expect(byTime.cell.requests).toMatchObject({ sent: 2, ok: 2 });
+    const byCount = await measure(undefined, { duration: '1h', requests: 3 });
+    expect(byCount.cell.requests.sent).toBe(3);
+  });
+
+  test('requests that outlast the drain are cut off, not failed', async () => {
+    const script = (call) => (call.nth === 1 ? call.stream() : call.head());
+    const { cell } = await measure(script, { duration: '300ms', drain: '50ms', requests: 9 });
+    expect(cell.requests).toMatchObject({ sent: 2, ok: 1, failed: 0, cut_off: 1 });
+  });
+
+  test('a server that has died is not asked for the rest of the duration', async () => {
+    const script = (call) => call.json(500, 'dead');
+    const { cell } = await measure(script, { duration: '1h', requests: undefined });
+    expect(alarmsOf(cell)).toEqual(['gave-up', 'failed-requests']);
+  });
+});
+
+test('a client that is kept from running says so, and by about how much', async () => {
+  const trueMs = [];
+  const server = await serve(async (call) => {
+    client.child.kill('SIGSTOP');
+    await call.stream({ ttftMs: 10 + 20 * (call.nth - 1) });
+    trueMs.push(performance.now() - call.arrivedAt);
+    await call.at(200);
+    client.child.kill('SIGCONT');
+  });
+  const client = start([
+    'bench',
+    '--url',
+    server.url,
+    '--requests',
+    10,
+    '--scenario',
+    'D(9,2)',
+    '--json',
+  ]);
+  const [cell] = (await client.ended).json.cells;
+
+  const errorMs = cell.metrics.ttft_ms.mean - trueMs.reduce((a, b) => a + b) / trueMs.length;
+  expect(alarmsOf(cell)).toContain('client-bound');
+  expect(cell.metrics.client_delay_ms.mean / errorMs).toSatisfy(
+    (ratio) => ratio > 0.5 && ratio < 2,
+  );
+});
+
+test("a conversation's turns carry the server's replies, after their think time", async () => {
+  const server = await serve(undefined);
+  const endpoint = resolveEndpoint({ url: server.url }, {});
+  const timeouts = { request_ms: 9000, first_token_ms: 9000, stall_ms: 9000 };
+  const shape = shapeRequests(endpoint, 'generic', 'm', { api: 'chat', body: {}, timeouts });
+  const turn = { inputTokens: 1, outputTokens: 3 };
+  const turns = [
+    { ...turn, text: 'one' },
+    { ...turn, text: 'two', thinkMs: 100 },
+  ];
+
+  const threads = new Threads();
+  await play(threads.take(1), {
+    wire: { endpoint, shape, timeouts, reusesConnections: true, wantsText: false },
+    load: { concurrency: 1, warmup: 0, stagger_ms: 0 },
+    conversations: [{ index: 0, turns }].values(),
+    usualInputTokens: 1,
+    onFinished: () => {},
+    signal: new AbortController().signal,
+  }).finally(() => threads.close());
+
+  expect(server.calls[1].body.messages).toEqual([
+    { role: 'user', content: 'one' },
+    { role: 'assistant', content: ' w w w' },
+    { role: 'user', content: 'two' },
+  ]);
+  expect(gapsBetween(server.calls)[0]).toBeGreaterThanOrEqual(100);
+});
+
+test.each([
+  ['SIGINT', 130],
+  ['SIGTERM', 143],
+])('%s keeps what was measured', async (signal, exitCode) => {
+  const server = await serve((call) => (call.nth <= 7 ? call.stream() : call.head()));
+  const client = start([
+    'bench',
+    '--url',
+    server.url,
+    '--concurrency',
+    '1,2,4',
+    '--requests',
+    5,
+    '--json',
+  ]);
+  await vi.waitUntil(() => server.calls.length === 9, { timeout: 20_000 });
+  await setTimeout(50);
+  client.child.kill(signal);
+
+  const { code, json } = await client.ended;
+  expect([code, json.status]).toEqual([exitCode, 'interrupted']);
+  expect(json.cells.map(({ requests }) => [requests.ok, requests.cut_off])).toEqual([
+    [5, 0],
+    [2, 2],
+  ]);
+  expect(alarmsOf(json.cells[1])).toContain('interrupted');
+});
