@@ -1,10 +1,10 @@
 import { UsageError } from '../base/errors.ts';
 import { formatCount, formatDuration, plural } from '../base/format.ts';
 import { type JsonObject, parseObject } from '../base/json.ts';
-import { describeLoad } from '../report/view.ts';
 import { bench } from '../run/bench.ts';
 import { type DryRun, dryRun } from '../run/dry-run.ts';
 import { benchOptions } from '../schema/options.ts';
+import { describeLoad } from '../schema/settings.ts';
 import { parseOptions } from '../schema/validate.ts';
 import { EXIT } from './exit.ts';
 import { flagOf, pairsOf } from './flags.ts';

@@ -2,6 +2,7 @@ import type { Run } from '../schema/run.ts';
 
 export const EXIT = {
   ok: 0,
+  gateFailed: 1,
   badInput: 2,
   untrusted: 3,
   SIGINT: 130,

@@ -1,8 +1,8 @@
 /** What the commands that measure have in common: progress, interrupts, the report, the exit code. */
 import { printable } from '../base/format.ts';
 import { viewOf } from '../report/view.ts';
-import type { StoredRun } from '../run/bench.ts';
 import type { Controls } from '../run/progress.ts';
+import type { StoredRun } from '../store/read.ts';
 import { catchInterrupts, exitCodeOf, Interruption } from './exit.ts';
 import { openProgress } from './progress.ts';
 import { print, printJson, screenOf } from './terminal.ts';

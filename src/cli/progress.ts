@@ -1,8 +1,8 @@
 /** Progress on stderr: one live line on a terminal, and plain lines elsewhere. */
 import { formatCount, formatDuration, formatNumber, printable } from '../base/format.ts';
-import { describeLoad } from '../report/view.ts';
 import type { Progress, Running } from '../run/progress.ts';
 import type { CellIdentity } from '../schema/run.ts';
+import { describeLoad } from '../schema/settings.ts';
 import { screenOf } from './terminal.ts';
 
 export interface ProgressDisplay {

@@ -3,8 +3,7 @@ import type { styleText } from 'node:util';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { printable } from '../base/format.ts';
-import type { Finding, Verdict } from '../schema/run.ts';
-import type { Section } from './view.ts';
+import type { Note, Section, Tone } from './section.ts';
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -13,13 +12,7 @@ export interface Screen {
   paint(style: Style, text: string): string;
 }
 
-export const COLOURS: Record<Verdict | Finding['severity'], Style> = {
-  valid: 'green',
-  note: 'dim',
-  suspect: 'yellow',
-  invalid: 'red',
-  failed: 'red',
-};
+const COLOURS: Record<Tone, Style> = { good: 'green', quiet: 'dim', warn: 'yellow', bad: 'red' };
 
 const GAP = '  ';
 const MAX_PROSE_WIDTH = 100;
@@ -31,15 +24,16 @@ export function renderText(sections: Section[], screen: Screen): string {
       ...section.about.map((line) => screen.paint('dim', printable(line))),
     ].join('\n'),
     renderTable(section, screen),
-    ...section.findings.map((finding) => renderFinding(finding, screen)),
+    ...section.notes.map((note) => renderNote(note, screen)),
   ]);
-  return blocks.join('\n\n');
+  return blocks.filter(Boolean).join('\n\n');
 }
 
 function renderTable({ columns, rows }: Section, screen: Screen): string {
+  if (rows.length === 0) return '';
   let shown = columns.map((column, index) => {
     const texts = [column.label, column.detail, ...rows.map((row) => row.values[index] ?? '')];
-    const lines = texts.map(printable);
+    const lines = texts.map((text) => printable(text).replaceAll('\n', ' '));
     return { ...column, lines, width: Math.max(...lines.map((line) => stringWidth(line))) };
   });
 
@@ -57,20 +51,25 @@ function renderTable({ columns, rows }: Section, screen: Screen): string {
       const padding = ' '.repeat(width - stringWidth(text));
       return isNumeric ? padding + text : text + padding;
     });
-  const body = rows.map(({ verdict }, row) => {
+  const body = rows.map(({ tone }, row) => {
     const texts = textsAt(row + 2);
-    return [...texts.slice(0, -1), screen.paint(COLOURS[verdict], verdict)].join(GAP);
+    const verdict = screen.paint(COLOURS[tone], texts.pop()?.trimEnd() ?? '');
+    return [...texts, verdict].join(GAP);
   });
+  const details = textsAt(1).join(GAP).trimEnd();
   return [
     screen.paint('bold', textsAt(0).join(GAP).trimEnd()),
-    screen.paint('dim', textsAt(1).join(GAP).trimEnd()),
+    ...(details ? [screen.paint('dim', details)] : []),
     ...body,
   ].join('\n');
 }
 
-function renderFinding(finding: Section['findings'][number], screen: Screen): string {
-  const { severity, code, where, message } = finding;
-  const heading = `${screen.paint(COLOURS[severity], severity)} ${printable(`${code} (${where})`)}`;
-  const prose = wrapAnsi(printable(message), Math.min(screen.width, MAX_PROSE_WIDTH) - GAP.length);
-  return `${heading}\n${prose.replace(/^/gm, GAP)}`;
+function renderNote({ tone, label, heading, message }: Note, screen: Screen): string {
+  const [prose = '', ...verbatim] = printable(message).split('\n');
+  const body = [
+    wrapAnsi(prose, Math.min(screen.width, MAX_PROSE_WIDTH) - GAP.length),
+    ...verbatim.map((line) => GAP + line),
+  ];
+  const title = `${screen.paint(COLOURS[tone], label)} ${printable(heading)}`;
+  return `${title}\n${body.join('\n').replace(/^/gm, GAP)}`;
 }

@@ -9,6 +9,7 @@ import type { ParsedBenchOptions } from '../schema/options.ts';
 import { resolveSettings } from '../schema/resolve.ts';
 import { type CellIdentity, FORMAT, measurementOf, type Run } from '../schema/run.ts';
 import type { CellSettings } from '../schema/settings.ts';
+import type { StoredRun } from '../store/read.ts';
 import { createRunFolder, type RunFolder, saveRun } from '../store/run-folder.ts';
 import { tokenizerFiles } from '../tokenizer/files.ts';
 import { loadTokenizer } from '../tokenizer/tokenizer.ts';
@@ -17,11 +18,6 @@ import type { Controls } from './progress.ts';
 import { gatherProvenance } from './provenance.ts';
 import { checkLengths, prepareTarget, type Target } from './target.ts';
 import { measureTrial } from './trial.ts';
-
-export interface StoredRun {
-  run: Run;
-  folder: RunFolder;
-}
 
 export async function bench(options: ParsedBenchOptions, controls: Controls): Promise<StoredRun> {
   const cells = resolveSettings(options.scenario, options, options);
@@ -55,6 +51,7 @@ export async function bench(options: ParsedBenchOptions, controls: Controls): Pr
       const trial = await measureTrial(
         {
           ...{ cell, settings, target, threads, folder },
+          round: 1,
           threadCount: options.threads,
           salt: options.salt && `${options.salt}-${index + 1}`,
           recordsFile: `records/${index + 1}.jsonl`,

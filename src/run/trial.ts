@@ -19,6 +19,7 @@ import type { Target } from './target.ts';
 
 export interface TrialPlan {
   cell: CellIdentity;
+  round: number;
   settings: CellSettings;
   target: Target;
   threads: Threads;
@@ -63,6 +64,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   controls.onProgress({ kind: 'measured', cell: plan.cell, measurement });
   return {
     ...measurement,
+    round: plan.round,
     started_at: startedAt.toISOString(),
     salt,
     threads: chooseThreadCount(load, plan.threadCount),

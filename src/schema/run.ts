@@ -59,6 +59,8 @@ export interface Engine {
 }
 
 export interface Trial extends Measurement {
+  /** Which repeat it is, from 1. Servers' trials of the same round ran next to each other. */
+  round: number;
   started_at: string;
   salt: string;
   threads: number;

@@ -26,6 +26,11 @@ export interface Load {
   rate?: number;
 }
 
+export function describeLoad({ concurrency, rate }: Load): string {
+  const users = concurrency && `c=${concurrency}`;
+  return rate === undefined ? `${users}` : [`${rate}/s`, users].filter(Boolean).join(' ');
+}
+
 export interface LoadSettings extends Load {
   arrivals?: Arrivals;
   burstiness?: number;

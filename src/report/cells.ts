@@ -1,0 +1,140 @@
+/** The tables of cells, with the audit's findings. */
+import { formatCount, formatNumber } from '../base/format.ts';
+import {
+  DISTRIBUTIONS,
+  type DistributionName,
+  SCALARS,
+  type ScalarName,
+  type Statistic,
+} from '../schema/metrics.ts';
+import type { Cell, Finding, Verdict } from '../schema/run.ts';
+import { describeLoad } from '../schema/settings.ts';
+import type { Column, Note, Section, Tone } from './section.ts';
+
+const TONES: Record<Verdict | Finding['severity'], Tone> = {
+  valid: 'good',
+  note: 'quiet',
+  suspect: 'warn',
+  invalid: 'bad',
+  failed: 'bad',
+};
+
+interface ColumnSource extends Column {
+  valueIn(cell: Cell): string | undefined;
+}
+
+function scalar(name: ScalarName, dropOrder?: number): ColumnSource {
+  const { label, unit } = SCALARS[name];
+  const valueIn = ({ metrics }: Cell) => figure(metrics[name]);
+  return { label, detail: unit, isNumeric: true, dropOrder, valueIn };
+}
+
+function statistic(name: DistributionName, which: Statistic, dropOrder?: number): ColumnSource {
+  const { label, unit } = DISTRIBUTIONS[name];
+  const valueIn = ({ metrics }: Cell) => figure(metrics[name]?.[which]);
+  return { label, detail: `${which} ${unit}`, isNumeric: true, dropOrder, valueIn };
+}
+
+function words(label: string, valueIn: ColumnSource['valueIn']): ColumnSource {
+  return { label, detail: '', isNumeric: false, valueIn };
+}
+
+function figure(value: number | undefined): string | undefined {
+  return value === undefined ? undefined : formatNumber(value);
+}
+
+function describeSuccesses({ requests: { ok, sent } }: Cell): string | undefined {
+  if (sent === 0) return undefined;
+  return ok === sent ? formatCount(ok) : `${formatCount(ok)}/${formatCount(sent)}`;
+}
+
+function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
+  const isOpenLoop = cells.some((cell) => cell.load.rate !== undefined);
+  const thinksFirst = cells.some(
+    ({ metrics }) => metrics.first_answer_ms?.p50 !== metrics.ttft_ms?.p50,
+  );
+
+  const candidates = [
+    words('Load', (cell) => describeLoad(cell.load)),
+    namesServers && words('Server', (cell) => cell.server),
+    { ...words('OK', describeSuccesses), isNumeric: true },
+    scalar('requests_per_s', 6),
+    scalar('goodput_per_s'),
+    scalar('slo_met_percent', 8),
+    scalar('output_tokens_per_s'),
+    scalar('steady_output_tokens_per_s', 4),
+    statistic('user_tokens_per_s', 'p50', 2),
+    isOpenLoop && statistic('wait_ms', 'p99', 9),
+    statistic('ttft_ms', 'p50'),
+    statistic('ttft_ms', 'p99', 10),
+    thinksFirst && statistic('first_answer_ms', 'p50', 5),
+    statistic('tpot_ms', 'p50'),
+    statistic('tpot_ms', 'p99', 7),
+    statistic('itl_ms', 'p99', 1),
+    statistic('e2e_ms', 'p50', 3),
+    isOpenLoop && statistic('e2e_from_due_ms', 'p50', 3),
+    statistic('client_delay_ms', 'mean', 11),
+    words('Verdict', (cell) => cell.verdict),
+  ];
+  return candidates
+    .filter((column) => column !== false)
+    .filter((column) => cells.some((cell) => column.valueIn(cell) !== undefined));
+}
+
+function describeServers(cells: Cell[]): string[] {
+  const lines = cells.flatMap(({ server, simulated, settings, trials: [trial] }) => {
+    if (!trial) return [];
+    const { model, dialect } = trial.engine;
+    const engine = simulated ? 'SIMULATED engine' : dialect;
+    return `${server}: ${model}, ${engine}, ${settings.request.api} API`;
+  });
+  return [...new Set(lines)];
+}
+
+/** Cells with the very same finding share one entry. */
+function gatherFindings(cells: Cell[], namesServers: boolean): Note[] {
+  const byMessage = new Map<string, { finding: Finding; places: string[] }>();
+  for (const cell of cells) {
+    const place = `${namesServers ? `${cell.server} ` : ''}${describeLoad(cell.load)}`;
+    for (const finding of cell.findings) {
+      const entry = byMessage.get(finding.message) ?? { finding, places: [] };
+      entry.places.push(place);
+      byMessage.set(finding.message, entry);
+    }
+  }
+
+  const notes = [...byMessage.values()].map(({ finding: { severity, code, message }, places }) => {
+    const isEverywhere = places.length === cells.length && cells.length > 1;
+    const heading = `${code} (${isEverywhere ? 'every cell' : places.join(', ')})`;
+    return { tone: TONES[severity], label: severity, heading, message };
+  });
+  return notes.sort((a, b) => Number(a.tone === 'quiet') - Number(b.tone === 'quiet'));
+}
+
+/** One section for each workload. Its rows put the servers of each load next to each other. */
+export function cellSections(all: Cell[]): Section[] {
+  const namesServers = new Set(all.map((cell) => cell.server)).size > 1;
+  const workloads = [...new Set(all.map((cell) => cell.workload))];
+
+  return workloads.map((workload) => {
+    const cells = all
+      .filter((cell) => cell.workload === workload)
+      .sort(
+        ({ load: a }, { load: b }) =>
+          (a.rate ?? 0) - (b.rate ?? 0) || (a.concurrency ?? 0) - (b.concurrency ?? 0),
+      );
+    const columns = columnsFor(cells, namesServers);
+    const scenario = cells[0]?.settings.scenario;
+
+    return {
+      title: workload === scenario ? workload : `${workload}: ${scenario}`,
+      about: describeServers(cells),
+      columns,
+      rows: cells.map((cell) => ({
+        values: columns.map((column) => column.valueIn(cell) ?? '-'),
+        tone: TONES[cell.verdict],
+      })),
+      notes: gatherFindings(cells, namesServers),
+    };
+  });
+}

@@ -1,0 +1,69 @@
+/** Reads stored runs. */
+import { createReadStream, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { z } from 'zod';
+import { messageOf, UsageError } from '../base/errors.ts';
+import type { RequestRecord } from '../schema/record.ts';
+import { FORMAT, type Run, VERDICTS } from '../schema/run.ts';
+import { validate } from '../schema/validate.ts';
+import { RUN_FILE, type RunFolder } from './run-folder.ts';
+
+export interface StoredRun {
+  run: Run;
+  folder: RunFolder;
+}
+
+const measurement = z.looseObject({
+  verdict: z.enum(VERDICTS),
+  findings: z.array(z.looseObject({ code: z.string(), message: z.string() })),
+  requests: z.looseObject({ sent: z.number(), ok: z.number() }),
+  tokens: z.looseObject({ input: z.number(), output: z.number() }),
+  metrics: z.looseObject({}),
+});
+
+/** Enough to tell a run from a damaged file. Fields that a later version added are kept. */
+const outline = z.looseObject({
+  format: z.int().max(FORMAT, 'it was written by a newer tokendyno. Upgrade to read it.'),
+  id: z.string(),
+  provenance: z.looseObject({ started_at: z.string() }),
+  cells: z.array(
+    measurement.extend({
+      server: z.string(),
+      workload: z.string(),
+      load: z.looseObject({}),
+      settings: z.looseObject({}),
+      trials: z.array(measurement),
+    }),
+  ),
+});
+
+/** `path` is a run's folder, its `run.json`, or a file that holds what `--json` printed. */
+export function readRun(path: string): StoredRun {
+  const file = existsSync(join(path, RUN_FILE)) ? join(path, RUN_FILE) : path;
+  let data: unknown;
+  try {
+    data = JSON.parse(readFileSync(file, 'utf8'));
+  } catch (error) {
+    throw new UsageError(`${path} is not a run: ${messageOf(error)}`);
+  }
+
+  const [problem] = validate(outline, data).problems ?? [];
+  if (problem) {
+    throw new UsageError(`${file} is not a run: ${problem.path.join('.')}: ${problem.message}`);
+  }
+  const folder = dirname(file);
+  return { run: data as Run, folder: { id: basename(folder), path: folder } };
+}
+
+/** The folders of a store's runs, oldest first. */
+export function listRuns(store: string): string[] {
+  const names = existsSync(store) ? readdirSync(store).sort() : [];
+  return names.map((name) => join(store, name)).filter((path) => existsSync(join(path, RUN_FILE)));
+}
+
+export async function* readRecords(folder: RunFolder, name: string): AsyncGenerator<RequestRecord> {
+  for await (const line of createInterface(createReadStream(join(folder.path, name)))) {
+    yield JSON.parse(line);
+  }
+}
