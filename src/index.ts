@@ -1,13 +1,24 @@
 import { bench as benchWith } from './run/bench.ts';
+import { plan as planSuite } from './run/plan.ts';
 import type { Controls } from './run/progress.ts';
+import { runSuite } from './run/suite.ts';
 import { type BenchOptions, benchOptions } from './schema/options.ts';
+import type { Plan } from './schema/plan.ts';
 import type { Run } from './schema/run.ts';
+import {
+  type PlanOptions,
+  planOptions,
+  type RunOptions,
+  runOptions,
+} from './schema/suite-options.ts';
 import { parseOptions } from './schema/validate.ts';
 
 export { UsageError } from './base/errors.ts';
 export type { BenchOptions } from './schema/options.ts';
+export type { Plan } from './schema/plan.ts';
 export type { RequestRecord } from './schema/record.ts';
 export type { Cell, Finding, Run, Trial } from './schema/run.ts';
+export type { PlanOptions, RunOptions } from './schema/suite-options.ts';
 
 export interface Control {
   /** Aborting ends the run early. What was measured is stored and returned. */
@@ -23,6 +34,22 @@ function controlsFor({ signal = new AbortController().signal }: Control): Contro
  * Rejects with a `UsageError` if the options, the URL, the model or the key are wrong.
  */
 export async function bench(options: BenchOptions, control: Control = {}): Promise<Run> {
-  const { run } = await benchWith(parseOptions(benchOptions, options), controlsFor(control));
-  return run;
+  return (await benchWith(parseOptions(benchOptions, options), controlsFor(control))).run;
+}
+
+/**
+ * Runs a suite, stores the run, and returns what `tokendyno run --json` prints. A server that fails
+ * is a result. Rejects with a `UsageError` if the suite or the options are wrong.
+ */
+export async function run(
+  suite: string,
+  options: RunOptions = {},
+  control: Control = {},
+): Promise<Run> {
+  return (await runSuite(suite, parseOptions(runOptions, options), controlsFor(control))).run;
+}
+
+/** Returns what `tokendyno plan --json` prints, and starts nothing. */
+export async function plan(suite: string, options: PlanOptions = {}): Promise<Plan> {
+  return planSuite(suite, parseOptions(planOptions, options));
 }

@@ -219,9 +219,11 @@ describe('streams that do not end', () => {
     expect(record.error).toEqual({ cause: 'too-large', message: expect.stringMatching(limit) });
   });
 
-  test('a body left open after [DONE] is a success', async () => {
+  test('a body left open after [DONE] is a success, and the time that it holds a user is reported', async () => {
     const { cell } = await measure((call) => call.send(text('a'), FIN, DONE), { requests: 2 });
     expect(cell.requests.ok).toBe(2);
+    expect(cell.metrics.wait_ms.max).toBeGreaterThan(240);
+    expect(cell.findings.map(({ code }) => code)).toContain('rate-missed');
   });
 
   test('the next load runs after one that timed out with requests queued', async () => {

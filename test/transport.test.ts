@@ -12,7 +12,7 @@ import { freePort, serve } from './support/scripted.ts';
 
 function selfSigned() {
   const [keyFile, ca] = ['key.pem', 'ca.pem'].map((name) => join(scratch(), name));
-  const subject = ['-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1'];
+  const subject = ['-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1,DNS:localhost'];
   const making = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-days', '1', ...subject];
   execFileSync('openssl', [...making, '-keyout', keyFile, '-out', ca], { stdio: 'ignore' });
   return { ca, tls: { key: readFileSync(keyFile), cert: readFileSync(ca) } };
@@ -44,9 +44,14 @@ const paced = (call) => call.stream({ ttftMs: 10, gapMs: 10 });
 describe('TLS', () => {
   test('streams with a custom CA, and keeps the handshake out of TTFT', async () => {
     const { ca, tls } = selfSigned();
-    const { cell } = await measure(paced, { ca, requests: 3 }, { tls });
-    expect(cell.requests.ok).toBe(3);
+    // The server is slow to choose its certificate, which it does only for a host name.
+    const SNICallback = (_, done) => setTimeout(400).then(() => done(null, null));
+    const server = await serve(paced, { tls: { ...tls, SNICallback } });
+    const { cell } = await benchAt(`https://localhost:${server.port}`, { ca, requests: 3 });
+
     expect(cell.metrics).toMatchObject({ itl_ms: { n: 9 }, connect_ms: { n: 1 } });
+    expect(cell.metrics.connect_ms.min).toBeGreaterThan(390);
+    expect(cell.metrics.ttft_ms.max).toBeLessThan(300);
   });
 
   test('refuses a certificate that it has no reason to trust', async () => {

@@ -28,3 +28,33 @@ export function splitSecrets<Data>(data: Data): { visible: Data; secrets: string
   });
   return { visible: JSON.parse(json), secrets };
 }
+
+/** In a caller's environment a shorter value is a switch, and hiding it would garble a log. */
+const MIN_INHERITED_SECRET_LENGTH = 8;
+
+export function secretsOfEnvironment(env: Record<string, string | undefined>): string[] {
+  return Object.entries(env).flatMap(([name, value = '']) =>
+    isSecretName(name) && value.length >= MIN_INHERITED_SECRET_LENGTH ? value : [],
+  );
+}
+
+/** `--api-key X`, `HF_TOKEN=X`, `Bearer X` and a URL's password, unless X is a variable. */
+export function secretsOfCommand(command: string): string[] {
+  const named = [...command.matchAll(/(--[\w-]+|\b\w+(?==))(?=[= ] *["']?([^\s"'$-][^\s"';&]*))/g)];
+  const unnamed = [...command.matchAll(/\bBearer +([^\s"'$]+)|:\/\/[^\s/:@]*:([^\s/@$]+)@/g)];
+  return [
+    ...named.flatMap(([, name = '', value = '']) =>
+      isSecretName(name) && !/[-_](file|env)$/i.test(name) ? value : [],
+    ),
+    ...unnamed.flatMap(([, token, password]) => token ?? password ?? []),
+  ];
+}
+
+export function redactCommand(command: string): string {
+  return redact(command, secretsOfCommand(command));
+}
+
+/** Credentials and the query of a URL may be secrets. */
+export function withoutCredentials(url: string): string {
+  return url.replace(/[^/@]*@|\?.*/g, '');
+}

@@ -5,8 +5,12 @@ export function suggest(name: string, known: readonly string[]): string {
   if (known.length === 0) return 'There are none to choose from.';
 
   const typed = name.toLowerCase().replaceAll('_', '-');
-  const nearest = closest(typed, known);
+  const plain = known.map((other) => other.toLowerCase().replaceAll('_', '-'));
+  const nearest = closest(typed, plain);
   const isNear = distance(typed, nearest) <= Math.max(2, typed.length / 3);
-  const meant = isNear ? nearest : known.find((other) => typed.startsWith(other));
+  const meant = isNear
+    ? known[plain.indexOf(nearest)]
+    : (known.find((other) => other.toLowerCase().startsWith(typed)) ??
+      known.find((other) => typed.startsWith(other)));
   return meant ? `Did you mean "${meant}"?` : `Choose from: ${known.join(', ')}.`;
 }

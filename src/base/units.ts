@@ -16,10 +16,11 @@ const UNIT_SPELLINGS: [unitMs: number, spellings: string[]][] = [
 const MAX_DURATION_HOURS = 240;
 
 /** Reads `250ms`, `1.5s` or `1h30m` as milliseconds. A bare number is refused. */
-export function parseDuration(text: string): number {
+export function parseDuration(text: string, likelyUnits = ['s', 'm']): number {
   const spelling = text.trim().toLowerCase();
   if (NUMBER.test(spelling)) {
-    throw new UsageError(`duration "${text}" has no unit. Write ${spelling}s or ${spelling}m.`);
+    const examples = likelyUnits.map((unit) => spelling + unit).join(' or ');
+    throw new UsageError(`duration "${text}" has no unit. Write ${examples}.`);
   }
 
   let totalMs = 0;

@@ -1,27 +1,30 @@
-import type { Run } from '../schema/run.ts';
+import { isUntrusted, type Run } from '../schema/run.ts';
 
 export const EXIT = {
   ok: 0,
   gateFailed: 1,
   badInput: 2,
   untrusted: 3,
+  SIGHUP: 129,
   SIGINT: 130,
   SIGTERM: 143,
 } as const;
 
-export function exitCodeOf(run: Run, isStrict: boolean): number {
-  const isUntrusted = run.cells.some(
-    ({ verdict }) =>
-      verdict === 'invalid' || verdict === 'failed' || (isStrict && verdict === 'suspect'),
-  );
-  return isUntrusted ? EXIT.untrusted : EXIT.ok;
+export function exitCodeOf({ cells, findings = [] }: Run, isStrict: boolean): number {
+  const isSuspect =
+    cells.some(({ verdict }) => verdict === 'suspect') ||
+    findings.some(({ severity }) => severity === 'suspect');
+  const isAllSkipped = cells.length > 0 && cells.every(({ verdict }) => verdict === 'skipped');
+  return cells.some(isUntrusted) || isAllSkipped || (isStrict && isSuspect)
+    ? EXIT.untrusted
+    : EXIT.ok;
 }
 
-/** The first Ctrl-C or TERM aborts the signal, so that work is saved. A second one exits at once. */
+/** The first Ctrl-C, TERM or HUP aborts the signal, so that work is saved. A second one exits at once. */
 export function catchInterrupts(): AbortSignal {
   const controller = new AbortController();
   let firstAt = 0;
-  for (const name of ['SIGINT', 'SIGTERM'] as const) {
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
       // npm passes on a Ctrl-C that the terminal has already sent to this process too.
       if (firstAt > 0 && Date.now() - firstAt > 500) process.exit(EXIT[name]);

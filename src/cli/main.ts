@@ -2,6 +2,7 @@
 import { CommanderError } from 'commander';
 import { codeOf, messageOf, UsageError } from '../base/errors.ts';
 import { printable } from '../base/format.ts';
+import { MistakesError } from '../base/mistakes.ts';
 import { EXIT, Interruption } from './exit.ts';
 import { createProgram } from './program.ts';
 import { printJson } from './terminal.ts';
@@ -31,8 +32,10 @@ function report(error: unknown): void {
   process.exitCode = exitCode;
   if (message === undefined) return;
 
-  process.stderr.write(`${printable(message).replace(/^/gm, 'tokendyno: ')}\n`);
-  if (process.argv.includes('--json')) printJson({ error: message });
+  // Editors jump to a line that starts with its file.
+  const mistakes = error instanceof MistakesError ? error.mistakes : undefined;
+  process.stderr.write(`${printable(message).replace(/^/gm, mistakes ? '' : 'tokendyno: ')}\n`);
+  if (process.argv.includes('--json')) printJson({ error: message, mistakes });
 }
 
 // A reader that leaves early, such as `head`, must not end a measurement.

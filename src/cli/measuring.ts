@@ -1,11 +1,12 @@
 /** What the commands that measure have in common: progress, interrupts, the report, the exit code. */
+import { setFlagsFromString } from 'node:v8';
 import { printable } from '../base/format.ts';
 import { viewOf } from '../report/view.ts';
 import type { Controls } from '../run/progress.ts';
 import type { StoredRun } from '../store/read.ts';
 import { catchInterrupts, exitCodeOf, Interruption } from './exit.ts';
 import { openProgress } from './progress.ts';
-import { print, printJson, screenOf } from './terminal.ts';
+import { print, printJson, printSections } from './terminal.ts';
 
 export interface OutputFlags {
   json?: boolean;
@@ -16,6 +17,9 @@ export async function measureAndReport(
   { json, strict = false }: OutputFlags,
   measure: (controls: Controls) => Promise<StoredRun>,
 ): Promise<number> {
+  // A heap that starts small is collected in full every few seconds, and each time replies lie
+  // unread. Workers have no option for this, and the library must not change its host's flags.
+  setFlagsFromString('--initial-old-space-size=64 --min-semi-space-size=16');
   const signal = catchInterrupts();
   const progress = await openProgress();
   const controls = { signal, env: process.env, onProgress: progress.show };
@@ -24,9 +28,9 @@ export async function measureAndReport(
   if (json) {
     printJson(run);
   } else {
-    // Loaded last: measuring text widths takes longer to import than all the rest.
-    const { renderText } = await import('../report/text.ts');
-    print(`\n${renderText(viewOf(run), screenOf(process.stdout))}\n`);
+    print('');
+    await printSections(viewOf(run));
+    print('');
   }
   process.stderr.write(`Saved in ${printable(folder.path)}\n`);
 

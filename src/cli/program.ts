@@ -1,9 +1,11 @@
 /** `usage/` declares each command's flags. Its code is loaded only when it runs. */
+
 import { Command } from 'commander';
 import { VERSION } from '../base/version.ts';
 import { addBench } from './usage/bench.ts';
 import type { Exit } from './usage/shared.ts';
 import { addSim } from './usage/sim.ts';
+import { addSuiteCommands } from './usage/suite.ts';
 
 export function createProgram(exit: Exit): Command {
   const program = new Command('tokendyno')
@@ -13,6 +15,7 @@ export function createProgram(exit: Exit): Command {
     .configureOutput({ outputError: () => {} });
 
   addBench(program, exit);
+  addSuiteCommands(program, exit);
   addSim(program, exit);
   return program;
 }

@@ -47,22 +47,37 @@ export async function openProgress(): Promise<ProgressDisplay> {
     shownAt = Date.now();
   };
 
+  const showStatus = (message: string, detail?: string): void => {
+    const line = paint('dim', printable(detail ? `${message}: ${detail}` : message));
+    if (live) live(line);
+    else if (message !== lastStatus || Date.now() - shownAt >= PLAIN_LINE_MS) write(line);
+    lastStatus = message;
+  };
+
   return {
     show(progress) {
-      if (progress.kind === 'running') {
-        showRunning(progress);
-      } else if (progress.kind === 'measured') {
-        const { requests, duration_s, verdict } = progress.measurement;
-        const time = duration_s ? ` in ${formatDuration(1000 * duration_s)}` : '';
-        const count = `${formatCount(requests.ok)} of ${formatCount(requests.sent)} ok${time}, `;
-        write(paint('dim', `${nameOf(progress.cell)}: ${requests.sent ? count : ''}${verdict}`));
-      } else if (progress.message !== lastStatus) {
-        lastStatus = progress.message;
-        (live ?? write)(paint('dim', printable(lastStatus)));
-      }
+      if (progress.kind === 'running') showRunning(progress);
+      else if (progress.kind === 'status') showStatus(progress.message, progress.detail);
+      else
+        write(
+          paint(
+            'dim',
+            progress.kind === 'notice' ? printable(progress.message) : describeMeasured(progress),
+          ),
+        );
     },
     close: () => live?.clear(),
   };
+}
+
+function describeMeasured({ cell, round, measurement }: Progress & { kind: 'measured' }): string {
+  const { requests, duration_s, verdict, findings } = measurement;
+  const time = duration_s ? ` in ${formatDuration(1000 * duration_s)}` : '';
+  const count = requests.sent
+    ? `${formatCount(requests.ok)} of ${formatCount(requests.sent)} ok${time}, `
+    : '';
+  const cause = verdict === 'valid' ? '' : ` (${findings[0]?.code})`;
+  return `${nameOf(cell)}${round ? `, trial ${round}` : ''}: ${count}${verdict}${cause}`;
 }
 
 function nameOf({ server, workload, load }: CellIdentity): string {

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import type { Section } from '../report/section.ts';
 import type { Screen } from '../report/text.ts';
 
 export function screenOf(stream: NodeJS.WriteStream): Screen {
@@ -15,4 +16,10 @@ export function printJson(document: object): void {
 
 export function print(text: string): void {
   process.stdout.write(`${text}\n`);
+}
+
+export async function printSections(sections: Section[]): Promise<void> {
+  // Loaded last: measuring text widths takes longer to import than all the rest.
+  const { renderText } = await import('../report/text.ts');
+  print(renderText(sections, screenOf(process.stdout)));
 }

@@ -1,8 +1,10 @@
 /** Plays one thread's share of a load. */
+
 import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { now, sleep, sleepUntil } from '../base/clock.ts';
 import type { Conversation } from '../schema/conversation.ts';
+import { DEFAULT_DRAIN_MS } from '../schema/resolve.ts';
 import { type Message, serialise } from '../wire/request.ts';
 import { Channel } from './channel.ts';
 import { type Assignment, type Finished, type Pace, type Report, sliceOf } from './protocol.ts';
@@ -18,7 +20,6 @@ interface Prepared {
 
 const BUSY_REPORT_MS = 10;
 const IDLE_REPORT_MS = 100;
-const DEFAULT_DRAIN_MS = 120_000;
 
 /** An arrival that is due just before the duration ends is still sent if it is a little late. */
 const LAST_ARRIVAL_GRACE_MS = 100;
@@ -164,7 +165,6 @@ export class Driver {
       const keepsText = wantsText || turn + 1 < conversation.turns.length;
       const delivery = await this.#sender.send({ bytes, maxTokens, keepsText });
       if (!delivery) break;
-      const freeAt = now();
       await this.#turnstile.pass();
 
       const { outcome, ...sending } = delivery;
@@ -173,7 +173,8 @@ export class Driver {
         record: toRecord(sent, outcome, this.#originAt),
         uncountedText: wantsText && !outcome.reply.usage ? outcome.reply.output : undefined,
       });
-      dueAt = freeAt;
+      // So the time that a stream takes to close after its finish shows as the next request's wait.
+      dueAt = outcome.endedAt;
       if (outcome.status !== 'ok') break;
       history.push({ role: 'assistant', content: outcome.reply.answer });
     }

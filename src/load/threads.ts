@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import type { Load } from '../schema/settings.ts';
 
@@ -25,9 +24,6 @@ export class Threads {
   readonly #workers: Worker[] = [];
 
   constructor() {
-    // A heap that starts small is collected in full every few seconds, and each time replies lie
-    // unread. Workers have no option for this; the flags only bear on heaps made after them.
-    setFlagsFromString('--initial-old-space-size=64 --min-semi-space-size=16');
     // The first one starts up while the server is being probed.
     this.take(1);
   }

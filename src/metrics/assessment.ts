@@ -52,7 +52,12 @@ export class Assessment {
   conclude(known: Finding[] = []): Measurement {
     const figures = computeFigures([this.samples], this.#context.settings);
     const found = this.#checks.flatMap((check) => check.conclude(figures) ?? []);
-    return { ...judge([...known, ...found]), ...figures };
+    // Whatever ended the trial early is also why its last requests were cut off.
+    const others = found.filter(({ code }) => code !== 'cut-off' || known.length === 0);
+    const causes = known.map(
+      (cause): Finding => (figures.requests.ok > 0 ? cause : { ...cause, severity: 'invalid' }),
+    );
+    return { ...judge([...causes, ...others]), ...figures };
   }
 }
 
@@ -68,7 +73,15 @@ export function judge(findings: Finding[]): { verdict: Verdict; findings: Findin
 
 /** The measurement of a cell that could not be measured. */
 export function unmeasured(finding: Finding): Measurement {
-  const requests = { sent: 0, ok: 0, failed: 0, cut_off: 0, retried: 0, peak_in_flight: 0 };
+  const requests = {
+    sent: 0,
+    ok: 0,
+    failed: 0,
+    cut_off: 0,
+    unsent: 0,
+    retried: 0,
+    peak_in_flight: 0,
+  };
   return {
     ...judge([finding]),
     requests: { ...requests, failed_by_cause: {} },

@@ -26,13 +26,19 @@ export function rateMissed({ settings: { audit, load } }: CheckContext): Check {
   let waitedMs = 0;
   let busyMs = 0;
 
-  const describeSchedule = (sent: number, peak: number): string | undefined => {
-    if (late <= audit.rate_missed * sent) return undefined;
+  const describeSchedule = (sent: number, peak: number, unsent: number): string | undefined => {
+    if (late + unsent <= audit.rate_missed * (sent + unsent)) return undefined;
     const advice =
       peak >= (load.concurrency ?? Number.POSITIVE_INFINITY)
         ? `They queued behind the cap of ${formatCount(peak)}, so the server saw less load than was asked. Raise the cap or lower the rate.`
         : 'The client could not send or connect fast enough. Give it more cores or threads, or lower the rate.';
-    return `${outOf(late, sent)} requests were sent over ${formatDuration(audit.rate_missed_lag_ms)} after they were due, by up to ${formatDuration(latestMs)}. ${advice}`;
+    const observed = [
+      late > 0 &&
+        `${outOf(late, sent)} requests were sent over ${formatDuration(audit.rate_missed_lag_ms)} after they were due, by up to ${formatDuration(latestMs)}.`,
+      unsent > 0 &&
+        `${outOf(unsent, sent + unsent)} arrivals were still unsent when the duration ended.`,
+    ];
+    return [...observed, advice].filter(Boolean).join(' ');
   };
 
   const describeUsers = (sent: number, peak: number): string | undefined => {
@@ -50,20 +56,21 @@ export function rateMissed({ settings: { audit, load } }: CheckContext): Check {
     if (idleShare <= audit.rate_missed || waitedMs / sent <= audit.client_bound_delay_ms) {
       return undefined;
     }
-    return `Users spent ${formatPercent(idleShare)} of their time waiting for the client or for a connection, so the concurrency was not held. Give the client more cores or threads.`;
+    return `Users spent ${formatPercent(idleShare)} of their time between requests, so the concurrency was not held. Either the server is slow to end its streams or take connections, or the client needs more cores or threads.`;
   };
 
   return {
     observe(record) {
-      const lagMs = waitMs(record);
+      // A retried request waited for the server's sake, and has a finding of its own.
+      const lagMs = record.retried ? 0 : waitMs(record);
       if (lagMs > audit.rate_missed_lag_ms) late++;
       latestMs = Math.max(latestMs, lagMs);
       waitedMs += lagMs;
       busyMs += record.e2e_ms;
     },
-    conclude({ requests: { sent, ok, peak_in_flight } }) {
+    conclude({ requests: { sent, ok, peak_in_flight, unsent } }) {
       const describe = load.rate === undefined ? describeUsers : describeSchedule;
-      const message = ok > 0 ? describe(sent, peak_in_flight) : undefined;
+      const message = ok > 0 ? describe(sent, peak_in_flight, unsent) : undefined;
       return message ? { code: 'rate-missed', severity: 'suspect', message } : undefined;
     },
   };

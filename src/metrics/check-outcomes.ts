@@ -1,7 +1,9 @@
 /** Checks on requests that did not simply succeed. */
-import { formatCount, formatPercent, plural } from '../base/format.ts';
+
+import { formatCount, formatDuration, formatPercent, plural } from '../base/format.ts';
 import type { FailureCause } from '../schema/record.ts';
 import { type Check, type CheckContext, outOf } from './check.ts';
+import { outputSpanMs } from './request.ts';
 
 const ADVICE: Partial<Record<FailureCause, string>> = {
   throttled: 'The server is throttling; lower the load or raise its limit.',
@@ -12,6 +14,9 @@ const ADVICE: Partial<Record<FailureCause, string>> = {
   'stall-timeout': 'If the server is only slow, raise stall-timeout.',
   'request-timeout': 'If the server is only slow, raise timeout.',
 };
+
+const CONTEXT_ADVICE =
+  'Requests in flight may share one context, as in llama.cpp; enlarge it, or lower the concurrency.';
 
 export function failedRequests({ settings: { audit } }: CheckContext): Check {
   const examples = new Map<string, string>();
@@ -27,7 +32,11 @@ export function failedRequests({ settings: { audit } }: CheckContext): Check {
       const list = causes.map(
         ([cause, n]) => `${formatCount(n)} ${cause} (${examples.get(cause)})`,
       );
-      const advice = ADVICE[causes[0]?.[0] as FailureCause] ?? "The server's log may say why.";
+      const cause = causes[0]?.[0] as FailureCause;
+      const usual = /context/i.test(examples.get(cause) ?? '')
+        ? CONTEXT_ADVICE
+        : "The server's log may say why.";
+      const advice = ADVICE[cause] ?? usual;
       const isInvalid = ok === 0 || share > audit.failed_requests_invalid;
       return {
         code: 'failed-requests',
@@ -51,17 +60,29 @@ export function emptyResponses(): Check {
   };
 }
 
-export function cutOff(): Check {
+export function cutOff({ settings: { audit } }: CheckContext): Check {
+  let longestSilenceMs = 0;
   return {
-    conclude({ requests: { sent, ok, cut_off } }) {
+    observe(record) {
+      if (record.status !== 'cut-off') return;
+      const silenceMs = record.e2e_ms - (record.ttft_ms ?? 0) - outputSpanMs(record);
+      longestSilenceMs = Math.max(longestSilenceMs, silenceMs);
+    },
+    conclude({ requests: { sent, ok, cut_off }, metrics }) {
       if (sent === 0) {
         return { code: 'cut-off', severity: 'invalid', message: 'No request was sent.' };
       }
       if (cut_off === 0) return undefined;
+
+      const mayHang = longestSilenceMs > 2 * (metrics.e2e_ms?.max ?? Number.POSITIVE_INFINITY);
+      const isMany = cut_off > audit.failed_requests_invalid * sent;
+      const advice = mayHang
+        ? `One had been silent for ${formatDuration(longestSilenceMs)}, so the server may have hung.`
+        : 'A longer drain lets them finish.';
       return {
         code: 'cut-off',
-        severity: ok === 0 ? 'invalid' : 'note',
-        message: `${outOf(cut_off, sent)} requests were still running at the end and were cut off. They count neither as successes nor as failures, so the slowest may be missing; a longer drain lets them finish.`,
+        severity: ok === 0 ? 'invalid' : mayHang || isMany ? 'suspect' : 'note',
+        message: `${outOf(cut_off, sent)} requests were still running at the end and were cut off. They count neither as successes nor as failures, so the slowest may be missing. ${advice}`,
       };
     },
   };
@@ -74,7 +95,7 @@ export function retriedRequests(): Check {
       return {
         code: 'retried-requests',
         severity: 'note',
-        message: `${plural(retried, 'request')} met a kept-alive connection that the server had closed, and went again on a new one. Times count from the second writing.`,
+        message: `${plural(retried, 'request')} met an idle connection that the server had closed, and went again on a new one. Times count from the second writing.`,
       };
     },
   };

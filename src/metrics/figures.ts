@@ -1,3 +1,4 @@
+import { sumOf } from '../base/collections.ts';
 import type { Distribution, Metrics } from '../schema/metrics.ts';
 import type { FailureCause } from '../schema/record.ts';
 import type { Figures } from '../schema/run.ts';
@@ -19,6 +20,7 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     ok: sumOf(trials, (trial) => trial.requests.ok),
     failed: sumOf(trials, (trial) => trial.requests.failed),
     cut_off: sumOf(trials, (trial) => trial.requests.cut_off),
+    unsent: sumOf(trials, (trial) => trial.requests.unsent),
     retried: sumOf(trials, (trial) => trial.requests.retried),
     peak_in_flight: Math.max(0, ...timelines.map((timeline) => timeline.peakInFlight)),
     failed_by_cause: Object.fromEntries(
@@ -42,11 +44,15 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
   const outputPerS = perSecond(tokens.output, durationMs);
 
   const minSteadyMs = Math.max(MIN_STEADY_MS, (distributions.e2e_ms?.mean ?? 0) / 2);
-  const steady = timelines.filter((timeline) => timeline.steadyMs >= minSteadyMs);
+  const steady = timelines.filter(
+    (timeline) => timeline.steadyMs >= minSteadyMs && timeline.steadyTokens > 0,
+  );
   const steadyMs = sumOf(steady, (timeline) => timeline.steadyMs);
   const steadyTokens = sumOf(steady, (timeline) => timeline.steadyTokens);
 
-  const sendingMs = sumOf(timelines, (timeline) => timeline.sendingMs);
+  // Sending that fell behind went on for the whole duration, even if nothing could be sent.
+  const leastSendingMs = requests.unsent > 0 ? (settings.load.duration_ms ?? 0) : 0;
+  const sendingMs = sumOf(timelines, (timeline) => Math.max(timeline.sendingMs, leastSendingMs));
   const busiest = timelines.filter((timeline) => timeline.durationMs >= 1000);
   const metSlo = sumOf(trials, (trial) => trial.metSlo);
 
@@ -66,7 +72,9 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     ...(settings.load.rate && { sent_per_s: perSecond(requests.sent - trials.length, sendingMs) }),
     ...(settings.slo && {
       goodput_per_s: perSecond(metSlo, durationMs),
-      slo_met_percent: (100 * metSlo) / requests.sent,
+      slo_met_percent:
+        (100 * metSlo) /
+        (requests.sent + requests.unsent - sumOf(trials, (trial) => trial.undecidedSlo)),
     }),
   };
 
@@ -84,10 +92,6 @@ function computeDistributions(trials: Samples[]): Metrics {
   const gapCountsUs = addCounts(trials.map((trial) => trial.gapCountsUs));
   const gapCountsMs = new Map([...gapCountsUs].map(([gapUs, count]) => [gapUs / 1000, count]));
   return { ...Object.fromEntries(perRequest), itl_ms: summariseCounts(gapCountsMs) };
-}
-
-function sumOf<Item>(items: Item[], amountOf: (item: Item) => number): number {
-  return items.reduce((sum, item) => sum + amountOf(item), 0);
 }
 
 function addCounts<Key>(tallies: Iterable<[Key, number]>[]): Map<Key, number> {

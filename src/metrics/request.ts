@@ -2,6 +2,8 @@
 import type { RequestRecord } from '../schema/record.ts';
 import type { Slo } from '../schema/settings.ts';
 
+const TOGETHER_MS = 10;
+
 /** Due time → request written. */
 export function waitMs(record: RequestRecord): number {
   return Math.max(0, record.written_ms - record.due_ms);
@@ -19,8 +21,9 @@ export function outputSpanMs(record: RequestRecord): number {
 
 export function tpotMs(record: RequestRecord): number | undefined {
   const laterTokens = record.tokens.output - (record.tokens.by_first_event ?? 1);
-  // One event that also finishes the reply holds all its tokens, however many.
-  const isOneEvent = record.gaps_us.length === 0 && decodeMs(record) === 0;
+  // A sole event that comes with the finish holds all the reply's tokens, however many.
+  const togetherMs = record.tokens.by_first_event === undefined ? TOGETHER_MS : 0;
+  const isOneEvent = record.gaps_us.length === 0 && decodeMs(record) <= togetherMs;
   return laterTokens > 0 && !isOneEvent ? decodeMs(record) / laterTokens : undefined;
 }
 
@@ -33,4 +36,9 @@ export function meetsSlo(record: RequestRecord, slo: Slo): boolean {
     within(tpotMs(record), slo.tpot_ms) &&
     within(waitMs(record) + record.e2e_ms, slo.e2e_ms)
   );
+}
+
+/** For a request that was cut off: whether no limit had passed yet. */
+export function couldMeetSlo(record: RequestRecord, slo: Slo): boolean {
+  return meetsSlo({ ...record, ttft_ms: record.ttft_ms ?? record.e2e_ms }, slo);
 }

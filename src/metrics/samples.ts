@@ -2,7 +2,7 @@ import type { DistributionName } from '../schema/metrics.ts';
 import type { RequestRecord } from '../schema/record.ts';
 import type { Figures } from '../schema/run.ts';
 import type { Slo } from '../schema/settings.ts';
-import { meetsSlo, tpotMs, waitMs } from './request.ts';
+import { couldMeetSlo, meetsSlo, tpotMs, waitMs } from './request.ts';
 import { Timeline } from './timeline.ts';
 
 type PerRequest = Exclude<DistributionName, 'itl_ms'>;
@@ -30,6 +30,7 @@ export class Samples {
     ok: 0,
     failed: 0,
     cut_off: 0,
+    unsent: 0,
     retried: 0,
     failed_by_cause: {},
   };
@@ -41,6 +42,8 @@ export class Samples {
   readonly gapCountsUs = new Map<number, number>();
   readonly timeline = new Timeline();
   metSlo = 0;
+  /** Cut off while they could still have met the SLO. */
+  undecidedSlo = 0;
   readonly #slo: Slo | undefined;
 
   constructor(slo: Slo | undefined) {
@@ -61,6 +64,7 @@ export class Samples {
       requests.failed_by_cause[cause] = (requests.failed_by_cause[cause] ?? 0) + 1;
     } else {
       requests.cut_off++;
+      if (this.#slo && couldMeetSlo(record, this.#slo)) this.undecidedSlo++;
     }
   }
 

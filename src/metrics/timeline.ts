@@ -14,9 +14,10 @@ export class Timeline {
     const endMs = record.written_ms + record.e2e_ms;
     this.#writtenMs.push(record.written_ms);
     this.#endedMs.push(endMs);
-    if (record.status !== 'ok') return;
+    // The tokens of a request that was cut off were made inside the steady window like any others.
+    if (record.status === 'failed') return;
 
-    this.#firstReplyEndMs = Math.min(this.#firstReplyEndMs, endMs);
+    if (record.status === 'ok') this.#firstReplyEndMs = Math.min(this.#firstReplyEndMs, endMs);
     this.#makeRoomUntil(endMs);
 
     // How many tokens each event held is seldom known, so they are spread evenly.

@@ -1,4 +1,5 @@
 /** The tables of cells, with the audit's findings. */
+import { groupBy } from '../base/collections.ts';
 import { formatCount, formatNumber } from '../base/format.ts';
 import {
   DISTRIBUTIONS,
@@ -9,7 +10,7 @@ import {
 } from '../schema/metrics.ts';
 import type { Cell, Finding, Verdict } from '../schema/run.ts';
 import { describeLoad } from '../schema/settings.ts';
-import type { Column, Note, Section, Tone } from './section.ts';
+import { type Column, type Note, numbers, type Section, type Tone, words } from './section.ts';
 
 const TONES: Record<Verdict | Finding['severity'], Tone> = {
   valid: 'good',
@@ -17,6 +18,7 @@ const TONES: Record<Verdict | Finding['severity'], Tone> = {
   suspect: 'warn',
   invalid: 'bad',
   failed: 'bad',
+  skipped: 'quiet',
 };
 
 interface ColumnSource extends Column {
@@ -35,10 +37,6 @@ function statistic(name: DistributionName, which: Statistic, dropOrder?: number)
   return { label, detail: `${which} ${unit}`, isNumeric: true, dropOrder, valueIn };
 }
 
-function words(label: string, valueIn: ColumnSource['valueIn']): ColumnSource {
-  return { label, detail: '', isNumeric: false, valueIn };
-}
-
 function figure(value: number | undefined): string | undefined {
   return value === undefined ? undefined : formatNumber(value);
 }
@@ -54,10 +52,13 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
     ({ metrics }) => metrics.first_answer_ms?.p50 !== metrics.ttft_ms?.p50,
   );
 
-  const candidates = [
-    words('Load', (cell) => describeLoad(cell.load)),
-    namesServers && words('Server', (cell) => cell.server),
-    { ...words('OK', describeSuccesses), isNumeric: true },
+  const isRepeated = cells.some((cell) => cell.trials.length > 1);
+
+  const candidates: (ColumnSource | false)[] = [
+    { ...words('Load'), valueIn: (cell) => describeLoad(cell.load) },
+    namesServers && { ...words('Server'), valueIn: (cell) => cell.server },
+    isRepeated && { ...numbers('Trials', '', 0), valueIn: (cell) => String(cell.trials.length) },
+    { ...numbers('OK'), valueIn: describeSuccesses },
     scalar('requests_per_s', 6),
     scalar('goodput_per_s'),
     scalar('slo_met_percent', 8),
@@ -74,7 +75,7 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
     statistic('e2e_ms', 'p50', 3),
     isOpenLoop && statistic('e2e_from_due_ms', 'p50', 3),
     statistic('client_delay_ms', 'mean', 11),
-    words('Verdict', (cell) => cell.verdict),
+    { ...words('Verdict'), valueIn: (cell) => cell.verdict },
   ];
   return candidates
     .filter((column) => column !== false)
@@ -82,13 +83,18 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
 }
 
 function describeServers(cells: Cell[]): string[] {
-  const lines = cells.flatMap(({ server, simulated, settings, trials: [trial] }) => {
+  const lines = cells.flatMap(({ server, simulated, settings, labels = {}, trials: [trial] }) => {
     if (!trial) return [];
     const { model, dialect } = trial.engine;
     const engine = simulated ? 'SIMULATED engine' : dialect;
-    return `${server}: ${model}, ${engine}, ${settings.request.api} API`;
+    const labelled = Object.entries(labels).map(([name, value]) => `${name} ${value}`);
+    return `${server}: ${[model, engine, `${settings.request.api} API`, ...labelled].join(', ')}`;
   });
   return [...new Set(lines)];
+}
+
+export function noteOf({ severity, message }: Finding, heading: string): Note {
+  return { tone: TONES[severity], label: severity, heading, message };
 }
 
 /** Cells with the very same finding share one entry. */
@@ -103,10 +109,9 @@ function gatherFindings(cells: Cell[], namesServers: boolean): Note[] {
     }
   }
 
-  const notes = [...byMessage.values()].map(({ finding: { severity, code, message }, places }) => {
+  const notes = [...byMessage.values()].map(({ finding, places }) => {
     const isEverywhere = places.length === cells.length && cells.length > 1;
-    const heading = `${code} (${isEverywhere ? 'every cell' : places.join(', ')})`;
-    return { tone: TONES[severity], label: severity, heading, message };
+    return noteOf(finding, `${finding.code} (${isEverywhere ? 'every cell' : places.join(', ')})`);
   });
   return notes.sort((a, b) => Number(a.tone === 'quiet') - Number(b.tone === 'quiet'));
 }
@@ -114,15 +119,12 @@ function gatherFindings(cells: Cell[], namesServers: boolean): Note[] {
 /** One section for each workload. Its rows put the servers of each load next to each other. */
 export function cellSections(all: Cell[]): Section[] {
   const namesServers = new Set(all.map((cell) => cell.server)).size > 1;
-  const workloads = [...new Set(all.map((cell) => cell.workload))];
 
-  return workloads.map((workload) => {
-    const cells = all
-      .filter((cell) => cell.workload === workload)
-      .sort(
-        ({ load: a }, { load: b }) =>
-          (a.rate ?? 0) - (b.rate ?? 0) || (a.concurrency ?? 0) - (b.concurrency ?? 0),
-      );
+  return [...groupBy(all, (cell) => cell.workload)].map(([workload, cells]) => {
+    cells.sort(
+      ({ load: a }, { load: b }) =>
+        (a.rate ?? 0) - (b.rate ?? 0) || (a.concurrency ?? 0) - (b.concurrency ?? 0),
+    );
     const columns = columnsFor(cells, namesServers);
     const scenario = cells[0]?.settings.scenario;
 

@@ -34,3 +34,11 @@ export interface Section {
   rows: Row[];
   notes: Note[];
 }
+
+export function words(label: string, dropOrder?: number): Column {
+  return { label, detail: '', isNumeric: false, dropOrder };
+}
+
+export function numbers(label: string, detail = '', dropOrder?: number): Column {
+  return { label, detail, isNumeric: true, dropOrder };
+}

@@ -67,8 +67,8 @@ function renderTable({ columns, rows }: Section, screen: Screen): string {
 function renderNote({ tone, label, heading, message }: Note, screen: Screen): string {
   const [prose = '', ...verbatim] = printable(message).split('\n');
   const body = [
-    wrapAnsi(prose, Math.min(screen.width, MAX_PROSE_WIDTH) - GAP.length),
-    ...verbatim.map((line) => GAP + line),
+    ...(prose ? [wrapAnsi(prose, Math.min(screen.width, MAX_PROSE_WIDTH) - GAP.length)] : []),
+    ...verbatim.map((line) => (prose ? GAP + line : line)),
   ];
   const title = `${screen.paint(COLOURS[tone], label)} ${printable(heading)}`;
   return `${title}\n${body.join('\n').replace(/^/gm, GAP)}`;

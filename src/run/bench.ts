@@ -1,16 +1,17 @@
 /** Measures a server that is already running, under each of a list of loads. */
-import { ServerError, StoreError, UsageError } from '../base/errors.ts';
+import { ServerError } from '../base/errors.ts';
 import { splitSecrets } from '../base/secrets.ts';
 import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
 import { chooseThreadCount, Threads } from '../load/threads.ts';
 import { unmeasured } from '../metrics/assessment.ts';
-import { fingerprintOf } from '../schema/fingerprint.ts';
+import { fingerprintOf, routeOf } from '../schema/fingerprint.ts';
 import type { ParsedBenchOptions } from '../schema/options.ts';
 import { resolveSettings } from '../schema/resolve.ts';
-import { type CellIdentity, FORMAT, measurementOf, type Run } from '../schema/run.ts';
+import { type CellIdentity, measurementOf } from '../schema/run.ts';
 import type { CellSettings } from '../schema/settings.ts';
-import type { StoredRun } from '../store/read.ts';
-import { createRunFolder, type RunFolder, saveRun } from '../store/run-folder.ts';
+import { newRun } from '../store/new-run.ts';
+import { asStored, type StoredRun } from '../store/read.ts';
+import { saveRun } from '../store/run-folder.ts';
 import { tokenizerFiles } from '../tokenizer/files.ts';
 import { loadTokenizer } from '../tokenizer/tokenizer.ts';
 import { type Endpoint, resolveEndpoint } from '../wire/endpoint.ts';
@@ -33,12 +34,11 @@ export async function bench(options: ParsedBenchOptions, controls: Controls): Pr
       gatherProvenance('.'),
       prepare(options, endpoint, cells, controls),
     ]);
-    const folder = claimFolder(options.out, new Date(provenance.started_at));
-    const run: Run = { format: FORMAT, id: folder.id, status: 'running', provenance, cells: [] };
+    const { run, folder } = newRun(options.out, provenance);
 
     for (const [index, settings] of cells.entries()) {
       const model = target instanceof ServerError ? options.model : target.engine.model;
-      const cell = identify(endpoint, model, settings);
+      const cell = identify(endpoint, { ...options, model }, settings);
       const described = { simulated: false, settings: splitSecrets(settings).visible };
 
       if (target instanceof ServerError) {
@@ -58,7 +58,8 @@ export async function bench(options: ParsedBenchOptions, controls: Controls): Pr
         },
         controls,
       );
-      described.simulated = target.isSimulated;
+      controls.onProgress({ kind: 'measured', cell, measurement: trial });
+      described.simulated = trial.engine.simulated;
       run.cells.push({ ...cell, ...measurementOf(trial), ...described, trials: [trial] });
       if (controls.signal.aborted) break;
       saveRun(folder, run);
@@ -66,8 +67,7 @@ export async function bench(options: ParsedBenchOptions, controls: Controls): Pr
 
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
     saveRun(folder, run);
-    // As it was stored, without the fields that have no value.
-    return { run: JSON.parse(JSON.stringify(run)), folder };
+    return { run: asStored(run), folder };
   } finally {
     await threads.close();
   }
@@ -98,17 +98,9 @@ async function prepare(
   }
 }
 
-function claimFolder(store: string, startedAt: Date): RunFolder {
-  try {
-    return createRunFolder(store, startedAt);
-  } catch (error) {
-    throw error instanceof StoreError ? new UsageError(error.message) : error;
-  }
-}
-
 function identify(
   { host, url }: Endpoint,
-  model: string | undefined,
+  options: ParsedBenchOptions,
   settings: CellSettings,
 ): CellIdentity {
   const { concurrency, rate } = settings.load;
@@ -116,6 +108,6 @@ function identify(
     server: host,
     workload: settings.scenario,
     load: { concurrency, rate },
-    fingerprint: fingerprintOf({ url, model }, settings),
+    fingerprint: fingerprintOf({ ...routeOf({ ...options, url }), model: options.model }, settings),
   };
 }

@@ -26,6 +26,7 @@ export function explainConnection(
     /certificate/i.test(message) && secure
       ? 'For a private certificate authority, give its file with --ca.'
       : 'Check the address and that the server is up; --startup-timeout 10m waits for one that is starting.',
+    secure && /no connection within/.test(message) && 'If it does not speak TLS, use http://.',
     hasProxyVariable && !proxy && 'Proxy variables are ignored; name a proxy with --proxy.',
   ];
   return [`cannot connect to ${route}: ${message}.`, ...advice].filter(Boolean).join(' ');

@@ -1,3 +1,4 @@
+import type { Environment } from '../base/variables.ts';
 import type { CellIdentity, Measurement } from '../schema/run.ts';
 
 export interface Running {
@@ -16,13 +17,16 @@ export interface Running {
 }
 
 export type Progress =
-  | { kind: 'status'; message: string }
+  /** What is going on now. Its detail may change many times a second. */
+  | { kind: 'status'; message: string; detail?: string }
+  /** Something that is worth a line of its own. */
+  | { kind: 'notice'; message: string }
   | Running
-  | { kind: 'measured'; cell: CellIdentity; measurement: Measurement };
+  | { kind: 'measured'; cell: CellIdentity; round?: number; measurement: Measurement };
 
 /** What a caller passes to anything that takes time. */
 export interface Controls {
   signal: AbortSignal;
-  env: Record<string, string | undefined>;
+  env: Environment;
   onProgress(progress: Progress): void;
 }

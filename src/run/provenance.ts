@@ -1,8 +1,11 @@
 import { execFile } from 'node:child_process';
 import { arch, cpus, hostname, release, totalmem, type } from 'node:os';
+import { basename, dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { isSecretName } from '../base/secrets.ts';
 import { VERSION } from '../base/version.ts';
 import type { Provenance } from '../schema/run.ts';
+import type { ParsedPlanOptions } from '../schema/suite-options.ts';
 
 const COMMAND_TIMEOUT_MS = 10_000;
 
@@ -21,10 +24,11 @@ async function outputOf(
 /** `folder` is the one whose git checkout is described. */
 export async function gatherProvenance(folder: string): Promise<Provenance> {
   const startedAt = new Date();
-  const [commit, changes] = await Promise.all([
+  const [commit, changes, accelerators] = await Promise.all([
     outputOf('git', ['rev-parse', '--verify', 'HEAD'], folder),
     // Untracked files are left out, since the store is often among them.
     outputOf('git', ['--no-optional-locks', 'status', '--porcelain', '-uno'], folder),
+    listAccelerators(),
   ]);
 
   const cores = cpus();
@@ -37,7 +41,36 @@ export async function gatherProvenance(folder: string): Promise<Provenance> {
       cpu: cores[0]?.model ?? 'unknown',
       cores: cores.length,
       memory_gib: Math.round(totalmem() / 2 ** 30),
+      ...(accelerators.length > 0 && { accelerators }),
     },
     versions: { tokendyno: VERSION, node: process.versions.node },
+  };
+}
+
+/** The name of each GPU. On a Mac it is part of the chip, which is the CPU's name. */
+async function listAccelerators(): Promise<string[]> {
+  const [nvidia = '', amd = ''] = await Promise.all([
+    outputOf('nvidia-smi', ['--query-gpu=name', '--format=csv,noheader']),
+    outputOf('amd-smi', ['static', '--asic']),
+  ]);
+  const amdNames = [...amd.matchAll(/MARKET_NAME: *(.+)/g)].map(([, name = '']) => name);
+  return [...nvidia.split('\n'), ...amdNames].filter(Boolean);
+}
+
+export async function describeSuite(
+  file: string,
+  { profiles = [], set = [] }: ParsedPlanOptions,
+): Promise<Provenance['suite']> {
+  const prefix = await outputOf('git', ['rev-parse', '--show-prefix'], dirname(file));
+  return {
+    file: prefix === undefined ? resolve(file) : prefix + basename(file),
+    profiles,
+    // The value of a header, a variable or a whole map may be a secret, whatever its name.
+    set: set.map((assignment) => {
+      const [path = ''] = assignment.split('=');
+      const isPlain =
+        /=[\d\s.,[\]%a-z]{0,16}$/.test(assignment) && !isSecretName(path) && !/headers/.test(path);
+      return isPlain ? assignment : `${path}=…`;
+    }),
   };
 }

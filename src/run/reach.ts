@@ -19,6 +19,8 @@ export interface Approach {
   request: RequestSettings;
   /** Without one, the server is expected to be up. */
   startupMs?: number;
+  /** The run started this server, so what it serves is what was meant, whatever it calls it. */
+  isLaunched?: boolean;
   probeText(): string;
 }
 
@@ -39,6 +41,9 @@ const UNREADY_PATIENCE_MS = 5000;
 /** A server that lets its model list time out gets no longer than this for a token. */
 const SILENT_PATIENCE_MS = 5000;
 
+/** A router lists no worker, or drops its streams, for a while after it has begun to listen. */
+const SETTLING_PATIENCE_MS = 30_000;
+
 const FAULTY_STREAM_TRIES = 3;
 const MAX_PAUSE_MS = 2000;
 
@@ -58,6 +63,7 @@ export async function reach(approach: Approach, controls: Controls): Promise<Rea
   const deadline = now() + (startupMs ?? UNREADY_PATIENCE_MS);
   let probes = 0;
   let faults = 0;
+  let settledAt: number | undefined;
 
   for (let pauseMs = 50; ; pauseMs = Math.min(1.5 * pauseMs, MAX_PAUSE_MS)) {
     const { reached, failure, trouble, unlistedAmong } = await attempt(
@@ -69,12 +75,18 @@ export async function reach(approach: Approach, controls: Controls): Promise<Rea
     if (reached && !failure) return { ...reached, isHealthy: true, probes };
     if (!failure) continue;
 
-    if (trouble === 'faulty') faults++;
+    const maySettle =
+      trouble === 'faulty' || (trouble === 'refused' && failure.http_status === 404);
+    if (maySettle && approach.isLaunched && startupMs) settledAt ??= now() + SETTLING_PATIENCE_MS;
+    const isSettling = maySettle && now() < (settledAt ?? 0);
+
+    if (trouble === 'faulty' && !isSettling) faults++;
     if (reached && (trouble === 'silent' || faults >= FAULTY_STREAM_TRIES)) {
       return { ...reached, isHealthy: false, probes };
     }
-    if (trouble === 'refused')
+    if (trouble === 'refused' && !isSettling) {
       throw new UsageError(explainRefusal(failure, endpoint, unlistedAmong));
+    }
     if (trouble === 'unreachable' && startupMs === undefined) {
       throw new UsageError(explainConnection(failure, endpoint, controls.env));
     }
@@ -108,7 +120,7 @@ async function attempt(approach: Approach, deadline: number, controls: Controls)
   const isDown = listTrouble === 'unreachable' || catalogue.failure?.http_status === 503;
 
   const dialect = approach.dialect ?? catalogue.dialect;
-  const model = approach.model ?? defaultModel(catalogue, dialect);
+  const model = chooseModel(approach, catalogue, dialect);
   if (isDown || (model === undefined && (isStarting || listTrouble === 'unready'))) {
     const failure = catalogue.failure ?? { cause: 'empty', message: 'it lists no model' };
     const trouble = listTrouble === 'unreachable' ? listTrouble : 'unready';
@@ -116,7 +128,7 @@ async function attempt(approach: Approach, deadline: number, controls: Controls)
   }
   if (model === undefined) throw new UsageError(explainNoModel(catalogue, endpoint));
 
-  const listed = findModel(catalogue, dialect, model);
+  const listed = findModel(catalogue, approach.isLaunched ? 'generic' : dialect, model);
   const shape = shapeRequests(endpoint, dialect, model, request);
   const reached = {
     dialect,
@@ -145,10 +157,20 @@ async function attempt(approach: Approach, deadline: number, controls: Controls)
   return { reached, failure, trouble, unlistedAmong: listed ? [] : catalogue.models };
 }
 
-function defaultModel({ models }: Catalogue, dialect: DialectName): string | undefined {
+function chooseModel(
+  { model, isLaunched }: Approach,
+  { models }: Catalogue,
+  dialect: DialectName,
+): string | undefined {
   const rule = DIALECTS[dialect].defaultModel;
-  if (typeof rule === 'object') return rule.name;
-  return rule === 'first' || models.length === 1 ? models[0]?.id : undefined;
+  const usual =
+    typeof rule === 'object'
+      ? rule.name
+      : rule === 'first' || models.length === 1
+        ? models[0]?.id
+        : undefined;
+  const servesOneModel = typeof rule === 'object' || (rule === 'first' && models.length === 1);
+  return isLaunched && servesOneModel ? usual : (model ?? usual);
 }
 
 function findModel(

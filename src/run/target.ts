@@ -26,7 +26,6 @@ import { type Approach, reach } from './reach.ts';
 export interface Target {
   wire: Wire;
   engine: Engine;
-  isSimulated: boolean;
   calibration: Calibration;
   tokenizer?: Tokenizer;
   /** Sends a probe, and counts it in `engine`. Resolves to nothing if the server is faulty. */
@@ -50,6 +49,7 @@ export async function prepareTarget(
     url: endpoint.url,
     dialect,
     model: excerpt(reached.model, 500),
+    simulated: reached.isSimulated,
     context_tokens: reached.contextTokens,
     ignore_eos: shape.fields.ignore_eos === true,
     prompt_lengths: 'assumed',
@@ -85,7 +85,7 @@ export async function prepareTarget(
     reusesConnections: DIALECTS[dialect].reusesConnections,
     wantsText: tokenizer !== undefined,
   };
-  return { wire, engine, isSimulated: reached.isSimulated, calibration, tokenizer, ask };
+  return { wire, engine, calibration, tokenizer, ask };
 }
 
 /** Of a load with no known count, this many requests are checked. */

@@ -1,4 +1,5 @@
 /** One measurement of one cell: warm-up, load, records, assessment. */
+
 import { randomBytes } from 'node:crypto';
 import { formatCount } from '../base/format.ts';
 import { play } from '../load/play.ts';
@@ -7,6 +8,7 @@ import { dueTimesMs } from '../load/schedule.ts';
 import { chooseThreadCount, type Threads } from '../load/threads.ts';
 import { Assessment } from '../metrics/assessment.ts';
 import type { RequestRecord } from '../schema/record.ts';
+import { warmUpOf } from '../schema/resolve.ts';
 import type { CellIdentity, Finding, Trial } from '../schema/run.ts';
 import { parseScenario } from '../schema/scenario.ts';
 import type { CellSettings, LoadSettings } from '../schema/settings.ts';
@@ -44,9 +46,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   const salt = plan.salt ?? randomBytes(8).toString('hex');
 
   if (load.warmup > 0) {
-    const concurrency = Math.min(load.warmup, load.concurrency ?? Math.ceil(load.rate ?? 1));
-    const warmUp = { concurrency, requests: load.warmup, warmup: 0, stagger_ms: 0 };
-    await playPhase(plan, 'warm-up', warmUp, `${salt} warm-up`, () => {}, controls);
+    await playPhase(plan, 'warm-up', warmUpOf(load), `${salt} warm-up`, () => {}, controls);
   }
 
   const startedAt = new Date();
@@ -60,8 +60,13 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
     file.close,
   );
 
+  if (load.rate !== undefined && endings.length === 0) {
+    const { requests } = assessment.samples;
+    for (const _ of dueTimesMs(load, settings.seed)) requests.unsent++;
+    requests.unsent -= requests.sent;
+  }
+
   const measurement = assessment.conclude(endings);
-  controls.onProgress({ kind: 'measured', cell: plan.cell, measurement });
   return {
     ...measurement,
     round: plan.round,
@@ -120,7 +125,7 @@ async function playPhase(
 
   if (controls.signal.aborted) return [INTERRUPTED];
   if (!givingUp.signal.aborted) return [];
-  const message = `The trial was ended early, after ${formatCount(maxFailuresInARow)} requests in a row had failed.`;
+  const message = `The trial was ended early, after ${formatCount(maxFailuresInARow)} or more requests in a row had failed.`;
   return [{ code: 'gave-up', severity: 'invalid', message }];
 }
 

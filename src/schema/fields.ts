@@ -63,3 +63,18 @@ export const text = z.string().min(1, 'must not be empty.');
 export const percent = parsed(parsePercent);
 export const duration = parsed(parseDuration);
 export const positiveDuration = duration.refine((ms) => ms > 0, 'must be longer than 0s.');
+export const latency = parsed((spelling) => parseDuration(spelling, ['ms', 's']));
+
+const TRUTHS: Record<string, boolean> = {
+  true: true,
+  yes: true,
+  on: true,
+  false: false,
+  no: false,
+  off: false,
+};
+
+export const flag: z.ZodType<boolean, boolean> = z.preprocess(
+  (input: boolean) => TRUTHS[String(input).toLowerCase()] ?? input,
+  z.boolean(),
+);

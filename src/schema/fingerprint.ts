@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { isObject } from '../base/json.ts';
-import { splitSecrets } from '../base/secrets.ts';
+import { splitSecrets, withoutCredentials } from '../base/secrets.ts';
+import type { ConnectionOptions } from './options.ts';
+import type { Route } from './run.ts';
 import type { CellSettings } from './settings.ts';
 
 /** Raise this when a change to tokendyno changes what the same settings measure. */
@@ -16,4 +18,19 @@ export function fingerprintOf(server: object, settings: CellSettings): string {
       : value,
   );
   return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
+}
+
+export function routeOf({
+  url,
+  dialect,
+  proxy,
+  headers = {},
+}: ConnectionOptions & { url: string }): Route {
+  const names = Object.keys(headers).map((name) => name.toLowerCase());
+  return {
+    url: withoutCredentials(url),
+    dialect,
+    proxy: proxy && withoutCredentials(proxy),
+    headers: names.length > 0 ? names.sort() : undefined,
+  };
 }

@@ -7,6 +7,8 @@ import {
   count,
   decimal,
   duration,
+  flag,
+  latency,
   listOf,
   parsed,
   percent,
@@ -71,7 +73,7 @@ export const requestOptions = z
   .strictObject({
     api: choice(APIS),
     temperature: decimal(0, 100),
-    ignoreEos: z.boolean(),
+    ignoreEos: flag,
     body,
     timeout: positiveDuration,
     firstTokenTimeout: positiveDuration,
@@ -93,9 +95,9 @@ export const loadOptions = z
   })
   .partial();
 
-export const sloOptions = z
-  .strictObject({ ttft: positiveDuration, tpot: positiveDuration, e2e: positiveDuration })
-  .partial();
+const limit = latency.refine((ms) => ms > 0, 'must be longer than 0s.');
+
+export const sloOptions = z.strictObject({ ttft: limit, tpot: limit, e2e: limit }).partial();
 
 export const auditOptions = z
   .strictObject({
@@ -107,9 +109,9 @@ export const auditOptions = z
     'input-drift': percent,
     'cache-hits': percent,
     'client-bound': percent,
-    'client-bound-delay': duration,
+    'client-bound-delay': latency,
     'rate-missed': percent,
-    'rate-missed-lag': duration,
+    'rate-missed-lag': latency,
   })
   .partial();
 

@@ -6,6 +6,9 @@ import type { AuditLimits, CellSettings, Load, LoadSettings, RequestSettings } f
 
 const MINUTE_MS = 60_000;
 
+/** After a duration. */
+export const DEFAULT_DRAIN_MS = 2 * MINUTE_MS;
+
 /** The settings of one cell for each combination of rate and concurrency. */
 export function resolveSettings(
   scenario: Scenario,
@@ -53,6 +56,11 @@ function resolveLoads(options: LoadOptions): LoadSettings[] {
     stagger_ms: options.stagger ?? 0,
     drain_ms: options.drain,
   }));
+}
+
+export function warmUpOf({ warmup, concurrency, rate = 1 }: LoadSettings): LoadSettings {
+  const users = Math.min(warmup, concurrency ?? Math.ceil(rate));
+  return { concurrency: users, requests: warmup, warmup: 0, stagger_ms: 0 };
 }
 
 /** Ten requests for each user or half a minute of arrivals, and never fewer than 20. */

@@ -1,17 +1,19 @@
 /** The shape of `run.json`. Fields may be added within a format; none may change or go. */
+
 import type { Metrics } from './metrics.ts';
 import type { FailureCause } from './record.ts';
+import type { Arguments } from './server.ts';
 import type { CellSettings, DialectName, Load } from './settings.ts';
 
 export const FORMAT = 1;
 
-/** From best to worst. `failed`: never measured. */
-export const VERDICTS = ['valid', 'suspect', 'invalid', 'failed'] as const;
+/** From best to worst. `failed`: it could not be measured. `skipped`: it was not tried. */
+export const VERDICTS = ['valid', 'suspect', 'invalid', 'failed', 'skipped'] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
 export interface Finding {
   code: string;
-  severity: 'note' | 'suspect' | 'invalid' | 'failed';
+  severity: 'note' | Exclude<Verdict, 'valid'>;
   message: string;
 }
 
@@ -21,6 +23,8 @@ export interface Figures {
     ok: number;
     failed: number;
     cut_off: number;
+    /** Arrivals that fell due, and were still waiting when the duration ended. */
+    unsent: number;
     retried: number;
     peak_in_flight: number;
     failed_by_cause: Partial<Record<FailureCause, number>>;
@@ -44,6 +48,7 @@ export interface Engine {
   url: string;
   dialect: DialectName;
   model: string;
+  simulated: boolean;
   context_tokens?: number;
   /** Whether requests forced their length with `ignore_eos`. */
   ignore_eos: boolean;
@@ -58,6 +63,16 @@ export interface Engine {
   headers: string[];
 }
 
+/** The life of the server that a suite's trial ran in. */
+export interface LaunchFacts {
+  host: string;
+  /** What the server's version command printed. */
+  version?: string;
+  startup_s?: number;
+  /** Relative to the folder of the run that measured it. */
+  logs: string[];
+}
+
 export interface Trial extends Measurement {
   /** Which repeat it is, from 1. Servers' trials of the same round ran next to each other. */
   round: number;
@@ -67,6 +82,9 @@ export interface Trial extends Measurement {
   engine: Engine;
   /** The records file, relative to the run's folder. */
   records: string;
+  launch?: LaunchFacts;
+  /** The run that measured it, if another did. */
+  reused_from?: string;
 }
 
 export interface CellIdentity {
@@ -76,11 +94,51 @@ export interface CellIdentity {
   fingerprint: string;
 }
 
+export interface Labels {
+  hardware?: string;
+  precision?: string;
+  gpus?: number;
+  /** For one GPU and one hour. */
+  price?: number;
+  [name: string]: string | number | undefined;
+}
+
 /** Its figures are those of all its trials together. */
 export interface Cell extends CellIdentity, Measurement {
   simulated: boolean;
+  labels?: Labels;
+  /** Its row of the server's matrix. */
+  variables?: Record<string, string>;
   settings: CellSettings;
   trials: Trial[];
+}
+
+export interface ProcessRecipe {
+  name: string;
+  command: string;
+  args: Arguments;
+  env: Record<string, string>;
+  image?: string;
+  container_args?: Arguments;
+}
+
+/** How requests reach a server, without secrets. */
+export interface Route {
+  url: string;
+  /** Unless it is detected. */
+  dialect?: DialectName;
+  proxy?: string;
+  /** The names of the extra headers. */
+  headers?: string[];
+}
+
+/** What decides how a server behaves, without ports and secrets. */
+export interface Recipe extends Route {
+  model?: string;
+  processes: ProcessRecipe[];
+  setup: string[];
+  /** The hash of each watched file. */
+  watched: Record<string, string>;
 }
 
 export interface Provenance {
@@ -88,8 +146,18 @@ export interface Provenance {
   /** Of the git checkout that the command ran in, if any. */
   commit?: string;
   dirty?: boolean;
-  host: { name: string; os: string; cpu: string; cores: number; memory_gib: number };
+  host: {
+    name: string;
+    os: string;
+    cpu: string;
+    cores: number;
+    memory_gib: number;
+    accelerators?: string[];
+  };
   versions: { tokendyno: string; node: string };
+  /** Its `file` is from the root of its checkout, if it has one. */
+  suite?: { file: string; profiles: string[]; set: string[] };
+  servers?: Record<string, Recipe & { version?: string }>;
 }
 
 export interface Run {
@@ -99,9 +167,19 @@ export interface Run {
   status: 'running' | 'complete' | 'interrupted';
   provenance: Provenance;
   cells: Cell[];
+  /** What concerns no single cell, such as a failed teardown. */
+  findings?: Finding[];
 }
 
 export function measurementOf(trial: Trial): Measurement {
   const { verdict, findings, requests, tokens, duration_s, steady_s, metrics } = trial;
   return { verdict, findings, requests, tokens, duration_s, steady_s, metrics };
+}
+
+export function identityOf({ server, workload, load, fingerprint }: CellIdentity): CellIdentity {
+  return { server, workload, load, fingerprint };
+}
+
+export function isUntrusted({ verdict }: Measurement): boolean {
+  return verdict === 'invalid' || verdict === 'failed';
 }

@@ -18,6 +18,9 @@ const GRAMMAR = /^([DNU])\((\d+),(\d+)\)(?:\/\((\d+),(\d+)\))?$/;
 
 export function parseScenario(text: string): Scenario {
   const name = text.replace(/\s/g, '').toUpperCase();
+  if (/^.\(\d+$/.test(name)) {
+    throw new UsageError(`"${text}" ends at a comma. Put the scenario in quotes.`);
+  }
   const [, form, ...fields] = GRAMMAR.exec(name) ?? [];
   const numbers = fields.filter(Boolean).map(Number);
   const [a = 0, b = 0, c = 0, d = 0] = numbers;

@@ -38,6 +38,8 @@ function problemsOf(issue: z.core.$ZodIssue): Problem[] {
   if (issue.code === 'invalid_key') {
     return issue.issues.map(({ message }) => ({ path, message, atKey: true }));
   }
+  if (issue.code === 'custom')
+    return [{ path, message: issue.message, atKey: issue.params?.atKey }];
   if (issue.code !== 'unrecognized_keys') return [{ path, message: issue.message }];
 
   return issue.keys.map((key) => ({

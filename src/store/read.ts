@@ -56,10 +56,27 @@ export function readRun(path: string): StoredRun {
   return { run: data as Run, folder: { id: basename(folder), path: folder } };
 }
 
-/** The folders of a store's runs, oldest first. */
-export function listRuns(store: string): string[] {
-  const names = existsSync(store) ? readdirSync(store).sort() : [];
-  return names.map((name) => join(store, name)).filter((path) => existsSync(join(path, RUN_FILE)));
+/** A store's runs, newest first. A damaged one is named, and the others still load. */
+export function* readStore(
+  store: string,
+  onDamaged: (message: string) => void,
+): Generator<StoredRun> {
+  const names = existsSync(store) ? readdirSync(store).sort().reverse() : [];
+  for (const name of names.filter((folder) => existsSync(join(store, folder, RUN_FILE)))) {
+    let stored: StoredRun;
+    try {
+      stored = readRun(join(store, name));
+    } catch (error) {
+      onDamaged(messageOf(error));
+      continue;
+    }
+    yield stored;
+  }
+}
+
+/** Without the fields that have no value. */
+export function asStored<Data>(data: Data): Data {
+  return JSON.parse(JSON.stringify(data));
 }
 
 export async function* readRecords(folder: RunFolder, name: string): AsyncGenerator<RequestRecord> {

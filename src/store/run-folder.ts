@@ -3,6 +3,8 @@ import { randomBytes } from 'node:crypto';
 import {
   appendFileSync,
   closeSync,
+  copyFileSync,
+  existsSync,
   mkdirSync,
   openSync,
   renameSync,
@@ -21,13 +23,10 @@ export interface RunFolder {
 
 export const RUN_FILE = 'run.json';
 
-/** Ids sort by time. Their random end keeps apart runs that share a store and a second. */
+/** Ids sort by time. Their random end keeps apart runs that share a store and a millisecond. */
 export function createRunFolder(store: string, startedAt: Date): RunFolder {
-  const time = startedAt
-    .toISOString()
-    .replace(/[-:]|\.\d+Z/g, '')
-    .replace('T', '-');
-  const id = `${time}-${randomBytes(3).toString('hex')}`;
+  const time = startedAt.toISOString().replace(/[-:Z]/g, '').replace(/[T.]/g, '-');
+  const id = `${time}${randomBytes(2).toString('hex')}`;
   const path = join(store, id);
   writing(path, () => mkdirSync(path));
   return { id, path };
@@ -69,15 +68,54 @@ export function openRecords(folder: RunFolder, name: string): RecordsFile {
   };
 }
 
+export function copyInto(to: RunFolder, from: RunFolder, name: string): void {
+  const path = join(to.path, name);
+  writing(path, () => copyFileSync(join(from.path, name), path));
+}
+
+export interface LogFile {
+  /** From the run's folder. */
+  name: string;
+  write(text: string): void;
+  close(): void;
+}
+
+const MAX_LOG_BYTES = 256 * 2 ** 20;
+
+/** A log that is too long, or finds the disk full, is cut short: results matter more. */
+export function openLog(folder: RunFolder, title: string): LogFile {
+  const stem = title.replace(/[^\w.=-]+/g, '_').slice(0, 120);
+  let number = 1;
+  while (existsSync(join(folder.path, `logs/${stem}-${number}.log`))) number++;
+  const name = `logs/${stem}-${number}.log`;
+  const path = join(folder.path, name);
+  const file = writing(path, () => openSync(path, 'a'));
+
+  let room = MAX_LOG_BYTES;
+  return {
+    name,
+    write(text) {
+      if (room <= 0) return;
+      room -= Buffer.byteLength(text);
+      try {
+        appendFileSync(file, room > 0 ? text : '[cut short at 256 MiB]\n');
+      } catch {
+        room = 0;
+      }
+    },
+    close: () => closeSync(file),
+  };
+}
+
 function writing<Result>(path: string, write: () => Result): Result {
   try {
     mkdirSync(dirname(path), { recursive: true });
     return write();
   } catch (error) {
-    const isFull = ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
+    const isFull = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(error) ?? '');
     throw new StoreError(
       isFull
-        ? `the disk is full, so ${path} could not be written. Cells saved before it are whole. Free some space, or choose another --out.`
+        ? `there is no room for ${path}: the disk is full, or a quota is used up. Cells saved before it are whole.`
         : `cannot write ${path} (${messageOf(error)}). Choose another --out.`,
     );
   }

@@ -16,6 +16,7 @@ const readBuffer = Buffer.allocUnsafe(64 * 1024);
 export class Connection {
   listener: ConnectionListener | undefined;
   connectMs = 0;
+  openedAt = 0;
   requestsWritten = 0;
   isOpen = true;
   #socket: Socket | undefined;
@@ -28,7 +29,8 @@ export class Connection {
       callback: (length) => connection.#onBytes(readBuffer, length),
     });
 
-    connection.connectMs = now() - startedAt;
+    connection.openedAt = now();
+    connection.connectMs = connection.openedAt - startedAt;
     connection.#socket = socket;
     socket.on('data', (bytes: Buffer) => connection.#onBytes(bytes, bytes.length));
     socket.on('end', () => connection.#onClose(undefined));

@@ -4,6 +4,7 @@ import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { unescape as percentDecode } from 'node:querystring';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { isSecretName, splitSecrets } from '../base/secrets.ts';
+import type { Environment } from '../base/variables.ts';
 import type { ConnectionOptions, RequestOptions } from '../schema/options.ts';
 
 export interface Address {
@@ -25,8 +26,6 @@ export interface Endpoint extends Address {
   proxy?: Address & { url: string; headers: Record<string, string> };
   secrets: string[];
 }
-
-type Environment = Record<string, string | undefined>;
 
 const DEFAULT_KEY_VARIABLE = 'OPENAI_API_KEY';
 const FRAMING_HEADERS = ['content-length', 'transfer-encoding', 'accept-encoding'];
@@ -54,10 +53,21 @@ export function resolveEndpoint(
   const proxyHeaders = proxy ? basicAuthorization('proxy-authorization', proxy) : {};
   const basePath = basePathOf(url);
 
-  const namedValues = [...Object.entries({ ...headers, ...proxyHeaders }), ...url.searchParams];
+  const sentQuery = [...url.search.matchAll(/[?&]([^=&]*)=([^&]*)/g)].map(
+    ([, name = '', value = '']) => [name, value] as const,
+  );
+  const namedValues = [
+    ...Object.entries({ ...headers, ...proxyHeaders }),
+    ...url.searchParams,
+    ...sentQuery,
+  ];
   const secrets = namedValues
     .filter(([name, value]) => isSecretName(name) || value.length >= LIKELY_SECRET_LENGTH)
-    .flatMap(([, value]) => [value.replace(/^(Bearer|Basic) /i, ''), encodeURIComponent(value)]);
+    .flatMap(([, value]) => [
+      value.replace(/^(Bearer|Basic) /i, ''),
+      encodeURIComponent(value),
+      percentDecode(value),
+    ]);
   const passwords = [url.password, proxy?.password ?? ''].map((part) => percentDecode(part));
 
   return {

@@ -29,7 +29,7 @@ export interface Outcome {
   writtenAt: number;
   endedAt: number;
   clientDelayMs?: number;
-  /** The server had closed a reused connection, so it never saw the request. */
+  /** The server had closed an idle connection, so it never saw the request. */
   wasStale: boolean;
   leavesConnectionUsable: boolean;
 }
@@ -47,6 +47,12 @@ const KEPT_BODY_BYTES = 16 * 1024;
 
 /** How long a finished reply may take to end its body before its connection is given up. */
 const BODY_END_GRACE_MS = 250;
+
+/** How long usage and [DONE] may take to follow the finish reason. */
+const TRAILER_GRACE_MS = 2000;
+
+/** No server closes an unused connection sooner for being idle. */
+const MIN_IDLE_MS = 100;
 
 /** An idle close races with a request by one round trip. A later close is the server failing. */
 const STALE_WITHIN_MS = 2000;
@@ -131,12 +137,14 @@ export class Exchange implements ConnectionListener, ResponseListener {
   /** Called a few times a second, which costs less than moving a timer on every event. */
   checkTimeouts(at: number): void {
     const { request_ms, first_token_ms, stall_ms } = this.#context.timeouts;
-    const { doneAt, lastOutputAt } = this.#reply;
+    const { doneAt, finishedAt, lastOutputAt } = this.#reply;
     const timeOut = (cause: Failure['cause'], what: string, limitMs: number): void =>
       this.#finish(at, { cause, message: `${what} ${formatDuration(limitMs)}` });
 
     if (doneAt !== undefined) {
       if (at - doneAt > BODY_END_GRACE_MS) this.#finish(at);
+    } else if (finishedAt !== undefined) {
+      if (at - finishedAt > TRAILER_GRACE_MS) this.#finish(at);
     } else if (lastOutputAt === undefined && at - this.#writtenAt > first_token_ms) {
       timeOut('first-token-timeout', 'no output within', first_token_ms);
     } else if (lastOutputAt !== undefined && at - lastOutputAt > stall_ms) {
@@ -181,7 +189,8 @@ export class Exchange implements ConnectionListener, ResponseListener {
       wasStale:
         failure?.cause === 'disconnected' &&
         this.#bytesRead === 0 &&
-        this.#connection.requestsWritten > 1 &&
+        (this.#connection.requestsWritten > 1 ||
+          this.#writtenAt - this.#connection.openedAt > MIN_IDLE_MS) &&
         at - this.#writtenAt < STALE_WITHIN_MS,
       leavesConnectionUsable: this.#parser.isComplete && this.#head?.keepAlive === true,
     });

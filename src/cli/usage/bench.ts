@@ -31,8 +31,12 @@ export function addBench(program: Command, exit: Exit): void {
     .option('--no-ignore-eos', 'let replies end by themselves')
     .option('--body <json>', 'extra body fields; null removes one')
     .optionsGroup('Load:')
-    .option('--concurrency <list>', 'users, like 1,4,16 or 1..64; with a rate, a cap (default: 1)')
-    .option('--rate <list>', 'requests per second, in an open loop')
+    .option(
+      '--concurrency <list>',
+      'users, like 1,4,16 or 1..64; with a rate, a cap (default: 1)',
+      repeated,
+    )
+    .option('--rate <list>', 'requests per second, in an open loop', repeated)
     .option('--arrivals <kind>', `${ARRIVALS.join(', ')} (default: poisson)`)
     .option('--burstiness <shape>', 'of gamma arrivals: 1 is Poisson, lower is burstier')
     .option(

@@ -1,0 +1,23 @@
+#!/bin/sh
+# Installs llama.cpp into .cache/, and converts $MODEL to GGUF there. It needs micromamba.
+set -eu
+cd "$(dirname "$0")"
+
+# This build of conda-forge's ships the converter, which needs PyTorch.
+if [ ! -e .cache/env/installed ]; then
+  micromamba create --yes --quiet --prefix "$PWD/.cache/env" --override-channels \
+    --channel conda-forge 'llama.cpp=8646=cpu*' pytorch-cpu python=3.12 pip
+  .cache/env/bin/pip install --quiet transformers==5.27.1 gguf==0.19.0 sentencepiece protobuf
+  touch .cache/env/installed
+fi
+PATH="$PWD/.cache/env/bin:$PATH"
+
+models=".cache/$MODEL"
+if [ ! -e "$models/converted" ]; then
+  hf download "$MODEL" --local-dir "$models/hub" --include '*.json' --include '*.safetensors' --include '*.txt'
+  python .cache/env/bin/convert_hf_to_gguf.py "$models/hub" --outtype f32 --outfile "$models/f32.gguf"
+  for type in q8_0 q4_k_m q2_k; do
+    llama-quantize "$models/f32.gguf" "$models/$type.gguf" "$type"
+  done
+  touch "$models/converted"
+fi

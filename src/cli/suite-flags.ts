@@ -1,0 +1,38 @@
+import { UsageError } from '../base/errors.ts';
+import type { PlanOptions } from '../schema/suite-options.ts';
+
+export interface SuiteFlags {
+  profile?: string[];
+  set?: string[];
+  server?: string[];
+  workload?: string[];
+  where?: string[];
+}
+
+/** A comma between brackets belongs to the name of a matrix row. */
+function split(items: string[]): string[] {
+  return items.flatMap((item) => item.split(/,(?![^[]*\])/)).map((item) => item.trim());
+}
+
+export function planOptionsOf({
+  profile,
+  set,
+  server,
+  workload,
+  where = [],
+}: SuiteFlags): PlanOptions {
+  const conditions = new Map<string, string[]>();
+  for (const condition of where) {
+    const [, key, values] = /^([^=]+)=(.+)$/.exec(condition) ?? [];
+    if (!key || !values)
+      throw new UsageError('--where: write a key and values, like concurrency=1,4.');
+    conditions.set(key, [...(conditions.get(key) ?? []), ...split([values])]);
+  }
+  return {
+    set,
+    profiles: profile && split(profile),
+    servers: server && split(server),
+    workloads: workload && split(workload),
+    where: Object.fromEntries(conditions),
+  };
+}

@@ -1,0 +1,68 @@
+/** A cell's trials → one measurement. */
+import { groupBy } from '../base/collections.ts';
+import { plural } from '../base/format.ts';
+import { type Finding, type Measurement, measurementOf, type Trial } from '../schema/run.ts';
+import type { CellSettings } from '../schema/settings.ts';
+import { judge, unmeasured } from './assessment.ts';
+import { fewSamples } from './check-outcomes.ts';
+import { computeFigures } from './figures.ts';
+import type { Samples } from './samples.ts';
+
+export interface Round {
+  round: number;
+  trial?: Trial;
+  failure?: Finding;
+}
+
+/** The figures are those of all requests together. Each trial was audited by itself. */
+export async function poolRounds(
+  rounds: [Round, ...Round[]],
+  settings: CellSettings,
+  samplesOf: (trial: Trial) => Promise<Samples>,
+): Promise<Measurement> {
+  const trials = rounds.flatMap(({ trial }) => trial ?? []);
+  const [first] = trials;
+  if (!first) return unmeasured(rounds[0].failure as Finding);
+  if (rounds.length === 1) return measurementOf(first);
+
+  const samples: Samples[] = [];
+  for (const trial of trials) samples.push(await samplesOf(trial));
+  const figures = computeFigures(samples, settings);
+
+  const found = rounds.flatMap(({ round, trial, failure }) => {
+    // The cell was measured in another round, so it has not "failed".
+    const findings = failure
+      ? [{ ...failure, severity: 'invalid' as const }]
+      : (trial?.findings ?? []);
+    return findings
+      .filter(({ code }) => code !== 'few-samples')
+      .map((finding) => ({ round, finding }));
+  });
+  const merged = [...groupBy(found, ({ finding }) => finding.code).values()].map((same) => {
+    const [worst = same[0].finding] = judge(same.map(({ finding }) => finding)).findings;
+    if (
+      same.length === rounds.length &&
+      same.every(({ finding }) => finding.message === worst.message)
+    )
+      return worst;
+    const shown = same.find(({ finding }) => finding === worst)?.round;
+    const others = same.length > 1 ? ` (and ${plural(same.length - 1, 'other')})` : '';
+    return { ...worst, message: `Trial ${shown}${others}: ${worst.message}` };
+  });
+
+  const overall = [fewSamples().conclude(figures), mixedVersions(trials)];
+  return {
+    ...judge([...merged, ...overall.filter((finding) => finding !== undefined)]),
+    ...figures,
+  };
+}
+
+function mixedVersions(trials: Trial[]): Finding | undefined {
+  const versions = new Set(trials.flatMap((trial) => trial.launch?.version ?? []));
+  if (versions.size < 2) return undefined;
+  return {
+    code: 'mixed-versions',
+    severity: 'invalid',
+    message: `Its trials ran on different versions of the engine. Measure it again in a new run.\n${[...versions].join('\n')}`,
+  };
+}

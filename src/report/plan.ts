@@ -1,0 +1,60 @@
+import { formatCount, formatDuration, plural } from '../base/format.ts';
+import { unexpanded } from '../base/variables.ts';
+import type { Plan } from '../schema/plan.ts';
+import type { ProcessRecipe, Recipe } from '../schema/run.ts';
+import { wordsOf } from '../schema/server.ts';
+import { describeLoad } from '../schema/settings.ts';
+import { numbers, type Section, words } from './section.ts';
+
+export function planSections(plan: Plan): Section[] {
+  const time = (seconds: number): string => formatDuration(1000 * seconds);
+  const parts = Object.entries(plan.longest_s_by_part)
+    .filter(([, seconds]) => seconds > 0)
+    .map(([part, seconds]) => `${part} ${time(seconds)}`);
+  const launches = `${formatCount(plan.launches)} server ${plan.launches === 1 ? 'launch' : 'launches'}`;
+
+  return [
+    {
+      title: `${plural(plan.cells.length, 'cell')}, ${launches}`,
+      about: [
+        `At most ${time(plan.longest_s)}, if everything ran to its timeout: ${parts.join(', ')}`,
+      ],
+      columns: [
+        ...['Server', 'Workload', 'Load'].map((label) => words(label)),
+        ...['Requests', 'Duration', 'Trials', 'At most'].map((label) => numbers(label)),
+        words('Fingerprint'),
+      ],
+      rows: plan.cells.map(({ settings: { load }, ...cell }) => ({
+        tone: 'quiet',
+        values: [
+          ...[cell.server, cell.workload, describeLoad(cell.load)],
+          load.requests === undefined ? '-' : formatCount(load.requests),
+          load.duration_ms === undefined ? '-' : formatDuration(load.duration_ms),
+          ...[String(cell.trials), time(cell.longest_s), cell.fingerprint],
+        ],
+      })),
+      notes: Object.entries(plan.servers).map(([name, recipe]) => ({
+        tone: 'quiet',
+        label: 'server',
+        heading: name,
+        message: describeRecipe(recipe),
+      })),
+    },
+  ];
+}
+
+function describeRecipe({ processes, url }: Recipe): string {
+  if (processes.length === 0) return `Already up at ${url}`;
+  return ['', ...processes.map(commandLineOf)].join('\n');
+}
+
+/** For reading. What runs gets its values as separate words, and never passes through this. */
+export function commandLineOf({ command, args, env, image }: ProcessRecipe): string {
+  const quote = (word: string): string => (/^[\w$./:=,+@%-]+$/.test(word) ? word : `'${word}'`);
+  const flags = wordsOf(args, unexpanded).map(quote).join(' ');
+  const variables = Object.entries(env).map(([name, value]) => `${name}=${quote(value)}`);
+  const line = command.includes('"$@"')
+    ? command.replace('"$@"', () => flags)
+    : `${command} ${flags}`;
+  return [image && `[${image}]`, ...variables, line.trim()].filter(Boolean).join(' ');
+}

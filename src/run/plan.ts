@@ -1,0 +1,66 @@
+/** What a suite would run, worked out without starting anything. */
+import { sumOf } from '../base/collections.ts';
+import { splitSecrets } from '../base/secrets.ts';
+import type { Plan } from '../schema/plan.ts';
+import { identityOf } from '../schema/run.ts';
+import type { ParsedPlanOptions } from '../schema/suite-options.ts';
+import type { PlannedServer } from '../suite/cells.ts';
+import { canaryFirst, longestTrialMs, passesOf, roundsUpTo } from '../suite/passes.ts';
+import { readSuite, type Suite } from '../suite/read.ts';
+import { select } from '../suite/select.ts';
+import { DEFAULT_SETUP_MS } from '../suite/server-spec.ts';
+
+export interface Selection {
+  suite: Suite;
+  /** In the order of their first pass. */
+  servers: PlannedServer[];
+}
+
+export async function selectCells(
+  file: string,
+  options: ParsedPlanOptions & { canary?: boolean },
+): Promise<Selection> {
+  const suite = await readSuite(file, options);
+  const servers = select(suite.servers, options);
+  return {
+    suite,
+    servers: (options.canary ?? suite.settings.canary) ? canaryFirst(servers) : servers,
+  };
+}
+
+export async function plan(file: string, options: ParsedPlanOptions): Promise<Plan> {
+  const { suite, servers } = await selectCells(file, options);
+  const { repeats = 1, order, setup, setupTimeout } = suite.settings;
+  const passes = passesOf(servers, roundsUpTo(repeats), order);
+
+  const cells = servers.flatMap((server) =>
+    server.cells.map((cell) => ({
+      ...identityOf(cell),
+      trials: repeats,
+      longest_s: (repeats * longestTrialMs(cell.settings)) / 1000,
+      labels: server.labels,
+      settings: splitSecrets(cell.settings).visible,
+    })),
+  );
+  const setupMs =
+    (setup ? (setupTimeout ?? DEFAULT_SETUP_MS) : 0) +
+    sumOf(servers, ({ spec }) => (spec.setup ? spec.setupMs : 0));
+  const launchingMs = sumOf(
+    passes,
+    ({ server: { spec } }) =>
+      (spec.connection.startupTimeout ?? 0) + spec.processes.length * spec.graceMs,
+  );
+  const parts = {
+    setup: setupMs / 1000,
+    launches: launchingMs / 1000,
+    trials: sumOf(cells, (cell) => cell.longest_s),
+  };
+
+  return {
+    cells,
+    servers: Object.fromEntries(servers.map(({ name, recipe }) => [name, recipe])),
+    launches: passes.filter(({ server }) => server.spec.processes.length > 0).length,
+    longest_s: sumOf(Object.values(parts), Number),
+    longest_s_by_part: parts,
+  };
+}

@@ -1,0 +1,45 @@
+/** What would fail for certain, found before hours are spent on the cells before it. */
+import { UsageError } from '../base/errors.ts';
+import { type Environment, expand } from '../base/variables.ts';
+import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
+import { chooseThreadCount } from '../load/threads.ts';
+import { portsMentionedIn, type ServerSpec, wordsOf } from '../schema/server.ts';
+import { environmentFor } from '../server/child.ts';
+import { endpointOf } from '../server/launch.ts';
+import type { Selection } from './plan.ts';
+
+export function preflight({ suite, servers }: Selection, env: Environment): void {
+  const fileLimit = readFileLimit();
+  const problems = new Set<string>();
+  for (const { family, spec, cells } of servers) {
+    try {
+      for (const { settings } of cells) {
+        checkFileLimit(
+          settings.load,
+          chooseThreadCount(settings.load, suite.settings.threads),
+          fileLimit,
+        );
+      }
+      if (!spec.isOptional) resolveEverything(spec, { env, folder: suite.folder });
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      problems.add(`server ${family}: ${error.message}`);
+    }
+  }
+  if (problems.size > 0) throw new UsageError([...problems].join('\n'));
+}
+
+function resolveEverything(spec: ServerSpec, site: { env: Environment; folder: string }): void {
+  const ports = Object.fromEntries(
+    (spec.processes.length > 0 ? portsMentionedIn(spec) : []).map((name) => [name, '1']),
+  );
+  const { env, lookup } = environmentFor({ ...ports, ...spec.env }, site);
+  // The certificate may be one that `setup` makes.
+  endpointOf({ ...spec, connection: { ...spec.connection, ca: undefined } }, lookup, env);
+
+  for (const { env: variables, args, container } of spec.processes) {
+    const own = environmentFor({ ...ports, ...variables }, site).lookup;
+    wordsOf({ ...args, ...container?.args }, own);
+    expand(container?.image ?? '', own);
+  }
+}

@@ -1,0 +1,69 @@
+/** The folder that a suite's run writes to: a new one, or one that it continues. */
+
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { UsageError } from '../base/errors.ts';
+import { plural } from '../base/format.ts';
+import type { Provenance, Run } from '../schema/run.ts';
+import { keyOf, readAttempts, takeOver } from '../store/attempts.ts';
+import { newRun } from '../store/new-run.ts';
+import { readRun, readStore, type StoredRun } from '../store/read.ts';
+import type { PlannedCell } from '../suite/cells.ts';
+
+/** The named run, or else the latest of the same suite and profiles, or a new one. */
+export function resumeRun(
+  store: string,
+  named: string | undefined,
+  plan: { provenance: Provenance; cells: PlannedCell[] },
+  tell: (message: string) => void,
+): StoredRun {
+  const { provenance } = plan;
+  const earlier = named === undefined ? findLatest(store, provenance) : findNamed(store, named);
+  if (!earlier) {
+    tell(`${store} holds no run of this suite, so a new one starts.`);
+    return newRun(store, provenance);
+  }
+
+  const keys = new Set(plan.cells.map(keyOf));
+  const whole = readAttempts(earlier.folder).filter(({ isWhole }) => isWhole);
+  const matching = whole.filter(({ cell }) => keys.has(keyOf(cell)));
+  const { id, provenance: before } = earlier.run;
+  const kept = plural(matching.length, 'trial');
+  const change =
+    (matching.length < whole.length && 'suite') ||
+    (before.commit !== provenance.commit && 'commit') ||
+    (before.host.name !== provenance.host.name && 'host');
+  if (!change) {
+    tell(`Resuming ${id}, which has ${kept}.`);
+    const run: Run = {
+      ...earlier.run,
+      status: 'running',
+      provenance: { ...before, suite: provenance.suite, servers: undefined },
+    };
+    return { run, folder: earlier.folder };
+  }
+
+  // The earlier run stays as it is, since its provenance would not be true of the new trials.
+  tell(
+    `The ${change} has changed since ${id}. A new run takes over ${kept} whose cells are the same.`,
+  );
+  const fresh = newRun(store, provenance);
+  for (const attempt of matching) takeOver(attempt, earlier.folder, fresh.folder);
+  return fresh;
+}
+
+function findLatest(store: string, { suite }: Provenance): StoredRun | undefined {
+  for (const stored of readStore(store, () => {})) {
+    const other = stored.run.provenance.suite;
+    if (other?.file === suite?.file && isDeepStrictEqual(other?.profiles, suite?.profiles))
+      return stored;
+  }
+  return undefined;
+}
+
+function findNamed(store: string, name: string): StoredRun {
+  const stored = readRun(existsSync(name) ? name : join(store, name));
+  if (!stored.run.provenance.suite) throw new UsageError(`${name} is not a run of a suite.`);
+  return stored;
+}

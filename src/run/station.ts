@@ -1,0 +1,245 @@
+/** One server over a whole run: set up once, launched when it is needed, and again if it dies. */
+import { existsSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { now, sleep } from '../base/clock.ts';
+import { Memo } from '../base/collections.ts';
+import { messageOf, ServerError, UsageError } from '../base/errors.ts';
+import { excerpt, formatDuration } from '../base/format.ts';
+import { expand } from '../base/variables.ts';
+import type { Finding, LaunchFacts } from '../schema/run.ts';
+import type { ServerSpec } from '../schema/server.ts';
+import type { CellSettings } from '../schema/settings.ts';
+import type { Site } from '../server/child.ts';
+import { LaunchError } from '../server/failure.ts';
+import { Launch } from '../server/launch.ts';
+import { runTask, type Watch } from '../server/task.ts';
+import { tokenizerFiles } from '../tokenizer/files.ts';
+import { loadTokenizer, type Tokenizer } from '../tokenizer/tokenizer.ts';
+import type { Controls } from './progress.ts';
+import { prepareTarget, type Target } from './target.ts';
+
+/** What all stations of a run share. */
+export interface Workshop {
+  site: Site;
+  controls: Controls;
+  /** Runs the suite's own setup, once. */
+  setUp(): Promise<unknown>;
+  tokenizers: Memo<Promise<Tokenizer>>;
+  note(finding: Finding): void;
+}
+
+/** A server that has generated a token. */
+export interface Session {
+  launch: Launch;
+  facts: LaunchFacts;
+  /** Their signal also aborts when the server breaks. */
+  controls: Controls;
+  targetFor(settings: Approachable): Promise<Target>;
+}
+
+type Approachable = Pick<CellSettings, 'request' | 'tokenizer'>;
+
+const VERSION_TIMEOUT_MS = 300_000;
+
+/** A dying server's sockets close a moment before its exit is heard of. */
+const DEATH_NOTICE_MS = 500;
+
+export function watchOf(name: string, { signal, onProgress }: Controls): Watch {
+  return {
+    signal,
+    onWaiting: (detail) =>
+      onProgress({ kind: 'status', message: name, detail: excerpt(detail, 200) }),
+  };
+}
+
+export class Station {
+  readonly #spec: ServerSpec;
+  readonly #workshop: Workshop;
+  #version: Promise<string | undefined> | undefined;
+  #launch: Launch | undefined;
+  #session: Session | undefined;
+  /** A start that failed is not tried again in the same pass, or ever if none has succeeded. */
+  #refusal: unknown;
+  #hasServed = false;
+
+  constructor(spec: ServerSpec, workshop: Workshop) {
+    this.#spec = spec;
+    this.#workshop = workshop;
+  }
+
+  /** Starts the server unless it is up. It is asked for its first token with these settings. */
+  async open(settings: Approachable): Promise<Session> {
+    if (this.#launch?.broken.aborted) await this.stop();
+    if (this.#refusal) throw this.#refusal;
+    try {
+      this.#session ??= await this.#start(settings);
+      this.#hasServed = true;
+      return this.#session;
+    } catch (error) {
+      const cause = (await this.breakage()) ?? error;
+      await this.stop({ isExplained: true });
+      // A request that is refused may be refused for its workload's sake.
+      if (cause instanceof ServerError) this.#refusal = cause;
+      throw cause;
+    }
+  }
+
+  /** Why the server broke, if it did. Ask this when something has failed. */
+  async breakage(): Promise<LaunchError | undefined> {
+    const broken = this.#launch?.broken;
+    if (broken && this.#spec.processes.length > 0) {
+      await sleep(DEATH_NOTICE_MS, AbortSignal.any([broken, this.#workshop.controls.signal]));
+    }
+    return broken?.reason;
+  }
+
+  /** `isExplained`: a cell already tells of any breakage. */
+  async stop({ isExplained = false } = {}): Promise<void> {
+    const launch = this.#launch;
+    this.#launch = undefined;
+    this.#session = undefined;
+    if (!launch) return;
+
+    const { note, controls } = this.#workshop;
+    const { name, processes } = launch.spec;
+    const breakage: LaunchError | undefined = launch.broken.reason;
+    if (breakage && !isExplained) {
+      note({
+        code: breakage.code,
+        severity: 'suspect',
+        message: `${name}, between cells: ${breakage.message}`,
+      });
+    }
+    if (processes.length > 0) controls.onProgress({ kind: 'status', message: `Stopping ${name}` });
+    for (const problem of await launch.stop()) {
+      note({ code: 'teardown-failed', severity: 'suspect', message: `${name}: ${problem}` });
+    }
+  }
+
+  async endPass(): Promise<void> {
+    await this.stop();
+    if (this.#hasServed) this.#refusal = undefined;
+  }
+
+  /** Runs the setup commands, and resolves to the engine's version. */
+  prepare(): Promise<string | undefined> {
+    this.#version ??= this.#setUp();
+    return this.#version;
+  }
+
+  async #setUp(): Promise<string | undefined> {
+    const { site, controls, setUp, note } = this.#workshop;
+    const { name, env, graceMs, setup, setupMs, version, processes } = this.#spec;
+    await setUp();
+    if (setup) {
+      const task = { kind: 'setup', title: `${name}.setup`, command: setup, timeoutMs: setupMs };
+      await runTask({ ...task, env, graceMs }, site, watchOf(`Setting up ${name}`, controls));
+    }
+    if (!version) return undefined;
+
+    const container = processes.find((process) => process.container)?.container;
+    const task = {
+      kind: 'version',
+      title: `${name}.version`,
+      command: version,
+      timeoutMs: VERSION_TIMEOUT_MS,
+    };
+    try {
+      const watch = watchOf(`Asking for the version of ${name}`, controls);
+      return (await runTask({ ...task, env, graceMs, container }, site, watch)).join('\n');
+    } catch (error) {
+      if (!(error instanceof LaunchError) || error.isNotInstalled) throw error;
+      note({ code: error.code, severity: 'note', message: `${name}: ${error.message}` });
+      return undefined;
+    }
+  }
+
+  async #start(settings: Approachable): Promise<Session> {
+    const version = await this.prepare();
+    await this.#tokenizerOf(settings);
+
+    const spec = this.#spec;
+    const isLaunched = spec.processes.length > 0;
+    const launch = new Launch(spec, this.#workshop.site);
+    this.#launch = launch;
+    const outer = this.#workshop.controls;
+    const watch = watchOf(`${isLaunched ? 'Starting' : 'Reaching'} ${spec.name}`, outer);
+    watch.onWaiting('');
+    await launch.start(watch);
+
+    const controls: Controls = { ...outer, signal: AbortSignal.any([outer.signal, launch.broken]) };
+    const probing: Controls = {
+      ...controls,
+      onProgress: (progress) => progress.kind === 'status' && watch.onWaiting(progress.message),
+    };
+    const targets = new Memo<Promise<Target>>();
+    const targetFor = ({ request, tokenizer }: Approachable, startupMs?: number): Promise<Target> =>
+      targets.get([request, tokenizer], async () => {
+        const { dialect } = spec.connection;
+        const model = spec.model === undefined ? undefined : expand('$MODEL', launch.lookup);
+        const approach = {
+          endpoint: launch.endpoint(request.body),
+          dialect,
+          model,
+          request,
+          startupMs,
+          isLaunched,
+        };
+        return prepareTarget(approach, await this.#tokenizerOf({ request, tokenizer }), probing);
+      });
+
+    await targetFor(settings, launch.startupLeftMs).catch((error: unknown) => {
+      const isFinal = error instanceof ServerError && !(error instanceof LaunchError);
+      if (isFinal || (error instanceof UsageError && !isLaunched))
+        throw launch.explain('server-not-ready', messageOf(error));
+      throw error;
+    });
+    await launch.checkRequiredLogs();
+    launch.broken.throwIfAborted();
+
+    const startupMs = now() - launch.startedAt;
+    const facts: LaunchFacts = { host: hostname(), version, logs: launch.logs };
+    if (isLaunched) {
+      facts.startup_s = Math.round(startupMs) / 1000;
+      outer.onProgress({
+        kind: 'notice',
+        message: `${spec.name} is ready after ${formatDuration(startupMs)}`,
+      });
+    }
+    return { launch, facts, controls, targetFor };
+  }
+
+  async #tokenizerOf({ tokenizer }: Approachable): Promise<Tokenizer | undefined> {
+    if (tokenizer === undefined) return undefined;
+    const { site, controls, tokenizers } = this.#workshop;
+    const inFolder = resolve(site.folder, tokenizer);
+    const source = existsSync(inFolder) ? inFolder : tokenizer;
+    return tokenizers.get(source, () =>
+      loadTokenizer(source, tokenizerFiles(source, controls.env, controls.signal)),
+    );
+  }
+}
+
+/** What a failure to start or use a server means for a result. Other errors are thrown on. */
+export function findingOf(error: unknown, { isOptional }: ServerSpec): Finding {
+  if (error instanceof LaunchError && error.isNotInstalled && isOptional) {
+    return {
+      code: 'not-installed',
+      severity: 'skipped',
+      message: `It is optional, and not installed. ${error.message}`,
+    };
+  }
+  if (!(error instanceof ServerError || error instanceof UsageError)) throw error;
+  const code =
+    error instanceof LaunchError
+      ? error.code
+      : error instanceof UsageError
+        ? 'refused'
+        : 'server-not-ready';
+  return {
+    code,
+    severity: 'failed',
+    message: error.message.replace(/^[a-z](?![a-z]*:)/, (first) => first.toUpperCase()),
+  };
+}

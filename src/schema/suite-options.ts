@@ -1,0 +1,29 @@
+/** The options of `plan` and `run`. */
+import { z } from 'zod';
+import { text } from './fields.ts';
+
+const texts = z.array(text);
+
+export const planOptions = z
+  .strictObject({
+    profiles: texts,
+    /** Each is `path=value`. */
+    set: texts,
+    servers: texts,
+    workloads: texts,
+    where: z.record(z.string(), texts),
+  })
+  .partial();
+
+export const runOptions = planOptions.extend({
+  out: text.default('results'),
+  /** The latest run of this suite, or the one with this id or folder. */
+  resume: z.union([z.boolean(), text]).optional(),
+  failFast: z.boolean().optional(),
+  canary: z.boolean().optional(),
+});
+
+export type PlanOptions = z.input<typeof planOptions>;
+export type RunOptions = z.input<typeof runOptions>;
+export type ParsedPlanOptions = z.output<typeof planOptions>;
+export type ParsedRunOptions = z.output<typeof runOptions>;

@@ -1,0 +1,131 @@
+/** One of a suite's commands, in a process group of its own. */
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { delimiter } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { sleep } from '../base/clock.ts';
+import { mapValues } from '../base/collections.ts';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { secretsOfCommand, secretsOfEnvironment, splitSecrets } from '../base/secrets.ts';
+import { type Environment, type Lookup, lookupIn, required } from '../base/variables.ts';
+import { type Arguments, type Container, scriptOf, wordsOf } from '../schema/server.ts';
+import { openLog, type RunFolder } from '../store/run-folder.ts';
+import { chooseEngine, containerWords } from './container.ts';
+import { Log } from './log.ts';
+import { tearDown } from './teardown.ts';
+import type { Warden } from './warden.ts';
+
+/** Where commands run. */
+export interface Site {
+  /** The suite's folder. */
+  folder: string;
+  env: Environment;
+  logs: RunFolder;
+  warden: Warden;
+}
+
+export interface Command {
+  /** Names its log. */
+  title: string;
+  command: string;
+  args?: Arguments;
+  env: Record<string, string>;
+  container?: Container;
+  graceMs: number;
+}
+
+export interface Ending {
+  code: number | null;
+  /** Such as "exited with code 1". */
+  description: string;
+}
+
+export interface Child {
+  log: Log;
+  lookup: Lookup;
+  /** Resolves when the command has ended and its last words have been read. */
+  ended: Promise<Ending>;
+  /** Resolves to what could not be ended, in words. */
+  end(): Promise<string[]>;
+}
+
+const OWN_BIN = fileURLToPath(new URL('../../bin', import.meta.url));
+
+/** It waits for a line before it starts, so that nothing runs that the warden has not heard of. */
+const GATE = 'read -r _ && exec "$@" </dev/null 2>&1';
+
+/** How long to wait for output after an exit, since a grandchild may hold the pipe open. */
+const LAST_WORDS_MS = 200;
+
+export function environmentFor(
+  variables: Record<string, string>,
+  site: Pick<Site, 'env' | 'folder'>,
+): { env: Environment; own: Record<string, string>; lookup: Lookup } {
+  const outer = { ...site.env, PATH: [OWN_BIN, site.env.PATH].join(delimiter), PWD: site.folder };
+  const lookup = lookupIn(variables, required(outer));
+  // Python would hold back a ready line that is written to a pipe.
+  const own = { PYTHONUNBUFFERED: '1', ...mapValues(variables, (_, name) => lookup(name)) };
+  return { env: { ...outer, ...own }, own, lookup };
+}
+
+/** `prepare` gets the log before the command can print anything. */
+export async function startChild(
+  spec: Command,
+  site: Site,
+  prepare?: (log: Log) => void,
+): Promise<Child> {
+  const { folder } = site;
+  const { command, args = {}, container, graceMs } = spec;
+  const { env, own, lookup } = environmentFor(spec.env, site);
+  const mark = `TOKENDYNO_${randomBytes(8).toString('hex').toUpperCase()}`;
+  const engine = container && chooseEngine(container, env.PATH);
+
+  const shell =
+    container && engine
+      ? containerWords(container, { engine, mark, folder, lookup, variables: Object.keys(own) })
+      : ['/bin/sh'];
+  const words = wordsOf(args, lookup);
+  const child = spawn(
+    '/bin/sh',
+    ['-c', GATE, 'sh', ...shell, '-c', scriptOf({ command, args }), 'sh', ...words],
+    {
+      cwd: folder,
+      env: { ...env, [mark]: '1' },
+      detached: true,
+      stdio: ['pipe', 'pipe', 'ignore'],
+    },
+  );
+  await once(child, 'spawn').catch((error: unknown) => {
+    throw new UsageError(`cannot start a shell in ${folder}: ${messageOf(error)}.`);
+  });
+
+  const footprint = { group: child.pid as number, mark, graceMs, containerEngine: engine };
+  const release = await site.warden.assign({ footprint });
+  const secrets = [
+    ...secretsOfEnvironment(env),
+    ...splitSecrets([own, args]).secrets,
+    ...secretsOfCommand([command, ...words, ...Object.values(own)].join(' ')),
+  ];
+  const log = new Log(openLog(site.logs, spec.title), secrets);
+  prepare?.(log);
+
+  const drained = once(child.stdout, 'close');
+  const ended = once(child, 'exit').then(async ([code, signal]): Promise<Ending> => {
+    await Promise.race([drained, sleep(LAST_WORDS_MS)]);
+    return { code, description: signal ? `was killed by ${signal}` : `exited with code ${code}` };
+  });
+  child.stdout.setEncoding('utf8').on('data', (text: string) => log.write(text));
+  child.stdin.on('error', () => {}).end('\n');
+
+  const end = async (): Promise<string[]> => {
+    const left = await tearDown(footprint);
+    await Promise.race([drained, sleep(LAST_WORDS_MS)]);
+    child.stdout.destroy();
+    child.unref();
+    log.close();
+    release();
+    return left;
+  };
+  return { log, lookup, ended, end };
+}

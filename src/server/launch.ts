@@ -1,0 +1,227 @@
+/** One life of a server: its processes, from their start to their teardown. */
+import { now, sleep } from '../base/clock.ts';
+import { mapValues } from '../base/collections.ts';
+import { messageOf } from '../base/errors.ts';
+import { formatDuration } from '../base/format.ts';
+import { expand, type Lookup } from '../base/variables.ts';
+import { isPortVariable, matcherFor, type ProcessSpec, type ServerSpec } from '../schema/server.ts';
+import { type Endpoint, resolveEndpoint } from '../wire/endpoint.ts';
+import { type Child, environmentFor, type Site, startChild } from './child.ts';
+import { LaunchError } from './failure.ts';
+import { choosePorts, isListening } from './ports.ts';
+import { unmetCondition } from './ready.ts';
+import { runTask, type Watch } from './task.ts';
+import { STOP_TIMEOUT_MS } from './warden.ts';
+
+const POLL_MS = 100;
+
+/** A line that was printed before the first token may not have been read yet. */
+const REQUIRED_LOG_PATIENCE_MS = 1000;
+
+interface Running {
+  spec: ProcessSpec;
+  child: Child;
+  /** The ready and required patterns that have been seen. */
+  seen: Set<string>;
+}
+
+export function endpointOf(
+  { connection }: ServerSpec,
+  lookup: Lookup,
+  env: Site['env'],
+  body = {},
+): Endpoint {
+  const { url, proxy, headers = {} } = connection;
+  const expanded = {
+    url: expand(url, lookup),
+    proxy: proxy && expand(proxy, lookup),
+    headers: mapValues(headers, (value) => expand(value, lookup)),
+  };
+  return resolveEndpoint({ ...connection, ...expanded, body }, env);
+}
+
+export class Launch {
+  readonly spec: ServerSpec;
+  readonly startedAt = now();
+  readonly #site: Site;
+  readonly #running: Running[] = [];
+  readonly #broken = new AbortController();
+  #ports: Record<string, string> = {};
+  #releaseStop: (() => void) | undefined;
+
+  constructor(spec: ServerSpec, site: Site) {
+    this.spec = spec;
+    this.#site = site;
+  }
+
+  /** Aborts with a `LaunchError` as soon as a process ends or logs something forbidden. */
+  get broken(): AbortSignal {
+    return this.#broken.signal;
+  }
+
+  /** The server's variables with its ports, as written. */
+  get variables(): Record<string, string> {
+    return { ...this.spec.env, ...this.#ports };
+  }
+
+  get lookup(): Lookup {
+    return environmentFor(this.variables, this.#site).lookup;
+  }
+
+  get logs(): string[] {
+    return this.#running.map(({ child }) => child.log.name);
+  }
+
+  /** What is left of the start-up timeout, if there is one. */
+  get startupLeftMs(): number | undefined {
+    const { startupTimeout } = this.spec.connection;
+    return startupTimeout && Math.max(1, this.startedAt + startupTimeout - now());
+  }
+
+  endpoint(body?: object): Endpoint {
+    return endpointOf(this.spec, this.lookup, environmentFor(this.variables, this.#site).env, body);
+  }
+
+  /** Resolves when each process shows its own signs of readiness. Call `stop` whatever happens. */
+  async start(watch: Watch): Promise<void> {
+    const { processes, stop } = this.spec;
+    this.#ports = await choosePorts(this.spec);
+    if (processes.length > 0) await this.#refuseOccupiedPorts();
+    if (stop) {
+      const { env } = environmentFor(this.variables, this.#site);
+      this.#releaseStop = await this.#site.warden.assign({ stop, env, folder: this.#site.folder });
+    }
+
+    const signal = AbortSignal.any([watch.signal, this.broken]);
+    for (const spec of processes) {
+      signal.throwIfAborted();
+      await this.#waitUntilReady(await this.#startProcess(spec), { ...watch, signal });
+    }
+  }
+
+  /** For when the server has generated a token. */
+  async checkRequiredLogs(): Promise<void> {
+    const deadline = now() + REQUIRED_LOG_PATIENCE_MS;
+    for (const { spec, child, seen } of this.#running) {
+      const missing = (): string | undefined =>
+        spec.logs.require.find((pattern) => !seen.has(pattern));
+      while (missing() && now() < deadline) await sleep(POLL_MS);
+      if (!missing()) continue;
+      const message = `${this.#nameOf(spec)} is up without having logged "${missing()}", which is required.`;
+      throw new LaunchError('required-log', message, child.log);
+    }
+  }
+
+  /** An error that shows the log of the process that is spoken to. */
+  explain(code: string, message: string): LaunchError {
+    return new LaunchError(code, message, this.#running.at(-1)?.child.log);
+  }
+
+  /** Resolves to what went wrong, in sentences. */
+  async stop(): Promise<string[]> {
+    const problems: string[] = [];
+    for (const { child } of this.#running.splice(0).reverse()) {
+      const left = await child.end();
+      if (left.length > 0) problems.push(`After teardown, ${left.join(', ')} could not be ended.`);
+    }
+
+    const { name, stop: command, graceMs } = this.spec;
+    if (!command || !this.#releaseStop) return problems;
+    const task = {
+      kind: 'stop',
+      title: `${name}.stop`,
+      command,
+      graceMs,
+      timeoutMs: STOP_TIMEOUT_MS,
+    };
+    // It runs after an interruption too.
+    const watch = { signal: new AbortController().signal, onWaiting: () => {} };
+    await runTask({ ...task, env: this.variables }, this.#site, watch).catch((error: unknown) => {
+      problems.push(messageOf(error));
+    });
+    this.#releaseStop();
+    return problems;
+  }
+
+  #nameOf({ name }: ProcessSpec): string {
+    return this.spec.processes.length > 1 ? `The process "${name}"` : 'The server';
+  }
+
+  /** Whatever listens there would be measured in the server's place, or share its requests. */
+  async #refuseOccupiedPorts(): Promise<void> {
+    const { hostname, port, proxy } = this.endpoint();
+    const { lookup } = this;
+    const local = [
+      ...Object.keys(this.spec.env).filter(isPortVariable).map(lookup),
+      ...this.spec.processes.flatMap(({ ready }) =>
+        /^\d+$/.test(ready.port ?? '') ? [ready.port] : [],
+      ),
+    ];
+    const addresses = local.map((number): [string, number] => ['127.0.0.1', Number(number)]);
+    if (!proxy) addresses.push([hostname, port]);
+
+    for (const [host, number] of addresses) {
+      if (!(await isListening(host, number))) continue;
+      const advice = 'Stop what listens there, or use $PORT to get a free one.';
+      throw new LaunchError(
+        'port-taken',
+        `Port ${number} is already in use, so the server was not started. ${advice}`,
+      );
+    }
+  }
+
+  async #startProcess(spec: ProcessSpec): Promise<Running> {
+    const { name, processes, graceMs } = this.spec;
+    const who = this.#nameOf(spec);
+    const seen = new Set<string>();
+    const title = processes.length > 1 ? `${name}.${spec.name}` : name;
+
+    const env = { ...spec.env, ...this.#ports };
+    const child = await startChild({ ...spec, title, env, graceMs }, this.#site, (log) => {
+      for (const pattern of [spec.ready.log ?? [], spec.logs.require].flat()) {
+        log.watch(matcherFor(pattern), () => seen.add(pattern));
+      }
+      for (const pattern of spec.logs.forbid) {
+        log.watch(matcherFor(pattern), (line) => {
+          const message = `${who} logged "${pattern}", which is forbidden. The line in ${log.name}:\n${line}`;
+          this.#broken.abort(new LaunchError('forbidden-log', message));
+        });
+      }
+    });
+
+    void child.ended.then((ending) => {
+      const advice = ending.code === 0 ? ' Its command must stay in the foreground.' : '';
+      this.#broken.abort(
+        new LaunchError(
+          'server-exited',
+          `${who} ${ending.description}.${advice}`,
+          child.log,
+          ending,
+        ),
+      );
+    });
+    const running = { spec, child, seen };
+    this.#running.push(running);
+    return running;
+  }
+
+  async #waitUntilReady(
+    { spec, child, seen }: Running,
+    { signal, onWaiting }: Watch,
+  ): Promise<void> {
+    for (;;) {
+      const state = { lookup: child.lookup, hasLogged: seen.has(spec.ready.log ?? ''), signal };
+      const unmet = await unmetCondition(spec.ready, state);
+      signal.throwIfAborted();
+      if (!unmet) return;
+
+      if (this.startupLeftMs === 1) {
+        const waited = formatDuration(this.spec.connection.startupTimeout ?? 0);
+        const message = `${this.#nameOf(spec)} was not ready after ${waited} of waiting for ${unmet}. If it was still loading, raise startup-timeout.`;
+        throw new LaunchError('server-not-ready', message, child.log);
+      }
+      onWaiting(`waiting for ${unmet}`);
+      await sleep(POLL_MS, signal);
+    }
+  }
+}

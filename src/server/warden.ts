@@ -1,0 +1,59 @@
+/**
+ * A second process that cleans up if this one is killed. It is told of everything that is started
+ * and ended, and acts on what is left when its pipe closes.
+ */
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Writable } from 'node:stream';
+import { fileURLToPath } from 'node:url';
+import type { Environment } from '../base/variables.ts';
+import type { Footprint } from './teardown.ts';
+
+/** Spelt through `dist`, so that it is also found when tests run this file from source. */
+const PROGRAM = fileURLToPath(new URL('../../dist/server/warden-main.js', import.meta.url));
+
+export type Duty = { footprint: Footprint } | { stop: string; folder: string; env: Environment };
+
+/** Without a duty, the one of that number is done. */
+export interface Order {
+  id: number;
+  duty?: Duty;
+}
+
+export const STOP_TIMEOUT_MS = 120_000;
+
+export class Warden {
+  readonly #child: ChildProcessByStdio<Writable, null, null>;
+  readonly #ended: Promise<unknown>;
+  #lastId = 0;
+
+  constructor() {
+    // In its own session, which Ctrl-C and a kill of this process's group do not reach.
+    this.#child = spawn(process.execPath, [PROGRAM], {
+      detached: true,
+      stdio: ['pipe', 'ignore', 'ignore'],
+    });
+    this.#child.stdin.on('error', () => {});
+    this.#ended = once(this.#child, 'exit');
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
+  }
+
+  /** Resolves once the warden is sure to hear of it, to a function that takes the duty back. */
+  async assign(duty: Duty): Promise<() => void> {
+    const id = ++this.#lastId;
+    await this.#tell({ id, duty });
+    return () => void this.#tell({ id });
+  }
+
+  async close(): Promise<void> {
+    this.#child.stdin.end();
+    await this.#ended;
+  }
+
+  #tell(order: Order): Promise<unknown> {
+    return new Promise((resolve) => this.#child.stdin.write(`${JSON.stringify(order)}\n`, resolve));
+  }
+}

@@ -1,0 +1,153 @@
+/** Servers × workloads × loads → cells. */
+import { UsageError } from '../base/errors.ts';
+import { fingerprintOf } from '../schema/fingerprint.ts';
+import type { LoadOptions } from '../schema/options.ts';
+import { resolveSettings } from '../schema/resolve.ts';
+import type { CellIdentity, Labels, Recipe } from '../schema/run.ts';
+import type { ServerSpec } from '../schema/server.ts';
+import { type CellSettings, describeLoad } from '../schema/settings.ts';
+import type { Path, Problem } from '../schema/validate.ts';
+import { checkServer } from './check-server.ts';
+import { type MatrixRow, rowsOf } from './matrix.ts';
+import { recipeOf } from './recipe.ts';
+import type { WrittenServer } from './server-shape.ts';
+import { specOf } from './server-spec.ts';
+import type { WrittenSuite, WrittenWorkload } from './shape.ts';
+import type { Watcher } from './watch.ts';
+
+export interface PlannedCell extends CellIdentity {
+  settings: CellSettings;
+}
+
+/** One row of a server's matrix. */
+export interface PlannedServer {
+  name: string;
+  /** The name in the suite, which all rows of its matrix share. */
+  family: string;
+  variables: Record<string, string>;
+  labels: Labels;
+  spec: ServerSpec;
+  recipe: Recipe;
+  cells: PlannedCell[];
+}
+
+export interface Expansion {
+  suite: WrittenSuite;
+  folder: string;
+  watch: Watcher;
+  report(problem: Problem): void;
+}
+
+const MAX_CELLS = 100_000;
+
+export async function planServers(expansion: Expansion): Promise<PlannedServer[]> {
+  const { suite, folder, report } = expansion;
+  const planned = new Map<string, PlannedServer>();
+  const names = new Set<string>();
+  const watchedByAll = await hashWatched(suite.watch, [], expansion);
+
+  for (const [family, server] of Object.entries(suite.servers ?? {})) {
+    const path = ['servers', family];
+    const reportHere = (problem: Problem): void =>
+      report({ ...problem, path: [...path, ...problem.path] });
+    const watched = { ...watchedByAll, ...(await hashWatched(server.watch, path, expansion)) };
+
+    for (const row of rowsOf(server.matrix, reportHere)) {
+      const { variables } = row;
+      const spec = specOf(family, server, variables, suite, folder);
+      checkServer(server, spec).forEach(reportHere);
+
+      // Rows with the same variables are one server under more loads.
+      const { name } = spec;
+      const entry = planned.get(name) ?? {
+        ...{ name, family, variables, spec, cells: [] },
+        labels: { ...suite.labels, ...server.labels, ...row.labels },
+        recipe: recipeOf(spec, suite.setup, watched),
+      };
+      planned.set(name, entry);
+
+      for (const cell of cellsOf(entry, server, row, expansion)) {
+        const cellName = `${name} ${cell.workload} ${describeLoad(cell.load)}`;
+        if (names.has(cellName))
+          reportHere({ path: row.path, message: `${cellName} is in the matrix twice.` });
+        if (names.add(cellName).size > MAX_CELLS)
+          throw new UsageError(`the suite has over ${MAX_CELLS} cells.`);
+        entry.cells.push(cell);
+      }
+    }
+  }
+  return [...planned.values()];
+}
+
+async function hashWatched(
+  patterns: string[] | undefined,
+  path: Path,
+  { watch, report }: Expansion,
+): Promise<Record<string, string>> {
+  const hashes = {};
+  for (const [index, pattern] of (patterns ?? []).entries()) {
+    const found = await watch(pattern);
+    Object.assign(hashes, found);
+    if (Object.keys(found).length > 0) continue;
+    report({
+      path: [...path, 'watch', index],
+      message: `no file matches "${pattern}" in the suite's folder.`,
+    });
+  }
+  return hashes;
+}
+
+/** The suite's settings come first, then the workload's, the server's and the row's. */
+function cellsOf(
+  { name, family, recipe }: PlannedServer,
+  server: WrittenServer,
+  row: MatrixRow,
+  { suite, report }: Expansion,
+): PlannedCell[] {
+  return Object.entries(suite.workloads ?? {}).flatMap(([workloadName, workload]) => {
+    const loads: [Path, LoadOptions | undefined][] = [
+      [[], suite.load],
+      [['workloads', workloadName], workload.load],
+      [['servers', family], server.load],
+      [['servers', family, ...row.path], row.load],
+    ];
+    try {
+      const load = loads.reduce<LoadOptions>((below, [, above]) => overlayLoad(below, above), {});
+      return settingsOf(suite, workload, server, load).map((settings) => ({
+        server: name,
+        workload: workloadName,
+        load: { concurrency: settings.load.concurrency, rate: settings.load.rate },
+        fingerprint: fingerprintOf(recipe, settings),
+        settings,
+      }));
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      const [path = []] = loads.findLast(([, load]) => load) ?? [];
+      report({ path: [...path, 'load'], message: error.message, atKey: true });
+      return [];
+    }
+  });
+}
+
+function settingsOf(
+  suite: WrittenSuite,
+  workload: WrittenWorkload,
+  server: WrittenServer,
+  load: LoadOptions,
+): CellSettings[] {
+  if (!workload.scenario) return [];
+  return resolveSettings(workload.scenario, load, {
+    ...suite,
+    ...workload,
+    ...server,
+    body: { ...suite.body, ...workload.body, ...server.body },
+    audit: { ...suite.audit, ...workload.audit },
+  });
+}
+
+/** A new rate or concurrency replaces both, or an inherited concurrency would cap a rate unseen. */
+function overlayLoad(below: LoadOptions, above: LoadOptions = {}): LoadOptions {
+  const { rate, concurrency, arrivals, burstiness, stagger, ...extent } = below;
+  if (above.rate) return { ...extent, arrivals, burstiness, ...above };
+  return above.concurrency ? { ...extent, stagger, ...above } : { ...below, ...above };
+}

@@ -1,0 +1,82 @@
+/** The order of the work, and the longest that it can take. */
+import { sumOf } from '../base/collections.ts';
+import { DEFAULT_DRAIN_MS, warmUpOf } from '../schema/resolve.ts';
+import { parseScenario } from '../schema/scenario.ts';
+import type { CellSettings, LoadSettings } from '../schema/settings.ts';
+import { meanOf } from '../workload/lengths.ts';
+import type { PlannedCell, PlannedServer } from './cells.ts';
+import type { WrittenSuite } from './shape.ts';
+
+export interface PlannedTrial {
+  cell: PlannedCell;
+  round: number;
+}
+
+/** What one launch serves. */
+export interface Pass {
+  server: PlannedServer;
+  trials: PlannedTrial[];
+}
+
+/** Every second round goes backwards (A B, B A), so that drift favours no server. */
+export function passesOf(
+  servers: PlannedServer[],
+  rounds: number[],
+  order: WrittenSuite['order'],
+): Pass[] {
+  const passOf = (server: PlannedServer, own: number[]): Pass => ({
+    server,
+    trials: own.flatMap((round) => server.cells.map((cell) => ({ cell, round }))),
+  });
+  if (order === 'grouped') return servers.map((server) => passOf(server, rounds));
+  return rounds.flatMap((round) =>
+    (round % 2 === 1 ? servers : servers.toReversed()).map((server) => passOf(server, [round])),
+  );
+}
+
+export function roundsUpTo(last: number): number[] {
+  return Array.from({ length: last }, (_, index) => index + 1);
+}
+
+/** Moves the cheapest cell and its server to the front. An optional server may not be there. */
+export function canaryFirst(servers: PlannedServer[]): PlannedServer[] {
+  const [canary] = servers
+    .flatMap((server) =>
+      server.cells.map((cell) => ({ server, cell, cost: costOf(cell.settings) })),
+    )
+    .sort(
+      (a, b) =>
+        Number(a.server.spec.isOptional) - Number(b.server.spec.isOptional) || a.cost - b.cost,
+    );
+  if (!canary) return servers;
+
+  const { server, cell } = canary;
+  const cells = [cell, ...server.cells.filter((other) => other !== cell)];
+  return [{ ...server, cells }, ...servers.filter((other) => other !== server)];
+}
+
+/** Tokens to process. A load bounded only by time is taken as a request a second for each user. */
+function costOf({ scenario, load }: CellSettings): number {
+  const { input, output } = parseScenario(scenario);
+  const requests =
+    load.requests ?? ((load.duration_ms ?? 0) / 1000) * (load.rate ?? load.concurrency ?? 1);
+  // Among equals, the lowest concurrency is the least likely to strain a server.
+  return (
+    (requests + load.warmup) * (meanOf(input) + meanOf(output)) + (load.concurrency ?? 0) / 1e6
+  );
+}
+
+/** If every request ran to its timeout. */
+export function longestTrialMs({ load, request }: CellSettings): number {
+  const phases = load.warmup > 0 ? [warmUpOf(load), load] : [load];
+  return sumOf(phases, (phase) => longestPhaseMs(phase, request.timeouts.request_ms));
+}
+
+function longestPhaseMs(load: LoadSettings, requestMs: number): number {
+  const { requests = Number.POSITIVE_INFINITY, concurrency, rate, duration_ms, drain_ms } = load;
+  const waves = concurrency === undefined ? 1 : Math.ceil(requests / concurrency);
+  const arrivalsMs = rate === undefined ? load.stagger_ms : (1000 * requests) / rate;
+  const byCount = arrivalsMs + (waves - 1) * requestMs + Math.min(requestMs, drain_ms ?? requestMs);
+  if (duration_ms === undefined) return byCount;
+  return Math.min(byCount, duration_ms + Math.min(requestMs, drain_ms ?? DEFAULT_DRAIN_MS));
+}

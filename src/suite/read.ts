@@ -1,0 +1,112 @@
+/** A suite's file → its servers and cells, or every mistake in it. */
+import { dirname, resolve } from 'node:path';
+import type { JsonObject } from '../base/json.ts';
+import { describeMistake, type Mistake, MistakesError } from '../base/mistakes.ts';
+import { type Path, type Problem, validate } from '../schema/validate.ts';
+import { type PlannedServer, planServers } from './cells.ts';
+import { type Overrides, readLayers } from './layers.ts';
+import { suiteShape, type WrittenSuite } from './shape.ts';
+import { type Watcher, watchFolder } from './watch.ts';
+
+export interface Suite {
+  file: string;
+  /** Absolute. Commands run here, and paths start here. */
+  folder: string;
+  settings: WrittenSuite;
+  /** The names of all its profiles, whether chosen or not. */
+  profiles: string[];
+  servers: PlannedServer[];
+}
+
+export async function readSuite(
+  file: string,
+  overrides: Overrides,
+  watcher?: Watcher,
+): Promise<Suite> {
+  const layers = readLayers(file, overrides);
+  const folder = resolve(dirname(file));
+  const { suite, problems } = salvage(layers.data);
+
+  // A problem round a value that was taken out is only an echo of that.
+  const removed = problems.map(({ path }) => path);
+  const report = (problem: Problem): void => {
+    if (!removed.some((path) => isEcho(problem.path, path))) problems.push(problem);
+  };
+  checkParts(suite).forEach(report);
+  const servers = await planServers({
+    suite,
+    folder,
+    watch: watcher ?? watchFolder(folder),
+    report,
+  });
+
+  const mistakes = [...layers.mistakes, ...problems.map(layers.locate)];
+  if (mistakes.length > 0) throw new MistakesError(inOrder(mistakes));
+  return { file, folder, settings: suite, profiles: layers.profiles, servers };
+}
+
+/** The mistakes of the suite by itself, and with each of its profiles. */
+export async function checkSuite(file: string): Promise<Mistake[]> {
+  const mistakesWith = (profiles: string[]): Promise<Mistake[]> =>
+    readSuite(file, { profiles }).then(
+      () => [],
+      (error: unknown) => {
+        if (error instanceof MistakesError) return error.mistakes;
+        throw error;
+      },
+    );
+
+  const mistakes = await mistakesWith([]);
+  for (const profile of readLayers(file, {}).profiles)
+    mistakes.push(...(await mistakesWith([profile])));
+  return inOrder(mistakes);
+}
+
+function inOrder(mistakes: Mistake[]): Mistake[] {
+  const distinct = new Map(mistakes.map((mistake) => [describeMistake(mistake), mistake]));
+  return [...distinct.values()].sort(
+    (a, b) => (a.line ?? 0) - (b.line ?? 0) || (a.column ?? 0) - (b.column ?? 0),
+  );
+}
+
+/** Takes wrong values out until the rest parses, so that the later checks can still be made. */
+function salvage(written: JsonObject): { suite: WrittenSuite; problems: Problem[] } {
+  const data = structuredClone(written);
+  let first: Problem[] | undefined;
+  for (;;) {
+    const { value, problems } = validate(suiteShape, data);
+    if (!problems) return { suite: value, problems: first ?? [] };
+    first ??= problems;
+    for (const { path } of problems) remove(data, path);
+  }
+}
+
+/** A wrong item takes its whole list with it, and a missing key its map. */
+function remove(data: JsonObject, path: Path): void {
+  let parent: object = data;
+  for (const [index, step] of path.entries()) {
+    const inner: unknown = Reflect.get(parent, step);
+    const next = path[index + 1];
+    const goesOn =
+      typeof next === 'string' && inner instanceof Object && Object.hasOwn(inner, next);
+    if (!goesOn) return void Reflect.deleteProperty(parent, step);
+    parent = inner;
+  }
+}
+
+function isEcho(problem: Path, removed: Path): boolean {
+  return problem.every((step, index) => index >= removed.length || step === removed[index]);
+}
+
+function checkParts({ servers = {}, workloads = {} }: WrittenSuite): Problem[] {
+  const problems: Problem[] = [];
+  const need = (path: Path, message: string): number =>
+    problems.push({ path, message, atKey: true });
+  if (Object.keys(servers).length === 0) need(['servers'], 'a suite needs servers.');
+  if (Object.keys(workloads).length === 0) need(['workloads'], 'a suite needs workloads.');
+  for (const [name, workload] of Object.entries(workloads)) {
+    if (!workload.scenario)
+      need(['workloads', name], 'a workload needs a scenario, like "D(100,256)".');
+  }
+  return problems;
+}

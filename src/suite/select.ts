@@ -1,0 +1,67 @@
+/** The command line's filters. */
+import picomatch from 'picomatch';
+import { UsageError } from '../base/errors.ts';
+import { suggest } from '../base/suggest.ts';
+import type { PlannedCell, PlannedServer } from './cells.ts';
+
+/** A cell must match every filter that is given, and within a filter any of its globs. */
+export interface Filters {
+  servers?: string[];
+  workloads?: string[];
+  /** By `concurrency`, `rate`, a matrix variable or a label. */
+  where?: Record<string, string[]>;
+}
+
+type Facts = (server: PlannedServer, cell?: PlannedCell) => unknown[];
+
+export function select(servers: PlannedServer[], filters: Filters): PlannedServer[] {
+  const tests = [
+    filters.servers &&
+      testFor('server', filters.servers, servers, ({ name, family }) => [family, name]),
+    filters.workloads &&
+      testFor('workload', filters.workloads, servers, (_, cell) => [cell?.workload]),
+    ...Object.entries(filters.where ?? {}).map(([key, globs]) =>
+      testFor(key, globs, servers, ({ variables, labels }, cell) => [
+        new Map(Object.entries({ ...labels, ...variables, ...cell?.load })).get(key),
+      ]),
+    ),
+  ].filter((test) => test !== undefined);
+
+  const selected = keepCells(servers, (server, cell) => tests.every((test) => test(server, cell)));
+  if (selected.length === 0) throw new UsageError('no cell matches all the filters together.');
+  return selected;
+}
+
+/** Servers that are left with nothing go too. */
+export function keepCells(
+  servers: PlannedServer[],
+  keeps: (server: PlannedServer, cell?: PlannedCell) => boolean,
+): PlannedServer[] {
+  return servers.flatMap((server) => {
+    const cells = server.cells.filter((cell) => keeps(server, cell));
+    const isKept = server.cells.length > 0 ? cells.length > 0 : keeps(server);
+    return isKept ? [{ ...server, cells }] : [];
+  });
+}
+
+function testFor(what: string, globs: string[], servers: PlannedServer[], factsOf: Facts) {
+  const textsOf = (server: PlannedServer, cell?: PlannedCell): string[] =>
+    factsOf(server, cell).flatMap((fact) => (fact === undefined ? [] : String(fact)));
+  const known = new Set(
+    servers.flatMap((server) =>
+      [undefined, ...server.cells].flatMap((cell) => textsOf(server, cell)),
+    ),
+  );
+
+  const matching = new Set<string>();
+  for (const glob of globs) {
+    // Brackets belong to the names of matrix rows, and a value may hold slashes.
+    const isMatch = picomatch(glob || ' ', { nobracket: true, bash: true, dot: true });
+    const found = [...known].filter((text) => text === glob || isMatch(text));
+    if (found.length === 0)
+      throw new UsageError(`no cell has the ${what} "${glob}". ${suggest(glob, [...known])}`);
+    for (const text of found) matching.add(text);
+  }
+  return (server: PlannedServer, cell?: PlannedCell): boolean =>
+    textsOf(server, cell).some((text) => matching.has(text));
+}

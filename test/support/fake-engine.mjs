@@ -1,0 +1,72 @@
+// A server for suites to start. It imports nothing from src, and misbehaves as its variables say.
+// It appends what happens to it to events.jsonl in the folder that it runs in.
+import { spawn } from 'node:child_process';
+import { appendFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
+
+const {
+  NAME,
+  LISTEN,
+  PORT,
+  LOAD_MS = 0,
+  EARLY_STATUS,
+  TOKEN_MS = 0,
+  DIE_AT,
+  HANG_AT,
+} = process.env;
+const { IGNORE_TERM, GRANDCHILD, SAY_AT } = process.env;
+const tell = (event, more) =>
+  appendFileSync(
+    'events.jsonl',
+    `${JSON.stringify({ event, name: NAME, pid: process.pid, ...more })}\n`,
+  );
+
+process.on('SIGTERM', () => {
+  tell('term');
+  if (!IGNORE_TERM) process.exit(0);
+});
+tell('start', { args: process.argv.slice(2), env: process.env });
+
+if (GRANDCHILD) {
+  // The shell exits at once, so this one has no parent among the server's processes.
+  const script = `trap '' TERM; sleep 60 & echo '{"event":"grandchild","pid":'$!'}' >> events.jsonl`;
+  const env = GRANDCHILD === 'bare' ? { PATH: process.env.PATH } : process.env;
+  spawn('sh', ['-c', script], { detached: GRANDCHILD === 'detached', env, stdio: 'ignore' });
+}
+
+let isLoaded = false;
+let requests = 0;
+const server = createServer(async (request, response) => {
+  if (request.url === '/v1/models') return response.end('{"data":[{"id":"fake"}]}');
+  if (!isLoaded) return response.writeHead(Number(EARLY_STATUS ?? 503)).end('loading');
+  if (request.method === 'GET') return response.end('ok');
+
+  const body = await json(request);
+  const input = (body.prompt ?? body.messages[0].content).split(' ').length;
+  if (body.max_tokens > 1) {
+    tell('request', { input, output: body.max_tokens });
+    if (++requests === Number(SAY_AT)) console.log('falling back to the CPU');
+    if (requests >= Number(HANG_AT)) return;
+    if (requests === Number(DIE_AT)) {
+      console.error('CUDA error: out of memory');
+      process.exit(7);
+    }
+  }
+
+  const send = (data) => response.write(`data: ${JSON.stringify(data)}\n\n`);
+  for (let token = 0; token < body.max_tokens; token++) {
+    if (TOKEN_MS) await setTimeout(Number(TOKEN_MS));
+    send({ choices: [{ index: 0, text: ' w' }] });
+  }
+  const usage = { prompt_tokens: input, completion_tokens: body.max_tokens };
+  send({ choices: [{ index: 0, text: '', finish_reason: 'length' }], usage });
+  response.end('data: [DONE]\n\n');
+});
+
+server.listen(Number(LISTEN ?? PORT), '127.0.0.1');
+await setTimeout(Number(LOAD_MS));
+isLoaded = true;
+tell('loaded');
+console.log('model loaded');

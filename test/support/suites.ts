@@ -1,0 +1,66 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, vi } from 'vitest';
+import { stringify } from 'yaml';
+import { ROOT, scratch, start } from './product.ts';
+
+export const ENGINE = `node ${join(ROOT, 'test/support/fake-engine.mjs')}`;
+
+/** A server that runs the fake engine with these variables. */
+export const fake = (env = {}, more = {}) => ({ command: ENGINE, env, ...more });
+
+export function isRunning(pid) {
+  try {
+    return !execFileSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' })
+      .trim()
+      .startsWith('Z');
+  } catch (error) {
+    if (error.status === 1) return false;
+    throw error;
+  }
+}
+
+/** A folder with `suite.yaml` in it. `suite` is its text, or what to lay over a small suite. */
+export function project(suite, files = {}) {
+  const cwd = scratch();
+  const write = (name, content) => {
+    mkdirSync(dirname(join(cwd, name)), { recursive: true });
+    writeFileSync(join(cwd, name), content, { mode: 0o755 });
+  };
+  const rewrite = (next) => {
+    const usual = { workloads: { chat: 'D(20,4)' }, load: { requests: 3 } };
+    write('suite.yaml', typeof next === 'string' ? next : stringify({ ...usual, ...next }));
+  };
+  rewrite(suite);
+  for (const [name, content] of Object.entries(files)) write(name, content);
+
+  const read = (name) => readFileSync(join(cwd, name), 'utf8');
+  const events = (kind) =>
+    (existsSync(join(cwd, 'events.jsonl')) ? read('events.jsonl').split('\n').filter(Boolean) : [])
+      .map((line) => JSON.parse(line))
+      .filter(({ event }) => kind === undefined || event === kind);
+  const begin = (command, flags = [], options = {}) =>
+    start([command, 'suite.yaml', '--json', ...flags], { cwd, ...options });
+  const survivors = () => [...new Set(events().map(({ pid }) => pid))].filter(isRunning);
+  const runIds = () => readdirSync(join(cwd, 'results')).sort();
+
+  return {
+    ...{ cwd, write, rewrite, read, events, begin, survivors, runIds },
+    file: join(cwd, 'suite.yaml'),
+    stored: (id = runIds().at(-1)) => JSON.parse(read(`results/${id}/run.json`)),
+    until: (condition) => vi.waitUntil(condition, { timeout: 20_000, interval: 20 }),
+    /** Runs the suite, and holds it to leaving no process behind. */
+    async run(flags, options) {
+      const result = await begin('run', flags, options).ended;
+      expect(survivors()).toEqual([]);
+      return result;
+    },
+  };
+}
+
+/** Each cell as `server verdict first-finding`. */
+export const outcomesOf = (run) =>
+  run.cells.map(({ server, verdict, findings }) =>
+    [server, verdict, ...(verdict === 'valid' ? [] : [findings[0].code])].join(' '),
+  );
