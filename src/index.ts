@@ -1,9 +1,18 @@
 import { bench as benchWith } from './run/bench.ts';
+import * as parity from './run/parity.ts';
 import { plan as planSuite } from './run/plan.ts';
 import type { Controls } from './run/progress.ts';
 import { runSuite } from './run/suite.ts';
+import type { ParityResult } from './schema/checks.ts';
 import { type BenchOptions, benchOptions } from './schema/options.ts';
+import {
+  type ParityCheckOptions,
+  type ParityRecordOptions,
+  parityCheckOptions,
+  parityRecordOptions,
+} from './schema/parity-options.ts';
 import type { Plan } from './schema/plan.ts';
+import type { Reference } from './schema/reference.ts';
 import type { Run } from './schema/run.ts';
 import {
   type PlanOptions,
@@ -14,9 +23,12 @@ import {
 import { parseOptions } from './schema/validate.ts';
 
 export { UsageError } from './base/errors.ts';
+export type { CheckResult, ParityResult } from './schema/checks.ts';
 export type { BenchOptions } from './schema/options.ts';
+export type { ParityCheckOptions, ParityRecordOptions } from './schema/parity-options.ts';
 export type { Plan } from './schema/plan.ts';
 export type { RequestRecord } from './schema/record.ts';
+export type { Reference } from './schema/reference.ts';
 export type { Cell, Finding, Run, Trial } from './schema/run.ts';
 export type { PlanOptions, RunOptions } from './schema/suite-options.ts';
 
@@ -52,4 +64,20 @@ export async function run(
 /** Returns what `tokendyno plan --json` prints, and starts nothing. */
 export async function plan(suite: string, options: PlanOptions = {}): Promise<Plan> {
   return planSuite(suite, parseOptions(planOptions, options));
+}
+
+/** Writes a reference to the file that `options.reference` names, and returns it. */
+export async function parityRecord(
+  options: ParityRecordOptions,
+  control: Control = {},
+): Promise<Reference> {
+  return parity.parityRecord(parseOptions(parityRecordOptions, options), controlsFor(control));
+}
+
+/** Returns what `tokendyno parity check --json` prints. */
+export async function parityCheck(
+  options: ParityCheckOptions,
+  control: Control = {},
+): Promise<ParityResult> {
+  return parity.parityCheck(parseOptions(parityCheckOptions, options), controlsFor(control));
 }

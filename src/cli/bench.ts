@@ -1,32 +1,26 @@
-import { UsageError } from '../base/errors.ts';
 import { formatCount, formatDuration, plural } from '../base/format.ts';
-import { type JsonObject, parseObject } from '../base/json.ts';
 import { bench } from '../run/bench.ts';
 import { type DryRun, dryRun } from '../run/dry-run.ts';
 import { benchOptions } from '../schema/options.ts';
 import { describeLoad } from '../schema/settings.ts';
 import { parseOptions } from '../schema/validate.ts';
 import { EXIT } from './exit.ts';
-import { flagOf, pairsOf } from './flags.ts';
+import { flagOf, pairsOf, type RequestFlags, requestOptionsOf } from './flags.ts';
 import { measureAndReport, type OutputFlags } from './measuring.ts';
 import { print, printJson } from './terminal.ts';
 
 /** The flags that are not already options as they stand. */
-interface BenchFlags extends OutputFlags {
+interface BenchFlags extends OutputFlags, RequestFlags {
   dryRun?: boolean;
-  header?: string[];
-  body?: string;
   slo?: string[];
   audit?: string[];
 }
 
 export async function benchCommand(flags: BenchFlags): Promise<number> {
-  const { json, strict, dryRun: isDry, header, body, slo, audit, ...plain } = flags;
+  const { json, strict, failOn, dryRun: isDry, slo, audit, ...plain } = flags;
   const split = (items?: string[]) => items?.flatMap((item) => item.split(','));
   const written = {
-    ...plain,
-    headers: pairsOf('--header', header, "'X-Team: search'", /[:=]/),
-    body: body === undefined ? undefined : parseBody(body),
+    ...requestOptionsOf(plain),
     slo: pairsOf('--slo', split(slo), 'ttft=500ms', /[:=]/),
     audit: pairsOf('--audit', split(audit), 'silent-tail=5%'),
   };
@@ -37,12 +31,6 @@ export async function benchCommand(flags: BenchFlags): Promise<number> {
   if (json) printJson(work);
   else print(work.cells.map(describeWork).join('\n'));
   return EXIT.ok;
-}
-
-function parseBody(text: string): JsonObject {
-  const fields = parseObject(text);
-  if (!fields) throw new UsageError(`--body: expected a JSON object, like '{"top_p":0.9}'.`);
-  return fields;
 }
 
 function describeWork({

@@ -1,4 +1,4 @@
-import { isUntrusted, type Run } from '../schema/run.ts';
+import type { Run } from '../schema/run.ts';
 
 export const EXIT = {
   ok: 0,
@@ -10,14 +10,33 @@ export const EXIT = {
   SIGTERM: 143,
 } as const;
 
-export function exitCodeOf({ cells, findings = [] }: Run, isStrict: boolean): number {
-  const isSuspect =
-    cells.some(({ verdict }) => verdict === 'suspect') ||
-    findings.some(({ severity }) => severity === 'suspect');
-  const isAllSkipped = cells.length > 0 && cells.every(({ verdict }) => verdict === 'skipped');
-  return cells.some(isUntrusted) || isAllSkipped || (isStrict && isSuspect)
-    ? EXIT.untrusted
-    : EXIT.ok;
+export const DOUBTS = ['suspect', 'inconclusive'] as const;
+export type Doubt = (typeof DOUBTS)[number];
+
+export interface StrictFlags {
+  strict?: boolean;
+  failOn?: Doubt;
+}
+
+export function exitCodeOf(
+  run: Pick<Run, 'cells' | 'checks' | 'findings'>,
+  { strict, failOn }: StrictFlags,
+): number {
+  const words = [
+    ...run.cells.map(({ verdict }) => (verdict === 'failed' ? 'error' : verdict)),
+    ...(run.checks ?? []).map(({ outcome }) => outcome),
+  ];
+  if (words.includes('failed')) return EXIT.gateFailed;
+
+  const untrusted: unknown[] = [
+    'invalid',
+    'error',
+    'not-comparable',
+    ...(strict ? DOUBTS : [failOn]),
+  ];
+  const all = [...words, ...(run.findings ?? []).map(({ severity }) => severity)];
+  const isAllSkipped = words.length > 0 && words.every((word) => word === 'skipped');
+  return isAllSkipped || all.some((word) => untrusted.includes(word)) ? EXIT.untrusted : EXIT.ok;
 }
 
 /** The first Ctrl-C, TERM or HUP aborts the signal, so that work is saved. A second one exits at once. */

@@ -1,4 +1,5 @@
 import { UsageError } from '../base/errors.ts';
+import { parseObject } from '../base/json.ts';
 import { kebabCase } from '../schema/validate.ts';
 
 export function flagOf(option: string): string {
@@ -18,4 +19,21 @@ export function pairsOf(
     return [item.slice(0, at).trim(), item.slice(at + 1).trim()];
   });
   return pairs && Object.fromEntries(pairs);
+}
+
+export interface RequestFlags {
+  header?: string[];
+  body?: string;
+}
+
+/** The flags, with those two in the form that options have. */
+export function requestOptionsOf({ header, body, ...plain }: RequestFlags): object {
+  const fields = body === undefined ? undefined : parseObject(body);
+  if (body !== undefined && !fields)
+    throw new UsageError(`--body: expected a JSON object, like '{"top_p":0.9}'.`);
+  return {
+    ...plain,
+    headers: pairsOf('--header', header, "'X-Team: search'", /[:=]/),
+    body: fields,
+  };
 }

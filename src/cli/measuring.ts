@@ -4,28 +4,35 @@ import { printable } from '../base/format.ts';
 import { viewOf } from '../report/view.ts';
 import type { Controls } from '../run/progress.ts';
 import type { StoredRun } from '../store/read.ts';
-import { catchInterrupts, exitCodeOf, Interruption } from './exit.ts';
+import { catchInterrupts, exitCodeOf, type Interruption, type StrictFlags } from './exit.ts';
 import { openProgress } from './progress.ts';
 import { print, printJson, printSections } from './terminal.ts';
 
-export interface OutputFlags {
+export interface OutputFlags extends StrictFlags {
   json?: boolean;
-  strict?: boolean;
 }
 
-export async function measureAndReport(
-  { json, strict = false }: OutputFlags,
-  measure: (controls: Controls) => Promise<StoredRun>,
-): Promise<number> {
+/** Shows the work's progress, and lets Ctrl-C abort it. */
+export async function withControls<Result>(
+  work: (controls: Controls) => Promise<Result>,
+): Promise<{ result: Result; interruption?: Interruption }> {
   // A heap that starts small is collected in full every few seconds, and each time replies lie
   // unread. Workers have no option for this, and the library must not change its host's flags.
   setFlagsFromString('--initial-old-space-size=64 --min-semi-space-size=16');
   const signal = catchInterrupts();
   const progress = await openProgress();
   const controls = { signal, env: process.env, onProgress: progress.show };
-  const { run, folder } = await measure(controls).finally(progress.close);
+  const result = await work(controls).finally(progress.close);
+  return { result, interruption: signal.reason };
+}
 
-  if (json) {
+export async function measureAndReport(
+  flags: OutputFlags,
+  measure: (controls: Controls) => Promise<StoredRun>,
+): Promise<number> {
+  const { result, interruption } = await withControls(measure);
+  const { run, folder } = result;
+  if (flags.json) {
     printJson(run);
   } else {
     print('');
@@ -34,5 +41,5 @@ export async function measureAndReport(
   }
   process.stderr.write(`Saved in ${printable(folder.path)}\n`);
 
-  return signal.reason instanceof Interruption ? signal.reason.exitCode : exitCodeOf(run, strict);
+  return interruption?.exitCode ?? exitCodeOf(run, flags);
 }

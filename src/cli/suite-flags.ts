@@ -7,6 +7,7 @@ export interface SuiteFlags {
   server?: string[];
   workload?: string[];
   where?: string[];
+  only?: PlanOptions['only'];
 }
 
 /** A comma between brackets belongs to the name of a matrix row. */
@@ -20,6 +21,7 @@ export function planOptionsOf({
   server,
   workload,
   where = [],
+  only,
 }: SuiteFlags): PlanOptions {
   const conditions = new Map<string, string[]>();
   for (const condition of where) {
@@ -30,6 +32,7 @@ export function planOptionsOf({
   }
   return {
     set,
+    only,
     profiles: profile && split(profile),
     servers: server && split(server),
     workloads: workload && split(workload),

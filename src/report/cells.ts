@@ -83,13 +83,16 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
 }
 
 function describeServers(cells: Cell[]): string[] {
-  const lines = cells.flatMap(({ server, simulated, settings, labels = {}, trials: [trial] }) => {
-    if (!trial) return [];
-    const { model, dialect } = trial.engine;
-    const engine = simulated ? 'SIMULATED engine' : dialect;
-    const labelled = Object.entries(labels).map(([name, value]) => `${name} ${value}`);
-    return `${server}: ${[model, engine, `${settings.request.api} API`, ...labelled].join(', ')}`;
-  });
+  const lines = cells.flatMap(
+    ({ server, simulated, settings, labels = {}, synthetic_acceptance, trials: [trial] }) => {
+      if (!trial) return [];
+      const { model, dialect } = trial.engine;
+      const engine = simulated ? 'SIMULATED engine' : dialect;
+      const labelled = Object.entries(labels).map(([name, value]) => `${name} ${value}`);
+      if (synthetic_acceptance) labelled.unshift(`SYNTHETIC acceptance of ${synthetic_acceptance}`);
+      return `${server}: ${[model, engine, `${settings.request.api} API`, ...labelled].join(', ')}`;
+    },
+  );
   return [...new Set(lines)];
 }
 

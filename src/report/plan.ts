@@ -1,10 +1,11 @@
+import { groupBy } from '../base/collections.ts';
 import { formatCount, formatDuration, plural } from '../base/format.ts';
 import { unexpanded } from '../base/variables.ts';
 import type { Plan } from '../schema/plan.ts';
 import type { ProcessRecipe, Recipe } from '../schema/run.ts';
 import { wordsOf } from '../schema/server.ts';
 import { describeLoad } from '../schema/settings.ts';
-import { numbers, type Section, words } from './section.ts';
+import { type Note, numbers, type Section, words } from './section.ts';
 
 export function planSections(plan: Plan): Section[] {
   const time = (seconds: number): string => formatDuration(1000 * seconds);
@@ -15,9 +16,21 @@ export function planSections(plan: Plan): Section[] {
 
   return [
     {
-      title: `${plural(plan.cells.length, 'cell')}, ${launches}`,
+      title: [
+        plural(plan.cells.length, 'cell'),
+        plan.checks.length > 0 && plural(plan.checks.length, 'check'),
+        launches,
+      ]
+        .filter(Boolean)
+        .join(', '),
       about: [
         `At most ${time(plan.longest_s)}, if everything ran to its timeout: ${parts.join(', ')}`,
+        ...(plan.checks.some(({ kind }) => kind !== 'eval')
+          ? ['Parity and acceptance checks come on top of that.']
+          : []),
+        ...[...groupBy(plan.checks, ({ kind, name }) => `${kind} ${name}`)].map(
+          ([check, all]) => `Check ${check}: ${all.map(({ server }) => server).join(', ')}`,
+        ),
       ],
       columns: [
         ...['Server', 'Workload', 'Load'].map((label) => words(label)),
@@ -33,19 +46,24 @@ export function planSections(plan: Plan): Section[] {
           ...[String(cell.trials), time(cell.longest_s), cell.fingerprint],
         ],
       })),
-      notes: Object.entries(plan.servers).map(([name, recipe]) => ({
-        tone: 'quiet',
-        label: 'server',
-        heading: name,
-        message: describeRecipe(recipe),
-      })),
+      notes: Object.entries(plan.servers).flatMap(([name, recipe]) =>
+        recipe.for_checks
+          ? [
+              noteOn(`${name}, for throughput`, recipe),
+              noteOn(`${name}, for checks`, recipe.for_checks),
+            ]
+          : [noteOn(name, recipe)],
+      ),
     },
   ];
 }
 
-function describeRecipe({ processes, url }: Recipe): string {
-  if (processes.length === 0) return `Already up at ${url}`;
-  return ['', ...processes.map(commandLineOf)].join('\n');
+function noteOn(heading: string, { processes, url }: Recipe): Note {
+  const message =
+    processes.length === 0
+      ? `Already up at ${url}`
+      : ['', ...processes.map(commandLineOf)].join('\n');
+  return { tone: 'quiet', label: 'server', heading, message };
 }
 
 /** For reading. What runs gets its values as separate words, and never passes through this. */

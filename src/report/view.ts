@@ -1,12 +1,14 @@
 /** A run → the sections of its report. */
+
 import { groupBy } from '../base/collections.ts';
 import { excerpt } from '../base/format.ts';
 import type { Run } from '../schema/run.ts';
 import { cellSections, noteOf } from './cells.ts';
+import { checkSections } from './checks.ts';
 import type { Section } from './section.ts';
 
 export function viewOf(run: Run): Section[] {
-  return [...cellSections(run.cells), ...runSections(run)];
+  return [...cellSections(run.cells), ...checkSections(run.checks ?? []), ...runSections(run)];
 }
 
 /** What concerns a suite's whole run: where it ran, and what went wrong between cells. */

@@ -1,9 +1,11 @@
 /** What a suite's run has come to so far, kept saved. */
+
 import { now } from '../base/clock.ts';
 import { splitSecrets } from '../base/secrets.ts';
 import { unmeasured } from '../metrics/assessment.ts';
 import { poolRounds } from '../metrics/pool.ts';
 import { Samples } from '../metrics/samples.ts';
+import { type CheckIdentity, type CheckResult, isJudged } from '../schema/checks.ts';
 import {
   type Cell,
   type Finding,
@@ -12,10 +14,19 @@ import {
   type Run,
   type Trial,
 } from '../schema/run.ts';
-import { type Attempt, keyOf, readAttempts, saveAttempt } from '../store/attempts.ts';
+import {
+  type Attempt,
+  checkKeyOf,
+  keyOf,
+  readAttempts,
+  readChecks,
+  saveAttempt,
+  saveCheck,
+} from '../store/attempts.ts';
 import { readRecords } from '../store/read.ts';
 import { type RunFolder, saveRun } from '../store/run-folder.ts';
-import type { PlannedCell, PlannedServer } from '../suite/cells.ts';
+import { type PlannedCell, type PlannedServer, recipesOf } from '../suite/cells.ts';
+import { unjudged } from './inspector.ts';
 
 interface Entry {
   server: PlannedServer;
@@ -32,13 +43,17 @@ export class Ledger {
   readonly folder: RunFolder;
   readonly run: Run;
   readonly #entries = new Map<string, Entry>();
+  readonly #checks = new Map<string, CheckResult | undefined>();
+  readonly #servers: PlannedServer[];
   #nextSaveAt = 0;
 
   /** `servers` are all that the run may hold, in the order of its report. */
   constructor(folder: RunFolder, run: Run, servers: PlannedServer[]) {
     this.folder = folder;
     this.run = run;
+    this.#servers = servers;
     for (const server of servers) {
+      for (const check of server.checks) this.#checks.set(checkKeyOf(check), undefined);
       for (const planned of server.cells) {
         this.#entries.set(keyOf(planned), { server, planned, attempts: new Map() });
       }
@@ -49,6 +64,9 @@ export class Ledger {
   async load(): Promise<void> {
     for (const attempt of readAttempts(this.folder)) {
       this.#entries.get(keyOf(attempt.cell))?.attempts.set(attempt.round, attempt);
+    }
+    for (const result of readChecks(this.folder)) {
+      if (this.#checks.has(checkKeyOf(result))) this.#checks.set(checkKeyOf(result), result);
     }
     for (const entry of this.#entries.values()) await this.#pool(entry);
     this.save();
@@ -66,29 +84,56 @@ export class Ledger {
     if (now() >= this.#nextSaveAt) this.save();
   }
 
+  isChecked(check: CheckIdentity): boolean {
+    const result = this.#checks.get(checkKeyOf(check));
+    return result !== undefined && isJudged(result);
+  }
+
+  recordCheck(result: CheckResult): void {
+    saveCheck(this.folder, result);
+    this.#checks.set(checkKeyOf(result), result);
+    if (now() >= this.#nextSaveAt) this.save();
+  }
+
   note(finding: Finding): void {
     this.run.findings = [...(this.run.findings ?? []), finding];
   }
 
-  /** Gives a row to each of these cells that has none. */
-  fillIn(cells: PlannedCell[], finding: Finding): void {
-    for (const cell of cells) {
+  /** Gives a row to each of these servers' cells and checks that has none. */
+  fillIn(servers: PlannedServer[], message: string): void {
+    for (const cell of servers.flatMap(({ cells }) => cells)) {
       const entry = this.#entries.get(keyOf(cell)) as Entry;
-      entry.cell ??= cellOf(entry, unmeasured(finding), []);
+      entry.cell ??= cellOf(
+        entry,
+        unmeasured({ code: 'not-run', severity: 'skipped', message }),
+        [],
+      );
+    }
+    for (const check of servers.flatMap(({ checks }) => checks)) {
+      const key = checkKeyOf(check);
+      this.#checks.set(key, this.#checks.get(key) ?? unjudged(check, 'skipped', message));
     }
   }
 
   /** Brings `run` up to date. */
   gather(): Run {
     const { run } = this;
-    const entries = [...this.#entries.values()].filter((entry) => entry.cell);
-    run.cells = entries.map((entry) => entry.cell as Cell);
-    const servers = { ...run.provenance.servers };
-    for (const { server, cell } of entries) {
-      const version = cell?.trials[0]?.launch?.version ?? servers[server.name]?.version;
-      servers[server.name] = { ...server.recipe, version };
-    }
-    run.provenance.servers = servers;
+    run.cells = [...this.#entries.values()].flatMap((entry) => entry.cell ?? []);
+    if (this.#checks.size > 0)
+      run.checks = [...this.#checks.values()].flatMap((result) => result ?? []);
+
+    const versions = new Map<string, string | undefined>();
+    for (const { server, version } of run.checks ?? [])
+      versions.set(server, version ?? versions.get(server));
+    for (const { server, trials } of run.cells)
+      versions.set(server, trials[0]?.launch?.version ?? versions.get(server));
+    const used = this.#servers.filter(({ name }) => versions.has(name));
+    run.provenance.servers = Object.fromEntries(
+      used.map((server) => [
+        server.name,
+        { ...recipesOf(server), version: versions.get(server.name) },
+      ]),
+    );
     return run;
   }
 
@@ -128,6 +173,7 @@ function cellOf({ server, planned }: Entry, measurement: Measurement, trials: Tr
     ...identityOf(planned),
     ...measurement,
     simulated: trials.some((trial) => trial.engine.simulated),
+    synthetic_acceptance: server.syntheticLength,
     labels: server.labels,
     variables: splitSecrets(server.variables).visible,
     settings: splitSecrets(planned.settings).visible,

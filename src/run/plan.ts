@@ -1,11 +1,19 @@
 /** What a suite would run, worked out without starting anything. */
+
 import { sumOf } from '../base/collections.ts';
 import { splitSecrets } from '../base/secrets.ts';
+import { checkIdentityOf } from '../schema/checks.ts';
 import type { Plan } from '../schema/plan.ts';
 import { identityOf } from '../schema/run.ts';
 import type { ParsedPlanOptions } from '../schema/suite-options.ts';
-import type { PlannedServer } from '../suite/cells.ts';
-import { canaryFirst, longestTrialMs, passesOf, roundsUpTo } from '../suite/passes.ts';
+import { type PlannedServer, recipesOf } from '../suite/cells.ts';
+import {
+  canaryFirst,
+  DEFAULT_EVAL_MS,
+  longestTrialMs,
+  passesOf,
+  roundsUpTo,
+} from '../suite/passes.ts';
 import { readSuite, type Suite } from '../suite/read.ts';
 import { select } from '../suite/select.ts';
 import { DEFAULT_SETUP_MS } from '../suite/server-spec.ts';
@@ -42,6 +50,12 @@ export async function plan(file: string, options: ParsedPlanOptions): Promise<Pl
       settings: splitSecrets(cell.settings).visible,
     })),
   );
+  const checks = servers.flatMap((server) => server.checks);
+  const references = new Set(
+    checks.flatMap((check) =>
+      check.kind === 'parity' && check.settings.record?.server ? check.referenceKey : [],
+    ),
+  );
   const setupMs =
     (setup ? (setupTimeout ?? DEFAULT_SETUP_MS) : 0) +
     sumOf(servers, ({ spec }) => (spec.setup ? spec.setupMs : 0));
@@ -54,12 +68,17 @@ export async function plan(file: string, options: ParsedPlanOptions): Promise<Pl
     setup: setupMs / 1000,
     launches: launchingMs / 1000,
     trials: sumOf(cells, (cell) => cell.longest_s),
+    evals:
+      sumOf(checks, (check) =>
+        check.kind === 'eval' ? (check.settings.timeout ?? DEFAULT_EVAL_MS) : 0,
+      ) / 1000,
   };
 
   return {
     cells,
-    servers: Object.fromEntries(servers.map(({ name, recipe }) => [name, recipe])),
-    launches: passes.filter(({ server }) => server.spec.processes.length > 0).length,
+    checks: checks.map(checkIdentityOf),
+    servers: Object.fromEntries(servers.map((server) => [server.name, recipesOf(server)])),
+    launches: passes.filter(({ spec }) => spec.processes.length > 0).length + references.size,
     longest_s: sumOf(Object.values(parts), Number),
     longest_s_by_part: parts,
   };

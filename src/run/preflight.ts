@@ -1,8 +1,11 @@
 /** What would fail for certain, found before hours are spent on the cells before it. */
+import { resolve } from 'node:path';
+import { Memo } from '../base/collections.ts';
 import { UsageError } from '../base/errors.ts';
 import { type Environment, expand } from '../base/variables.ts';
 import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
 import { chooseThreadCount } from '../load/threads.ts';
+import { readReference } from '../parity/reference-file.ts';
 import { portsMentionedIn, type ServerSpec, wordsOf } from '../schema/server.ts';
 import { environmentFor } from '../server/child.ts';
 import { endpointOf } from '../server/launch.ts';
@@ -10,9 +13,14 @@ import type { Selection } from './plan.ts';
 
 export function preflight({ suite, servers }: Selection, env: Environment): void {
   const fileLimit = readFileLimit();
+  const references = new Memo<unknown>();
   const problems = new Set<string>();
-  for (const { family, spec, cells } of servers) {
+  for (const { family, spec, cells, checks } of servers) {
     try {
+      for (const check of checks) {
+        const file = check.kind === 'parity' && check.settings.reference;
+        if (file) references.get(file, () => readReference(resolve(suite.folder, file)));
+      }
       for (const { settings } of cells) {
         checkFileLimit(
           settings.load,

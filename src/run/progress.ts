@@ -1,5 +1,7 @@
+import { excerpt } from '../base/format.ts';
 import type { Environment } from '../base/variables.ts';
 import type { CellIdentity, Measurement } from '../schema/run.ts';
+import type { Watch } from '../server/task.ts';
 
 export interface Running {
   kind: 'running';
@@ -29,4 +31,12 @@ export interface Controls {
   signal: AbortSignal;
   env: Environment;
   onProgress(progress: Progress): void;
+}
+
+export function watchOf(name: string, { signal, onProgress }: Controls): Watch {
+  return {
+    signal,
+    onWaiting: (detail) =>
+      onProgress({ kind: 'status', message: name, detail: excerpt(detail, 200) }),
+  };
 }

@@ -1,26 +1,21 @@
 /** Finds out what a server is, and waits until it has generated a token. */
+
 import { now, sleep } from '../base/clock.ts';
 import { ServerError, UsageError } from '../base/errors.ts';
-import { excerpt, formatDuration } from '../base/format.ts';
+import { formatDuration } from '../base/format.ts';
 import type { Failure } from '../schema/record.ts';
 import type { DialectName, RequestSettings, Timeouts } from '../schema/settings.ts';
-import { type Catalogue, type ListedModel, readCatalogue } from '../wire/catalogue.ts';
-import { DIALECTS } from '../wire/dialects.ts';
-import type { Endpoint } from '../wire/endpoint.ts';
+import { type ListedModel, readCatalogue } from '../wire/catalogue.ts';
 import { probe } from '../wire/probe.ts';
 import { type RequestShape, shapeRequests } from '../wire/request.ts';
-import { explainConnection, explainRefusal, listModels } from './explain.ts';
+import { explainConnection, explainRefusal } from './explain.ts';
+import { chooseModel, explainNoModel, findModel, type Wish } from './identify.ts';
 import type { Controls } from './progress.ts';
 
-export interface Approach {
-  endpoint: Endpoint;
-  dialect?: DialectName;
-  model?: string;
+export interface Approach extends Wish {
   request: RequestSettings;
   /** Without one, the server is expected to be up. */
   startupMs?: number;
-  /** The run started this server, so what it serves is what was meant, whatever it calls it. */
-  isLaunched?: boolean;
   probeText(): string;
 }
 
@@ -155,48 +150,4 @@ async function attempt(approach: Approach, deadline: number, controls: Controls)
     trouble = startupMs === undefined ? 'refused' : 'unready';
   }
   return { reached, failure, trouble, unlistedAmong: listed ? [] : catalogue.models };
-}
-
-function chooseModel(
-  { model, isLaunched }: Approach,
-  { models }: Catalogue,
-  dialect: DialectName,
-): string | undefined {
-  const rule = DIALECTS[dialect].defaultModel;
-  const usual =
-    typeof rule === 'object'
-      ? rule.name
-      : rule === 'first' || models.length === 1
-        ? models[0]?.id
-        : undefined;
-  const servesOneModel = typeof rule === 'object' || (rule === 'first' && models.length === 1);
-  return isLaunched && servesOneModel ? usual : (model ?? usual);
-}
-
-function findModel(
-  { models }: Catalogue,
-  dialect: DialectName,
-  model: string,
-): ListedModel | undefined {
-  const namesOf = ({ id, aliases }: ListedModel): string[] => [id, ...aliases];
-  const exact = models.find((listed) => namesOf(listed).includes(model));
-  if (exact || !DIALECTS[dialect].ignoresModelName || models.length === 0) return exact;
-
-  // Such an engine lists its file's name, and users give the model's: "org/Name" for "name-q4.gguf".
-  const stem = (model.split('/').at(-1) || model).toLowerCase();
-  const alike = models.find((listed) =>
-    namesOf(listed).some((name) => name.toLowerCase().includes(stem)),
-  );
-  if (alike) return alike;
-  throw new UsageError(
-    `the server has ${listModels(models)} loaded, not "${excerpt(model, 100)}", and would answer ` +
-      'with that whatever is asked for. Name that model, or none.',
-  );
-}
-
-function explainNoModel({ failure, models }: Catalogue, endpoint: Endpoint): string {
-  if (models.length > 0)
-    return `choose one of the server's models with --model: ${listModels(models)}.`;
-  if (failure && failure.http_status !== 404) return explainRefusal(failure, endpoint, []);
-  return `${endpoint.url}/models lists no model${failure ? ` (${failure.message})` : ''}. Check the URL, or name the model with --model.`;
 }

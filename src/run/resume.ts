@@ -5,17 +5,25 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../base/errors.ts';
 import { plural } from '../base/format.ts';
+import { isJudged } from '../schema/checks.ts';
 import type { Provenance, Run } from '../schema/run.ts';
-import { keyOf, readAttempts, takeOver } from '../store/attempts.ts';
+import {
+  checkKeyOf,
+  keyOf,
+  readAttempts,
+  readChecks,
+  saveCheck,
+  takeOver,
+} from '../store/attempts.ts';
 import { newRun } from '../store/new-run.ts';
 import { readRun, readStore, type StoredRun } from '../store/read.ts';
-import type { PlannedCell } from '../suite/cells.ts';
+import type { PlannedServer } from '../suite/cells.ts';
 
 /** The named run, or else the latest of the same suite and profiles, or a new one. */
 export function resumeRun(
   store: string,
   named: string | undefined,
-  plan: { provenance: Provenance; cells: PlannedCell[] },
+  plan: { provenance: Provenance; servers: PlannedServer[] },
   tell: (message: string) => void,
 ): StoredRun {
   const { provenance } = plan;
@@ -25,13 +33,17 @@ export function resumeRun(
     return newRun(store, provenance);
   }
 
-  const keys = new Set(plan.cells.map(keyOf));
+  const keys = new Set(
+    plan.servers.flatMap(({ cells, checks }) => [...cells.map(keyOf), ...checks.map(checkKeyOf)]),
+  );
+  const judged = readChecks(earlier.folder).filter(isJudged);
+  const sameChecks = judged.filter((check) => keys.has(checkKeyOf(check)));
   const whole = readAttempts(earlier.folder).filter(({ isWhole }) => isWhole);
   const matching = whole.filter(({ cell }) => keys.has(keyOf(cell)));
   const { id, provenance: before } = earlier.run;
   const kept = plural(matching.length, 'trial');
   const change =
-    (matching.length < whole.length && 'suite') ||
+    (matching.length + sameChecks.length < whole.length + judged.length && 'suite') ||
     (before.commit !== provenance.commit && 'commit') ||
     (before.host.name !== provenance.host.name && 'host');
   if (!change) {
@@ -50,6 +62,8 @@ export function resumeRun(
   );
   const fresh = newRun(store, provenance);
   for (const attempt of matching) takeOver(attempt, earlier.folder, fresh.folder);
+  for (const check of sameChecks)
+    saveCheck(fresh.folder, { ...check, reused_from: check.reused_from ?? id });
   return fresh;
 }
 

@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import { now, sleep } from '../base/clock.ts';
 import { Memo } from '../base/collections.ts';
 import { messageOf, ServerError, UsageError } from '../base/errors.ts';
-import { excerpt, formatDuration } from '../base/format.ts';
+import { formatDuration } from '../base/format.ts';
 import { expand } from '../base/variables.ts';
 import type { Finding, LaunchFacts } from '../schema/run.ts';
 import type { ServerSpec } from '../schema/server.ts';
@@ -13,10 +13,10 @@ import type { CellSettings } from '../schema/settings.ts';
 import type { Site } from '../server/child.ts';
 import { LaunchError } from '../server/failure.ts';
 import { Launch } from '../server/launch.ts';
-import { runTask, type Watch } from '../server/task.ts';
+import { runTask } from '../server/task.ts';
 import { tokenizerFiles } from '../tokenizer/files.ts';
 import { loadTokenizer, type Tokenizer } from '../tokenizer/tokenizer.ts';
-import type { Controls } from './progress.ts';
+import { type Controls, watchOf } from './progress.ts';
 import { prepareTarget, type Target } from './target.ts';
 
 /** What all stations of a run share. */
@@ -25,6 +25,8 @@ export interface Workshop {
   controls: Controls;
   /** Runs the suite's own setup, once. */
   setUp(): Promise<unknown>;
+  /** By server, whose setup is then done. */
+  versions: Memo<Promise<string | undefined>>;
   tokenizers: Memo<Promise<Tokenizer>>;
   note(finding: Finding): void;
 }
@@ -45,18 +47,9 @@ const VERSION_TIMEOUT_MS = 300_000;
 /** A dying server's sockets close a moment before its exit is heard of. */
 const DEATH_NOTICE_MS = 500;
 
-export function watchOf(name: string, { signal, onProgress }: Controls): Watch {
-  return {
-    signal,
-    onWaiting: (detail) =>
-      onProgress({ kind: 'status', message: name, detail: excerpt(detail, 200) }),
-  };
-}
-
 export class Station {
   readonly #spec: ServerSpec;
   readonly #workshop: Workshop;
-  #version: Promise<string | undefined> | undefined;
   #launch: Launch | undefined;
   #session: Session | undefined;
   /** A start that failed is not tried again in the same pass, or ever if none has succeeded. */
@@ -123,11 +116,6 @@ export class Station {
   }
 
   /** Runs the setup commands, and resolves to the engine's version. */
-  prepare(): Promise<string | undefined> {
-    this.#version ??= this.#setUp();
-    return this.#version;
-  }
-
   async #setUp(): Promise<string | undefined> {
     const { site, controls, setUp, note } = this.#workshop;
     const { name, env, graceMs, setup, setupMs, version, processes } = this.#spec;
@@ -156,7 +144,7 @@ export class Station {
   }
 
   async #start(settings: Approachable): Promise<Session> {
-    const version = await this.prepare();
+    const version = await this.#workshop.versions.get(this.#spec.name, () => this.#setUp());
     await this.#tokenizerOf(settings);
 
     const spec = this.#spec;

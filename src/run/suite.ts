@@ -2,29 +2,25 @@
 
 import { Memo } from '../base/collections.ts';
 import { StoreError } from '../base/errors.ts';
-import { Threads } from '../load/threads.ts';
-import { unmeasured } from '../metrics/assessment.ts';
 import { renderMarkdown } from '../report/markdown.ts';
 import { viewOf } from '../report/view.ts';
-import { type Finding, isUntrusted } from '../schema/run.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { runTask } from '../server/task.ts';
 import { Warden } from '../server/warden.ts';
 import { newRun } from '../store/new-run.ts';
 import { asStored, type StoredRun } from '../store/read.ts';
 import { saveFile } from '../store/run-folder.ts';
-import { type Pass, passesOf, roundsUpTo } from '../suite/passes.ts';
 import type { Suite } from '../suite/read.ts';
 import { DEFAULT_GRACE_MS, DEFAULT_SETUP_MS } from '../suite/server-spec.ts';
-import { attemptTrial } from './attempt.ts';
+import { Conductor } from './conductor.ts';
 import { Ledger } from './ledger.ts';
 import { lockRun } from './lock.ts';
-import { type Selection, selectCells } from './plan.ts';
+import { selectCells } from './plan.ts';
 import { preflight } from './preflight.ts';
-import type { Controls } from './progress.ts';
+import { type Controls, watchOf } from './progress.ts';
 import { describeSuite, gatherProvenance } from './provenance.ts';
 import { resumeRun } from './resume.ts';
-import { Station, type Workshop, watchOf } from './station.ts';
+import type { Workshop } from './station.ts';
 
 export async function runSuite(
   file: string,
@@ -45,15 +41,7 @@ export async function runSuite(
 
     const workshop = openWorkshop(suite, ledger, warden, controls);
     const reason = await new Conductor(selection, options, ledger, workshop).conduct();
-    const notRun: Finding = {
-      code: 'not-run',
-      severity: 'skipped',
-      message: `It was not run, because ${reason}.`,
-    };
-    ledger.fillIn(
-      selection.servers.flatMap(({ cells }) => cells),
-      notRun,
-    );
+    if (reason) ledger.fillIn(selection.servers, `It was not run, because ${reason}.`);
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
     ledger.save();
     saveFile(folder, 'summary.md', renderMarkdown(viewOf(run)));
@@ -80,9 +68,13 @@ async function openRun(
   };
   if (!resume) return newRun(out, provenance);
 
-  const cells = suite.servers.flatMap((server) => server.cells);
   const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
-  return resumeRun(out, resume === true ? undefined : resume, { provenance, cells }, tell);
+  return resumeRun(
+    out,
+    resume === true ? undefined : resume,
+    { provenance, servers: suite.servers },
+    tell,
+  );
 }
 
 function openWorkshop(
@@ -105,6 +97,7 @@ function openWorkshop(
   return {
     site,
     controls,
+    versions: new Memo(),
     tokenizers: new Memo(),
     note: (finding) => ledger.note(finding),
     async setUp() {
@@ -112,69 +105,4 @@ function openWorkshop(
       await setUp;
     },
   };
-}
-
-class Conductor {
-  readonly #selection: Selection;
-  readonly #options: ParsedRunOptions;
-  readonly #ledger: Ledger;
-  readonly #workshop: Workshop;
-  readonly #stations = new Memo<Station>();
-  readonly #threads = new Threads();
-  #attempts = 0;
-
-  constructor(selection: Selection, options: ParsedRunOptions, ledger: Ledger, workshop: Workshop) {
-    this.#selection = selection;
-    this.#options = options;
-    this.#ledger = ledger;
-    this.#workshop = workshop;
-  }
-
-  /** Resolves to why it stopped early, if it did. */
-  async conduct(): Promise<string | undefined> {
-    const { suite, servers } = this.#selection;
-    const { repeats = 1, order } = suite.settings;
-    try {
-      for (const pass of passesOf(servers, roundsUpTo(repeats), order)) {
-        const station = this.#stations.get(
-          pass.server.name,
-          () => new Station(pass.server.spec, this.#workshop),
-        );
-        const reason = await this.#runPass(pass, station).finally(() => station.endPass());
-        if (reason) return reason;
-      }
-      return undefined;
-    } finally {
-      await this.#threads.close();
-    }
-  }
-
-  async #runPass({ server, trials }: Pass, station: Station): Promise<string | undefined> {
-    const { signal, onProgress } = this.#workshop.controls;
-    const { settings } = this.#selection.suite;
-    const { failFast = settings.failFast, canary = settings.canary } = this.#options;
-    const bench = {
-      folder: this.#ledger.folder,
-      threads: this.#threads,
-      threadCount: settings.threads,
-      signal,
-    };
-
-    for (const planned of trials.filter(({ cell, round }) => !this.#ledger.isDone(cell, round))) {
-      const attempt = signal.aborted
-        ? undefined
-        : await attemptTrial(planned, server, station, bench);
-      if (attempt) await this.#ledger.record(attempt);
-      if (!attempt || signal.aborted) return 'the run was interrupted';
-
-      const measurement = attempt.trial ?? unmeasured(attempt.failure as Finding);
-      const round = (settings.repeats ?? 1) > 1 ? attempt.round : undefined;
-      onProgress({ kind: 'measured', cell: attempt.cell, round, measurement });
-      const isCanary = canary && ++this.#attempts === 1;
-      if (isUntrusted(measurement) && (failFast || isCanary)) {
-        return isCanary ? 'the canary failed' : 'a cell failed, and fail-fast is on';
-      }
-    }
-    return undefined;
-  }
 }

@@ -11,7 +11,12 @@ const METHOD_VERSION = 1;
 /** A hash of everything that decides what a cell runs. How it is judged plays no part. */
 export function fingerprintOf(server: object, settings: CellSettings): string {
   const { slo, audit, ...work } = settings;
-  const { visible } = splitSecrets({ method: METHOD_VERSION, server, work });
+  return hashOf({ method: METHOD_VERSION, server, work });
+}
+
+/** Neither the order of keys nor the value of a secret plays a part. */
+export function hashOf(data: object): string {
+  const { visible } = splitSecrets(data);
   const canonical = JSON.stringify(visible, (_, value: unknown) =>
     isObject(value)
       ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))

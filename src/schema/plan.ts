@@ -1,4 +1,5 @@
-import type { CellIdentity, Labels, Recipe } from './run.ts';
+import type { CheckIdentity } from './checks.ts';
+import type { CellIdentity, Labels, Recipes } from './run.ts';
 import type { CellSettings } from './settings.ts';
 
 export interface PlanCell extends CellIdentity {
@@ -12,7 +13,8 @@ export interface PlanCell extends CellIdentity {
 /** What `plan --json` prints. */
 export interface Plan {
   cells: PlanCell[];
-  servers: Record<string, Recipe>;
+  checks: CheckIdentity[];
+  servers: Record<string, Recipes>;
   /** Without restarts. */
   launches: number;
   longest_s: number;

@@ -76,7 +76,7 @@ function resolveCount(count: LoadOptions['requests'], { concurrency }: Load): nu
   return count.amount * concurrency;
 }
 
-function resolveRequest(options: RequestOptions): RequestSettings {
+export function resolveRequest(options: RequestOptions): RequestSettings {
   return {
     api: options.api ?? 'chat',
     temperature: options.temperature ?? 0,

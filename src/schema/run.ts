@@ -1,5 +1,6 @@
 /** The shape of `run.json`. Fields may be added within a format; none may change or go. */
 
+import type { CheckResult } from './checks.ts';
 import type { Metrics } from './metrics.ts';
 import type { FailureCause } from './record.ts';
 import type { Arguments } from './server.ts';
@@ -106,6 +107,8 @@ export interface Labels {
 /** Its figures are those of all its trials together. */
 export interface Cell extends CellIdentity, Measurement {
   simulated: boolean;
+  /** The acceptance length that the engine was told to pretend, so that its output is not real. */
+  synthetic_acceptance?: number;
   labels?: Labels;
   /** Its row of the server's matrix. */
   variables?: Record<string, string>;
@@ -141,6 +144,11 @@ export interface Recipe extends Route {
   watched: Record<string, string>;
 }
 
+/** That of throughput runs, and that of checks if it differs. */
+export interface Recipes extends Recipe {
+  for_checks?: Recipe;
+}
+
 export interface Provenance {
   started_at: string;
   /** Of the git checkout that the command ran in, if any. */
@@ -157,7 +165,7 @@ export interface Provenance {
   versions: { tokendyno: string; node: string };
   /** Its `file` is from the root of its checkout, if it has one. */
   suite?: { file: string; profiles: string[]; set: string[] };
-  servers?: Record<string, Recipe & { version?: string }>;
+  servers?: Record<string, Recipes & { version?: string }>;
 }
 
 export interface Run {
@@ -167,6 +175,7 @@ export interface Run {
   status: 'running' | 'complete' | 'interrupted';
   provenance: Provenance;
   cells: Cell[];
+  checks?: CheckResult[];
   /** What concerns no single cell, such as a failed teardown. */
   findings?: Finding[];
 }

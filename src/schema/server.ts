@@ -41,6 +41,7 @@ export interface ServerSpec {
   /** None, for a server that is already up. */
   processes: ProcessSpec[];
   connection: ConnectionOptions & { url: string };
+  metricsUrl?: string;
   setup?: string;
   version?: string;
   stop?: string;

@@ -1,6 +1,6 @@
 /** The options of `plan` and `run`. */
 import { z } from 'zod';
-import { text } from './fields.ts';
+import { choice, text } from './fields.ts';
 
 const texts = z.array(text);
 
@@ -9,6 +9,7 @@ export const planOptions = z
     profiles: texts,
     /** Each is `path=value`. */
     set: texts,
+    only: choice(['cells', 'checks']),
     servers: texts,
     workloads: texts,
     where: z.record(z.string(), texts),

@@ -1,4 +1,5 @@
 /** One life of a server: its processes, from their start to their teardown. */
+
 import { now, sleep } from '../base/clock.ts';
 import { mapValues } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
@@ -6,6 +7,7 @@ import { formatDuration } from '../base/format.ts';
 import { expand, type Lookup } from '../base/variables.ts';
 import { isPortVariable, matcherFor, type ProcessSpec, type ServerSpec } from '../schema/server.ts';
 import { type Endpoint, resolveEndpoint } from '../wire/endpoint.ts';
+import { resolveMetricsEndpoint } from '../wire/prometheus.ts';
 import { type Child, environmentFor, type Site, startChild } from './child.ts';
 import { LaunchError } from './failure.ts';
 import { choosePorts, isListening } from './ports.ts';
@@ -80,6 +82,12 @@ export class Launch {
 
   endpoint(body?: object): Endpoint {
     return endpointOf(this.spec, this.lookup, environmentFor(this.variables, this.#site).env, body);
+  }
+
+  /** Another address gets none of the server's keys. */
+  metricsEndpoint(): Endpoint {
+    const { metricsUrl } = this.spec;
+    return metricsUrl ? resolveMetricsEndpoint(expand(metricsUrl, this.lookup)) : this.endpoint();
   }
 
   /** Resolves when each process shows its own signs of readiness. Call `stop` whatever happens. */

@@ -1,7 +1,10 @@
 /** A process's own signs of readiness. The token that ends a start-up is asked for from above. */
+
 import { withoutCredentials } from '../base/secrets.ts';
 import { expand, type Lookup } from '../base/variables.ts';
 import type { Readiness } from '../schema/server.ts';
+import { resolveEndpoint } from '../wire/endpoint.ts';
+import { ask } from '../wire/http.ts';
 import { isListening } from './ports.ts';
 
 const ANSWER_TIMEOUT_MS = 5000;
@@ -19,12 +22,13 @@ export async function unmetCondition(
     return `port ${number} to open`;
   if (http === undefined) return undefined;
 
-  const url = expand(http, lookup);
-  const answer = await fetch(url, {
-    redirect: 'manual',
-    signal: AbortSignal.any([signal, AbortSignal.timeout(ANSWER_TIMEOUT_MS)]),
-  }).catch(() => undefined);
-  await answer?.body?.cancel().catch(() => {});
-  if (answer?.ok) return undefined;
-  return `${withoutCredentials(url)} to answer${answer ? ` with success, not ${answer.status}` : ''}`;
+  const url = new URL(expand(http, lookup));
+  const endpoint = { ...resolveEndpoint({ url: url.href }, {}), basePath: '' };
+  const { failure } = await ask(
+    endpoint,
+    { route: url.pathname, timeoutMs: ANSWER_TIMEOUT_MS },
+    signal,
+  );
+  if (!failure || failure.http_status === 204) return undefined;
+  return `${withoutCredentials(url.href)} to answer with success (${failure.message})`;
 }

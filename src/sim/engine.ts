@@ -10,13 +10,15 @@ export interface Costs {
   decodePerRequestMs: number;
   /** Further requests queue. */
   maxBatch: number;
+  /** With speculative decoding, the tokens that a step gives a request on average. */
+  acceptanceLength?: number;
 }
 
 export interface Sequence {
   /** Counted down by the engine, like `outputTokens`. */
   prefillTokens: number;
   outputTokens: number;
-  onToken(isLast: boolean): void;
+  onTokens(count: number, isLast: boolean): void;
 }
 
 const PREFILL_TOKENS_PER_STEP = 2048;
@@ -42,6 +44,8 @@ export class Engine {
   readonly #costs: Costs;
   /** In order of arrival. The first `maxBatch` are the batch. */
   readonly #sequences = new Set<Sequence>();
+  readonly #decoding = new WeakSet<Sequence>();
+  readonly #totals = { generatedTokens: 0, drafts: 0, acceptedTokens: 0 };
   #isRunning = false;
 
   constructor(costs: Costs) {
@@ -57,6 +61,33 @@ export class Engine {
     this.#sequences.delete(sequence);
   }
 
+  describe(): Record<
+    'running' | 'waiting' | 'batchShare' | 'generatedTokens' | 'drafts' | 'acceptedTokens',
+    number
+  > {
+    const { size } = this.#sequences;
+    const running = Math.min(size, this.#costs.maxBatch);
+    return {
+      running,
+      waiting: size - running,
+      batchShare: running / this.#costs.maxBatch,
+      ...this.#totals,
+    };
+  }
+
+  /** Prefill gives one token. Each later step's share of accepted drafts keeps the mean exact. */
+  #tokensOfStep(sequence: Sequence): number {
+    const { acceptanceLength } = this.#costs;
+    const totals = this.#totals;
+    if (acceptanceLength === undefined || !this.#decoding.has(sequence)) {
+      this.#decoding.add(sequence);
+      return 1;
+    }
+    const accepted = Math.round(++totals.drafts * (acceptanceLength - 1)) - totals.acceptedTokens;
+    totals.acceptedTokens += accepted;
+    return Math.min(1 + accepted, sequence.outputTokens);
+  }
+
   async #run(): Promise<void> {
     this.#isRunning = true;
     let dueAt = now();
@@ -68,9 +99,12 @@ export class Engine {
       await (dueAt > now() ? sleepUntil(dueAt) : new Promise(setImmediate));
 
       for (const sequence of producing.filter((live) => this.#sequences.has(live))) {
-        const isLast = --sequence.outputTokens === 0;
+        const count = this.#tokensOfStep(sequence);
+        this.#totals.generatedTokens += count;
+        sequence.outputTokens -= count;
+        const isLast = sequence.outputTokens === 0;
         if (isLast) this.#sequences.delete(sequence);
-        sequence.onToken(isLast);
+        sequence.onTokens(count, isLast);
       }
     }
     this.#isRunning = false;

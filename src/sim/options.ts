@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { count, duration, listOf, text } from '../schema/fields.ts';
+import { count, decimal, duration, listOf, text } from '../schema/fields.ts';
 import { type FaultShares, parseFault } from './faults.ts';
 
 export const simOptions = z.strictObject({
@@ -12,6 +12,11 @@ export const simOptions = z.strictObject({
   maxBatch: count(1, 100_000).default(32),
   context: count(2, 10_000_000).default(32_768),
   cacheTokens: count(0, 100_000_000).default(1_000_000),
+  weights: count(0, 1_000_000_000).default(0),
+  draftTokens: count(0, 1000).default(0),
+  acceptanceLength: decimal(1, 1001).optional(),
+  syntheticAcceptanceLength: decimal(1, 1001).optional(),
+  toolCallParser: text.optional(),
   fault: listOf((item) => [parseFault(item)])
     .transform((faults): FaultShares => Object.fromEntries(faults))
     .default({}),

@@ -13,7 +13,7 @@ export class PrefixCache {
   }
 
   /** Stores the prompt, and returns how many of its tokens were there already. */
-  admit(tokens: readonly string[]): number {
+  admit(tokens: readonly number[]): number {
     const names: string[] = [];
     // The last token is always computed, since the first output comes from it.
     for (let end = BLOCK_TOKENS; end < tokens.length; end += BLOCK_TOKENS) {

@@ -1,31 +1,68 @@
 /** Writes one reply in OpenAI's format, faults and all. */
+
 import type { ServerResponse } from 'node:http';
+import { sumOf } from '../base/collections.ts';
 import type { Fault } from './faults.ts';
+import type { Continuation, Token } from './model.ts';
 import type { GenerationRequest } from './request.ts';
+
+export interface Choice {
+  prompt: number[];
+  inputTokens: number;
+  cachedTokens: number;
+  continuation: Continuation;
+}
 
 export interface ReplyPlan {
   id: string;
   model: string;
   isChat: boolean;
   request: GenerationRequest;
-  inputTokens: number;
-  cachedTokens: number;
+  /** One for each prompt. A stream has one. */
+  choices: Choice[];
+  /** Of each choice. */
   outputTokens: number;
   faults: Set<Fault>;
 }
 
-const WORDS = 'the engine turns and the needle climbs while every token is weighed'.split(' ');
+type OnTokens = (count: number, isLast: boolean) => void;
 
-function wordAt(position: number): string {
-  return ` ${WORDS[position % WORDS.length]}`;
+function usageOf({ choices }: ReplyPlan, generated: number): object {
+  const inputTokens = sumOf(choices, (choice) => choice.inputTokens);
+  return {
+    prompt_tokens: inputTokens,
+    completion_tokens: generated,
+    total_tokens: inputTokens + generated,
+    prompt_tokens_details: { cached_tokens: sumOf(choices, (choice) => choice.cachedTokens) },
+  };
 }
 
-function usageOf(plan: ReplyPlan, generated: number): object {
+/** A choice's next tokens, in the fields of a whole reply or of a chunk. */
+function outputOf(
+  { request, faults, isChat }: ReplyPlan,
+  { continuation }: Choice,
+  count: number,
+): object {
+  const { logprobs, top_logprobs, stream } = request;
+  const listed =
+    typeof logprobs === 'number' ? logprobs : logprobs ? (top_logprobs ?? 0) : undefined;
+  const entryOf = ({ id, text, logprob }: Token): object => ({ id, token: text, logprob });
+  const steps = Array.from({ length: count }, () => ({
+    top: continuation.rank(listed ?? 0),
+    token: continuation.take(faults.has('runner-up') ? 1 : 0),
+  }));
+
+  const text = steps.map(({ token }) => token.text).join('');
+  const message = stream
+    ? { delta: { content: text } }
+    : { message: { role: 'assistant', content: text } };
+  const content = steps.map(({ token, top }) => ({
+    ...entryOf(token),
+    top_logprobs: top.map(entryOf),
+  }));
   return {
-    prompt_tokens: plan.inputTokens,
-    completion_tokens: generated,
-    total_tokens: plan.inputTokens + generated,
-    prompt_tokens_details: { cached_tokens: plan.cachedTokens },
+    ...(isChat ? message : { text }),
+    ...(listed !== undefined && { logprobs: { content } }),
   };
 }
 
@@ -43,23 +80,31 @@ export function sendJson(response: ServerResponse, status: number, body: object)
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 }
 
-/** Returns what to call for each generated token. */
-export function startReply(response: ServerResponse, plan: ReplyPlan): (isLast: boolean) => void {
+export function refuse(response: ServerResponse, code: number, message: string): void {
+  sendJson(response, code, { error: { message, code } });
+}
+
+/** Returns what to call when any of its choices has new tokens. */
+export function startReply(response: ServerResponse, plan: ReplyPlan): OnTokens {
   if (plan.request.stream) return startStream(response, plan);
 
-  return (isLast) => {
-    if (!isLast) return;
-    const text = Array.from({ length: plan.outputTokens }, (_, at) => wordAt(at)).join('');
-    const output = plan.isChat ? { message: { role: 'assistant', content: text } } : { text };
+  let unfinished = plan.choices.length;
+  return (_, isLast) => {
+    if (!isLast || --unfinished > 0) return;
     sendJson(response, 200, {
       ...envelopeOf(plan, 'chat.completion'),
-      choices: [{ index: 0, ...output, finish_reason: finishReasonOf(plan) }],
-      usage: usageOf(plan, plan.outputTokens),
+      choices: plan.choices.map((choice, index) => ({
+        index,
+        ...outputOf(plan, choice, plan.outputTokens),
+        finish_reason: finishReasonOf(plan),
+        ...(plan.request.return_token_ids && { prompt_token_ids: choice.prompt }),
+      })),
+      usage: usageOf(plan, plan.outputTokens * plan.choices.length),
     });
   };
 }
 
-function startStream(response: ServerResponse, plan: ReplyPlan): (isLast: boolean) => void {
+function startStream(response: ServerResponse, plan: ReplyPlan): OnTokens {
   const { faults, isChat, outputTokens } = plan;
   const options = faults.has('estimated-tokens') ? {} : (plan.request.stream_options ?? {});
   const envelope = envelopeOf(plan, 'chat.completion.chunk');
@@ -78,8 +123,10 @@ function startStream(response: ServerResponse, plan: ReplyPlan): (isLast: boolea
   if (isChat) send({ ...envelope, choices: [{ index: 0, delta: { role: 'assistant' } }] });
 
   let generated = 0;
-  return (isLast) => {
-    const isPastHalf = ++generated > outputTokens / 2;
+  return (count, isLast) => {
+    const heard = Math.max(0, Math.min(count, heardTokens - generated));
+    generated += count;
+    const isPastHalf = generated > outputTokens / 2;
     if (response.writableEnded || (isPastHalf && faults.has('stall'))) return;
     if (isPastHalf && (faults.has('stream-error') || faults.has('truncated'))) {
       if (faults.has('stream-error')) send({ error: { message: 'simulated failure', code: 500 } });
@@ -87,9 +134,8 @@ function startStream(response: ServerResponse, plan: ReplyPlan): (isLast: boolea
       return;
     }
 
-    const text = generated <= heardTokens ? wordAt(generated - 1) : '';
-    if (text || isLast) {
-      const output = isChat ? { delta: { content: text } } : { text };
+    if (heard > 0 || isLast) {
+      const output = outputOf(plan, plan.choices[0] as Choice, heard);
       send({
         ...envelope,
         choices: [{ index: 0, ...output, finish_reason: isLast ? finishReasonOf(plan) : null }],

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { idOf } from './model.ts';
 
 const content = z.union([
   z.string(),
@@ -7,15 +8,19 @@ const content = z.union([
     .transform((parts) => parts.map(({ text }) => text).join(' ')),
 ]);
 
+const prompt = z.union([z.string(), z.array(z.int()).min(1)]);
 const limit = z.int().min(1).nullish();
 
 /** The fields of an OpenAI request that the simulator reads. */
 export const generationRequest = z.object({
   model: z.string().optional(),
-  prompt: z.string().optional(),
+  prompt: z.union([prompt, z.array(prompt).min(1).max(1024)]).optional(),
   messages: z.array(z.object({ role: z.string(), content: content.nullish() })).optional(),
   max_tokens: limit,
   max_completion_tokens: limit,
+  logprobs: z.union([z.boolean(), z.int().min(0)]).nullish(),
+  top_logprobs: z.int().min(0).nullish(),
+  return_token_ids: z.boolean().nullish(),
   stream: z.boolean().nullish(),
   stream_options: z
     .object({ include_usage: z.boolean(), continuous_usage_stats: z.boolean() })
@@ -25,10 +30,15 @@ export const generationRequest = z.object({
 
 export type GenerationRequest = z.output<typeof generationRequest>;
 
-/** A token is a word. A prompt gets a start token, and each message three more round it. */
-export function tokenise({ prompt, messages }: GenerationRequest): string[] {
-  const text = messages
-    ? `${messages.map((message) => `<start> ${message.role} ${message.content ?? ''} <end>`).join(' ')} <start> assistant`
-    : prompt;
-  return `<s> ${text ?? ''}`.trim().split(/\s+/);
+/** A token is a word. A text gets a start token, and each message three more round it. */
+export function tokenise({ prompt = '', messages }: GenerationRequest): number[][] {
+  const idsOf = (text: string): number[] => `<s> ${text}`.trim().split(/\s+/).map(idOf);
+  if (messages) {
+    const turns = messages.map(({ role, content }) => `<start> ${role} ${content ?? ''} <end>`);
+    return [idsOf(`${turns.join(' ')} <start> assistant`)];
+  }
+  const prompts = Array.isArray(prompt) && typeof prompt[0] !== 'number' ? prompt : [prompt];
+  return (prompts as (string | number[])[]).map((one) =>
+    typeof one === 'string' ? idsOf(one) : one,
+  );
 }

@@ -1,7 +1,9 @@
 /** Each try at a trial is a file of its own, from which a run can be put together again. */
-import { createHash } from 'node:crypto';
+
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { type CheckIdentity, type CheckResult, checkIdentityOf } from '../schema/checks.ts';
+import { hashOf } from '../schema/fingerprint.ts';
 import type { CellIdentity, Finding, Trial } from '../schema/run.ts';
 import { copyInto, type RunFolder, saveFile } from './run-folder.ts';
 
@@ -16,11 +18,23 @@ export interface Attempt {
 }
 
 const ATTEMPTS = 'attempts';
+const CHECKS = 'attempts/checks';
 
 /** The same for the same cell of the same suite, in any run. */
 export function keyOf({ server, workload, load, fingerprint }: CellIdentity): string {
-  const parts = JSON.stringify([server, workload, load.concurrency, load.rate, fingerprint]);
-  return createHash('sha256').update(parts).digest('hex').slice(0, 12);
+  return hashOf([server, workload, load, fingerprint]);
+}
+
+export function checkKeyOf(check: CheckIdentity): string {
+  return hashOf(checkIdentityOf(check));
+}
+
+export function saveCheck(folder: RunFolder, result: CheckResult): void {
+  saveFile(folder, `${CHECKS}/${checkKeyOf(result)}.json`, JSON.stringify(result));
+}
+
+export function readChecks(folder: RunFolder): CheckResult[] {
+  return readAll(join(folder.path, CHECKS));
 }
 
 export function saveAttempt(folder: RunFolder, attempt: Attempt): void {
@@ -32,7 +46,10 @@ export function saveAttempt(folder: RunFolder, attempt: Attempt): void {
 }
 
 export function readAttempts(folder: RunFolder): Attempt[] {
-  const path = join(folder.path, ATTEMPTS);
+  return readAll(join(folder.path, ATTEMPTS));
+}
+
+function readAll<Item>(path: string): Item[] {
   const names = existsSync(path) ? readdirSync(path).filter((name) => name.endsWith('.json')) : [];
   return names.map((name) => JSON.parse(readFileSync(join(path, name), 'utf8')));
 }

@@ -1,19 +1,22 @@
 /** Servers × workloads × loads → cells. */
+import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../base/errors.ts';
 import { fingerprintOf } from '../schema/fingerprint.ts';
 import type { LoadOptions } from '../schema/options.ts';
 import { resolveSettings } from '../schema/resolve.ts';
-import type { CellIdentity, Labels, Recipe } from '../schema/run.ts';
+import type { CellIdentity, Labels, Recipe, Recipes } from '../schema/run.ts';
 import type { ServerSpec } from '../schema/server.ts';
 import { type CellSettings, describeLoad } from '../schema/settings.ts';
 import type { Path, Problem } from '../schema/validate.ts';
 import { checkServer } from './check-server.ts';
+import type { PlannedCheck } from './checks.ts';
+import { type Expansion, reportingAt } from './expansion.ts';
 import { type MatrixRow, rowsOf } from './matrix.ts';
+import { forThroughput, withSpeculation } from './purposes.ts';
 import { recipeOf } from './recipe.ts';
 import type { WrittenServer } from './server-shape.ts';
 import { specOf } from './server-spec.ts';
 import type { WrittenSuite, WrittenWorkload } from './shape.ts';
-import type { Watcher } from './watch.ts';
 
 export interface PlannedCell extends CellIdentity {
   settings: CellSettings;
@@ -26,16 +29,19 @@ export interface PlannedServer {
   family: string;
   variables: Record<string, string>;
   labels: Labels;
+  /** For throughput runs. */
   spec: ServerSpec;
   recipe: Recipe;
+  /** For checks. Its spec is the very same one if nothing differs. */
+  real: { spec: ServerSpec; recipe: Recipe };
+  goldenLength?: number;
+  syntheticLength?: number;
   cells: PlannedCell[];
+  checks: PlannedCheck[];
 }
 
-export interface Expansion {
-  suite: WrittenSuite;
-  folder: string;
-  watch: Watcher;
-  report(problem: Problem): void;
+export function recipesOf({ spec, recipe, real }: PlannedServer): Recipes {
+  return real.spec === spec ? recipe : { ...recipe, for_checks: real.recipe };
 }
 
 const MAX_CELLS = 100_000;
@@ -60,9 +66,9 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
       // Rows with the same variables are one server under more loads.
       const { name } = spec;
       const entry = planned.get(name) ?? {
-        ...{ name, family, variables, spec, cells: [] },
+        ...{ name, family, variables, cells: [], checks: [] },
         labels: { ...suite.labels, ...server.labels, ...row.labels },
-        recipe: recipeOf(spec, suite.setup, watched),
+        ...(await purposesOf(spec, server, path, watched, expansion)),
       };
       planned.set(name, entry);
 
@@ -77,6 +83,37 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
     }
   }
   return [...planned.values()];
+}
+
+async function purposesOf(
+  written: ServerSpec,
+  { speculative, throughput: changes }: WrittenServer,
+  path: Path,
+  watched: Record<string, string>,
+  expansion: Expansion,
+): Promise<Pick<PlannedServer, 'spec' | 'recipe' | 'real' | 'goldenLength' | 'syntheticLength'>> {
+  const { suite, folder } = expansion;
+  const speculating =
+    speculative &&
+    (await reportingAt([...path, 'speculative'], expansion, () =>
+      withSpeculation(written, speculative, folder),
+    ));
+  const { throughput, real, ...lengths } = speculating ?? { throughput: written, real: written };
+  const changed =
+    changes &&
+    (await reportingAt([...path, 'throughput'], expansion, () =>
+      forThroughput(throughput, changes),
+    ));
+
+  const spec = changed ?? throughput;
+  const recipe = recipeOf(spec, suite.setup, watched);
+  const realRecipe = real === spec ? recipe : recipeOf(real, suite.setup, watched);
+  return {
+    spec,
+    recipe,
+    real: { spec: isDeepStrictEqual(recipe, realRecipe) ? spec : real, recipe: realRecipe },
+    ...lengths,
+  };
 }
 
 async function hashWatched(

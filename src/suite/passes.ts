@@ -1,10 +1,13 @@
 /** The order of the work, and the longest that it can take. */
+
 import { sumOf } from '../base/collections.ts';
 import { DEFAULT_DRAIN_MS, warmUpOf } from '../schema/resolve.ts';
 import { parseScenario } from '../schema/scenario.ts';
+import type { ServerSpec } from '../schema/server.ts';
 import type { CellSettings, LoadSettings } from '../schema/settings.ts';
 import { meanOf } from '../workload/lengths.ts';
 import type { PlannedCell, PlannedServer } from './cells.ts';
+import type { PlannedCheck } from './checks.ts';
 import type { WrittenSuite } from './shape.ts';
 
 export interface PlannedTrial {
@@ -15,8 +18,13 @@ export interface PlannedTrial {
 /** What one launch serves. */
 export interface Pass {
   server: PlannedServer;
+  spec: ServerSpec;
   trials: PlannedTrial[];
+  /** They come last, so that no trial meets a server that they have warmed. */
+  checks: PlannedCheck[];
 }
+
+export const DEFAULT_EVAL_MS = 4 * 3_600_000;
 
 /** Every second round goes backwards (A B, B A), so that drift favours no server. */
 export function passesOf(
@@ -24,13 +32,24 @@ export function passesOf(
   rounds: number[],
   order: WrittenSuite['order'],
 ): Pass[] {
-  const passOf = (server: PlannedServer, own: number[]): Pass => ({
-    server,
-    trials: own.flatMap((round) => server.cells.map((cell) => ({ cell, round }))),
-  });
-  if (order === 'grouped') return servers.map((server) => passOf(server, rounds));
+  const passesFor = (server: PlannedServer, own: number[]): Pass[] => {
+    const { spec, real } = server;
+    const trials = own.flatMap((round) => server.cells.map((cell) => ({ cell, round })));
+    const checks = own.includes(1) ? server.checks : [];
+    const passes =
+      real.spec === spec
+        ? [{ server, spec, trials, checks }]
+        : [
+            { server, spec, trials, checks: [] },
+            { server, spec: real.spec, trials: [], checks },
+          ];
+    return passes.filter((pass) => pass.trials.length + pass.checks.length > 0);
+  };
+  if (order === 'grouped') return servers.flatMap((server) => passesFor(server, rounds));
   return rounds.flatMap((round) =>
-    (round % 2 === 1 ? servers : servers.toReversed()).map((server) => passOf(server, [round])),
+    (round % 2 === 1 ? servers : servers.toReversed()).flatMap((server) =>
+      passesFor(server, [round]),
+    ),
   );
 }
 

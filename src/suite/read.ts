@@ -1,9 +1,11 @@
 /** A suite's file → its servers and cells, or every mistake in it. */
+
 import { dirname, resolve } from 'node:path';
 import type { JsonObject } from '../base/json.ts';
 import { describeMistake, type Mistake, MistakesError } from '../base/mistakes.ts';
 import { type Path, type Problem, validate } from '../schema/validate.ts';
 import { type PlannedServer, planServers } from './cells.ts';
+import { planChecks } from './checks.ts';
 import { type Overrides, readLayers } from './layers.ts';
 import { suiteShape, type WrittenSuite } from './shape.ts';
 import { type Watcher, watchFolder } from './watch.ts';
@@ -33,12 +35,9 @@ export async function readSuite(
     if (!removed.some((path) => isEcho(problem.path, path))) problems.push(problem);
   };
   checkParts(suite).forEach(report);
-  const servers = await planServers({
-    suite,
-    folder,
-    watch: watcher ?? watchFolder(folder),
-    report,
-  });
+  const expansion = { suite, folder, watch: watcher ?? watchFolder(folder), report };
+  const servers = await planServers(expansion);
+  await planChecks(servers, expansion);
 
   const mistakes = [...layers.mistakes, ...problems.map(layers.locate)];
   if (mistakes.length > 0) throw new MistakesError(inOrder(mistakes));
@@ -98,12 +97,17 @@ function isEcho(problem: Path, removed: Path): boolean {
   return problem.every((step, index) => index >= removed.length || step === removed[index]);
 }
 
-function checkParts({ servers = {}, workloads = {} }: WrittenSuite): Problem[] {
+function checkParts({ servers = {}, workloads = {}, parity, evals }: WrittenSuite): Problem[] {
   const problems: Problem[] = [];
   const need = (path: Path, message: string): number =>
     problems.push({ path, message, atKey: true });
   if (Object.keys(servers).length === 0) need(['servers'], 'a suite needs servers.');
-  if (Object.keys(workloads).length === 0) need(['workloads'], 'a suite needs workloads.');
+  const hasChecks =
+    parity ||
+    Object.keys(evals ?? {}).length > 0 ||
+    Object.values(servers).some(({ speculative }) => speculative);
+  if (Object.keys(workloads).length === 0 && !hasChecks)
+    need(['workloads'], 'a suite needs workloads, parity or evals.');
   for (const [name, workload] of Object.entries(workloads)) {
     if (!workload.scenario)
       need(['workloads', name], 'a workload needs a scenario, like "D(100,256)".');

@@ -6,6 +6,7 @@ import type { PlannedCell, PlannedServer } from './cells.ts';
 
 /** A cell must match every filter that is given, and within a filter any of its globs. */
 export interface Filters {
+  only?: 'cells' | 'checks';
   servers?: string[];
   workloads?: string[];
   /** By `concurrency`, `rate`, a matrix variable or a label. */
@@ -16,6 +17,9 @@ type Facts = (server: PlannedServer, cell?: PlannedCell) => unknown[];
 
 export function select(servers: PlannedServer[], filters: Filters): PlannedServer[] {
   const tests = [
+    filters.only &&
+      ((_: PlannedServer, cell?: PlannedCell) =>
+        (filters.only === 'cells') === (cell !== undefined)),
     filters.servers &&
       testFor('server', filters.servers, servers, ({ name, family }) => [family, name]),
     filters.workloads &&
@@ -28,19 +32,19 @@ export function select(servers: PlannedServer[], filters: Filters): PlannedServe
   ].filter((test) => test !== undefined);
 
   const selected = keepCells(servers, (server, cell) => tests.every((test) => test(server, cell)));
-  if (selected.length === 0) throw new UsageError('no cell matches all the filters together.');
+  if (selected.length === 0) throw new UsageError('nothing matches all the filters together.');
   return selected;
 }
 
-/** Servers that are left with nothing go too. */
+/** A check is kept as a cell without a workload or a load would be. Servers left with nothing go. */
 export function keepCells(
   servers: PlannedServer[],
   keeps: (server: PlannedServer, cell?: PlannedCell) => boolean,
 ): PlannedServer[] {
   return servers.flatMap((server) => {
     const cells = server.cells.filter((cell) => keeps(server, cell));
-    const isKept = server.cells.length > 0 ? cells.length > 0 : keeps(server);
-    return isKept ? [{ ...server, cells }] : [];
+    const checks = keeps(server) ? server.checks : [];
+    return cells.length + checks.length > 0 ? [{ ...server, cells, checks }] : [];
   });
 }
 

@@ -78,6 +78,7 @@ export function specOf(
       ...{ dialect, apiKeyEnv, headers, proxy, startupTimeout },
       ca: ca && resolve(folder, ca),
     },
+    metricsUrl: server.metricsUrl,
     setup: server.setup,
     version: server.version,
     stop: server.stop,

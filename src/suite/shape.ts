@@ -3,8 +3,10 @@ import { z } from 'zod';
 import { isObject } from '../base/json.ts';
 import { choice, count, duration, flag, positiveDuration, text } from '../schema/fields.ts';
 import { measureOptions, requestOptions, scenario } from '../schema/options.ts';
+import { evaluation, parity } from './check-shapes.ts';
 import { either, keys, name, oneOrMore } from './keys.ts';
-import { command, env, labels, load, server } from './server-shape.ts';
+import { command, env } from './process-shape.ts';
+import { labels, load, server } from './server-shape.ts';
 
 export const MAX_REPEATS = 100;
 
@@ -25,6 +27,8 @@ export const suiteShape = keys({
   servers: z.record(name, server),
   workloads: z.record(name, workload),
   load,
+  parity: oneOrMore(parity),
+  evals: z.record(name, evaluation),
   repeats: count(1, MAX_REPEATS).describe('Trials of each cell.'),
   order: choice(['alternate', 'grouped']).describe('grouped launches each server only once.'),
   canary: flag.describe('Measure the cheapest cell first, and stop if it fails.'),

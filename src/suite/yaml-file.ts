@@ -119,6 +119,8 @@ class Reader {
     let place = this.#root;
     for (const step of path) {
       const inner = place.inner?.get(String(step));
+      // Where one item may stand for a list of one, it has no index.
+      if (!inner && step === 0) continue;
       if (!inner) return place.key ?? place.value;
       place = inner;
     }

@@ -1,5 +1,27 @@
 /** Everything that differs between engines, as data. */
+import type { JsonObject } from '../base/json.ts';
 import type { DialectName } from '../schema/settings.ts';
+
+/** How an engine gives logprobs for `/v1/completions`. */
+export interface ParityDialect {
+  takesIds: boolean;
+  /** Several prompts in one request. */
+  takesLists: boolean;
+  /** Those two are not known, and a refusal is taken for a no. */
+  isGuessed?: boolean;
+  /** They ask for token ids, and turn off sampling defaults and the prefix cache. */
+  fields: JsonObject;
+  takesCacheSalt?: boolean;
+  /** `logprobs: true` with `top_logprobs`, as in chat. */
+  logprobsIsSwitch?: boolean;
+  /** It reports any one of the best tokens as the chosen one. */
+  hidesChoice?: boolean;
+  /** Its tokens are spelt as in the vocabulary, with Ġ or ▁ for a space. */
+  givesPieces?: boolean;
+  /** A token that ends inside a character gets no entry of its own. */
+  mergesPartialTokens?: boolean;
+  tokenize?: { textField: string; fields: JsonObject };
+}
 
 export interface Dialect {
   /** Any one sign is enough. `owners` are `owned_by` values in `/v1/models`. */
@@ -14,6 +36,7 @@ export interface Dialect {
   defaultModel: 'first' | 'sole' | { name: string };
   /** The engine answers to any model name, so a wrong one has to be caught here. */
   ignoresModelName: boolean;
+  parity: ParityDialect;
 }
 
 const generic: Dialect = {
@@ -24,11 +47,30 @@ const generic: Dialect = {
   reusesConnections: true,
   defaultModel: 'first',
   ignoresModelName: false,
+  parity: { takesIds: true, takesLists: true, isGuessed: true, fields: {} },
 };
 
+const takesAll = { takesIds: true, takesLists: true };
+const takesOneText = { takesIds: false, takesLists: false, fields: {} };
+const neutralSampling = { top_k: -1, min_p: 0, repetition_penalty: 1, return_token_ids: true };
+
 export const DIALECTS: Record<DialectName, Dialect> = {
-  vllm: { ...generic, signs: { owners: ['vllm'] }, continuousUsage: true },
-  sglang: { ...generic, signs: { owners: ['sglang'] }, continuousUsage: true },
+  vllm: {
+    ...generic,
+    signs: { owners: ['vllm'] },
+    continuousUsage: true,
+    parity: {
+      ...takesAll,
+      takesCacheSalt: true,
+      fields: { ...neutralSampling, return_tokens_as_token_ids: true },
+    },
+  },
+  sglang: {
+    ...generic,
+    signs: { owners: ['sglang'] },
+    continuousUsage: true,
+    parity: { ...takesAll, takesCacheSalt: true, fields: neutralSampling },
+  },
   'tensorrt-llm': { ...generic, signs: { owners: ['tensorrt_llm'] }, continuousUsage: true },
   'llama.cpp': {
     ...generic,
@@ -36,6 +78,12 @@ export const DIALECTS: Record<DialectName, Dialect> = {
     // It offers keep-alive, and then closes the socket after each stream.
     reusesConnections: false,
     ignoresModelName: true,
+    parity: {
+      ...takesAll,
+      fields: { cache_prompt: false, repeat_penalty: 1 },
+      mergesPartialTokens: true,
+      tokenize: { textField: 'content', fields: { add_special: true } },
+    },
   },
   'mlx-lm': {
     ...generic,
@@ -43,8 +91,15 @@ export const DIALECTS: Record<DialectName, Dialect> = {
     ignoreEos: false,
     // It lists every model in its download cache, and would load whichever is named.
     defaultModel: { name: 'default_model' },
+    parity: { ...takesOneText, logprobsIsSwitch: true, hidesChoice: true, givesPieces: true },
   },
-  ollama: { ...generic, signs: { owners: ['library'] }, ignoreEos: false, defaultModel: 'sole' },
+  ollama: {
+    ...generic,
+    signs: { owners: ['library'] },
+    ignoreEos: false,
+    defaultModel: 'sole',
+    parity: takesOneText,
+  },
   openai: {
     ...generic,
     signs: { owners: ['openai', 'openai-internal'], hostname: /(^|\.)openai\.(azure\.)?com$/ },
@@ -52,7 +107,12 @@ export const DIALECTS: Record<DialectName, Dialect> = {
     chatLimitField: 'max_completion_tokens',
     defaultModel: 'sole',
   },
-  sim: { ...generic, signs: { owners: ['tokendyno-sim'] }, continuousUsage: true },
+  sim: {
+    ...generic,
+    signs: { owners: ['tokendyno-sim'] },
+    continuousUsage: true,
+    parity: { ...takesAll, fields: { return_token_ids: true } },
+  },
   generic,
 };
 

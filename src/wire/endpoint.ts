@@ -82,19 +82,24 @@ export function resolveEndpoint(
   };
 }
 
-/** The request line's target and the headers for a route under `/v1`, such as `/models`. */
+/** The request line's target and the headers for a route under `/v1`, or else beside it. */
 export function routeTo(
   endpoint: Endpoint,
   route: string,
+  isAtRoot = false,
 ): { target: string; headers: Record<string, string> } {
   const headers = { host: endpoint.host, ...endpoint.headers };
+  const path =
+    (isAtRoot ? endpoint.basePath.replace(/\/v\d+$/, '') : endpoint.basePath) +
+    route +
+    endpoint.query;
   // A proxy forwards plain HTTP by its absolute URL. TLS goes through a tunnel instead.
   return endpoint.proxy && !endpoint.secure
     ? {
-        target: endpoint.url + route + endpoint.query,
+        target: `http://${endpoint.host}${path}`,
         headers: { ...headers, ...endpoint.proxy.headers },
       }
-    : { target: endpoint.basePath + route + endpoint.query, headers };
+    : { target: path, headers };
 }
 
 function parseUrl(text: string, what: string): URL {

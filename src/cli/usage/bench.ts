@@ -1,21 +1,13 @@
 import type { Command } from 'commander';
-import { ARRIVALS, DIALECT_NAMES } from '../../schema/settings.ts';
-import { type Exit, repeated, withOutputFlags } from './shared.ts';
+import { ARRIVALS } from '../../schema/settings.ts';
+import { type Exit, repeated, withConnectionFlags, withOutputFlags } from './shared.ts';
 
 export function addBench(program: Command, exit: Exit): void {
-  const command = program
-    .command('bench')
-    .description('measure a running server')
-    .optionsGroup('Server:')
-    .option('--url <url>', 'with or without /v1')
-    .option('--model <name>', '(default: ask the server)')
-    .option('--api <api>', 'chat or completions (default: chat)')
-    .option('--dialect <name>', `${DIALECT_NAMES.join(', ')} (default: detect)`)
-    .option('--api-key-env <name>', 'the variable that holds the key (default: OPENAI_API_KEY)')
-    .option('--header <header>', "an extra header, like 'X-Team: search'; repeatable", repeated)
-    .option('--ca <file>', 'trust this PEM certificate authority')
-    .option('--proxy <url>', 'go through this proxy; proxy variables are ignored')
+  const command = withConnectionFlags(
+    program.command('bench').description('measure a running server'),
+  )
     .optionsGroup('Requests:')
+    .option('--api <api>', 'chat or completions (default: chat)')
     .option(
       '--scenario <lengths>',
       'D(in,out), N(mean,sd)/(mean,sd) or U(min,max)/(min,max) (default: D(256,128))',

@@ -1,4 +1,6 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
+import { DIALECT_NAMES } from '../../schema/settings.ts';
+import { DOUBTS } from '../exit.ts';
 
 /** Takes a command's exit code. */
 export type Exit = (code: number) => void;
@@ -12,5 +14,18 @@ export function withOutputFlags(command: Command): Command {
     .optionsGroup('Output:')
     .option('--out <dir>', 'the store (default: results)')
     .option('--json', 'print the run as JSON')
-    .option('--strict', 'exit 3 on suspect cells too');
+    .option('--strict', 'exit 3 on suspect cells and inconclusive gates too')
+    .addOption(new Option('--fail-on <doubt>', 'exit 3 on just one of those').choices(DOUBTS));
+}
+
+export function withConnectionFlags(command: Command): Command {
+  return command
+    .optionsGroup('Server:')
+    .option('--url <url>', 'with or without /v1')
+    .option('--model <name>', '(default: ask the server)')
+    .option('--dialect <name>', `${DIALECT_NAMES.join(', ')} (default: detect)`)
+    .option('--api-key-env <name>', 'the variable that holds the key (default: OPENAI_API_KEY)')
+    .option('--header <header>', "an extra header, like 'X-Team: search'; repeatable", repeated)
+    .option('--ca <file>', 'trust this PEM certificate authority')
+    .option('--proxy <url>', 'go through this proxy; proxy variables are ignored');
 }

@@ -18,6 +18,14 @@ export function addSim(program: Command, exit: Exit): void {
     .option('--max-batch <n>', 'further requests queue (default: 32)')
     .option('--context <tokens>', '(default: 32768)')
     .option('--cache-tokens <n>', 'the size of the prefix cache (default: 1000000)')
+    .option('--weights <n>', 'other weights give other text (default: 0)')
+    .option('--draft-tokens <n>', 'decode speculatively (default: 0)')
+    .option('--acceptance-length <tokens>', 'for each step (default: 1 + half the drafts)')
+    .option('--synthetic-acceptance-length <tokens>', 'forces another, as real engines can')
+    .option(
+      '--tool-call-parser <name>',
+      'swallows the last quarter of each stream, and 4% of streams whole',
+    )
     .option('--fault <name[=share]>', 'like silent-tail or throttled=2%; repeatable', repeated)
     .option('--json', 'print the URL as JSON')
     .addHelpText('after', `\nFaults:\n${faults.join('\n')}`)

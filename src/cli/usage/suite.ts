@@ -8,6 +8,7 @@ function withSuiteFlags(command: Command): Command {
     .option('--profile <name>', "lay one of the suite's profiles over it; repeatable", repeated)
     .option('--set <path=value>', 'change one value, like load.requests=20; repeatable', repeated)
     .optionsGroup('Filters (each takes globs, with commas between):')
+    .option('--only <part>', 'cells, or checks: parity, evals and acceptance')
     .option('--server <names>', 'only these servers', repeated)
     .option('--workload <names>', 'only these workloads', repeated)
     .option(
@@ -34,6 +35,7 @@ export function addSuiteCommands(program: Command, exit: Exit): void {
 
   withSuiteFlags(program.command('plan').description("list a suite's cells, and start nothing"))
     .optionsGroup('Output:')
+    .option('--out <dir>', 'the store (default: results)')
     .option('--json', 'print the plan as JSON')
     .action(async (file, flags) =>
       exit(await (await import('../plan.ts')).planCommand(file, flags)),

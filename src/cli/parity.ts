@@ -1,0 +1,34 @@
+import { sumOf } from '../base/collections.ts';
+import { plural, printable } from '../base/format.ts';
+import { paritySections } from '../report/parity.ts';
+import { parityCheck, parityRecord } from '../run/parity.ts';
+import { parityCheckOptions, parityRecordOptions } from '../schema/parity-options.ts';
+import { parseOptions } from '../schema/validate.ts';
+import { EXIT, exitCodeOf } from './exit.ts';
+import { flagOf, type RequestFlags, requestOptionsOf } from './flags.ts';
+import { withControls } from './measuring.ts';
+import { print, printJson, printSections } from './terminal.ts';
+
+type ParityFlags = RequestFlags & { json?: boolean };
+
+export async function recordCommand({ json, ...flags }: ParityFlags): Promise<number> {
+  const options = parseOptions(parityRecordOptions, requestOptionsOf(flags), flagOf);
+  const { result } = await withControls((controls) => parityRecord(options, controls));
+  const { prompts, ...head } = result;
+  const tokens = sumOf(prompts, ({ steps }) => steps.length);
+
+  if (json) printJson({ reference: options.reference, ...head, prompts: prompts.length, tokens });
+  else
+    print(
+      `Recorded ${plural(tokens, 'token')} for ${plural(prompts.length, 'prompt')} in ${printable(options.reference)}`,
+    );
+  return EXIT.ok;
+}
+
+export async function checkCommand({ json, ...flags }: ParityFlags): Promise<number> {
+  const options = parseOptions(parityCheckOptions, requestOptionsOf(flags), flagOf);
+  const { result } = await withControls((controls) => parityCheck(options, controls));
+  if (json) printJson(result);
+  else await printSections(paritySections([result]));
+  return exitCodeOf({ cells: [], checks: [result] }, {});
+}

@@ -1,0 +1,137 @@
+/** Follows one prompt along its reference, through as many of the server's answers as it takes. */
+import type { Difference, ParityVerdict } from '../schema/checks.ts';
+import type { RecordedPrompt, Step } from '../schema/reference.ts';
+import type { Generation } from '../wire/logprobs.ts';
+import { isSame, judgeSwap, nameOf, type Rule } from './swap.ts';
+
+/** An ending that came without an entry of its own. */
+const UNLISTED_END: Step = { end: true, logprob: Number.NaN, top: [] };
+
+function withEnding(steps: Step[], hasEnded: boolean | undefined): Step[] {
+  const last = steps.at(-1);
+  if (!hasEnded || last?.end) return steps;
+  const isEnding = last && (!last.text || /^<.*>$/.test(last.text));
+  return isEnding ? [...steps.slice(0, -1), { ...last, end: true }] : [...steps, UNLISTED_END];
+}
+
+function textOf(steps: Step[]): string {
+  return steps.map(nameOf).join('');
+}
+
+export class Walk {
+  readonly recorded: RecordedPrompt;
+  readonly expected: Step[];
+  readonly differences: Difference[] = [];
+  readonly drifts: number[] = [];
+  /** The next position to check. Those before it are the prompt of the next request. */
+  position = 0;
+  checked = 0;
+  unchecked = 0;
+  /** The answer to the prompt itself. */
+  first: Generation | undefined;
+  readonly #rule: Rule;
+  readonly #mergesPartialTokens: boolean;
+
+  constructor(recorded: RecordedPrompt, rule: Rule, mergesPartialTokens: boolean) {
+    this.recorded = recorded;
+    this.expected = withEnding(recorded.steps, recorded.ended);
+    this.#rule = rule;
+    this.#mergesPartialTokens = mergesPartialTokens;
+  }
+
+  get verdict(): ParityVerdict {
+    if (this.differences.length === 0) return 'EXACT';
+    return this.differences.every(({ is_allowed }) => is_allowed) ? 'TOP_K_MATCH' : 'FAIL';
+  }
+
+  get isDone(): boolean {
+    const endsAtSwap = this.#rule.name === 'top-k' && this.differences.length > 0;
+    return this.position >= this.expected.length || this.verdict === 'FAIL' || endsAtSwap;
+  }
+
+  /** Checks an answer that starts at `position`, up to its first difference. */
+  advance(generation: Generation): void {
+    this.first ??= generation;
+    const actual = withEnding(generation.steps, generation.hasEnded);
+
+    for (let at = 0; this.position < this.expected.length; at++) {
+      this.#passMerged(actual[at]);
+      const [expected, step] = [this.expected[this.position], actual[at]];
+      if (!expected) return;
+      if (!step || !isSame(expected, step)) {
+        this.#differ(expected, actual.slice(at));
+        return;
+      }
+      const drift = Math.abs(expected.logprob - step.logprob);
+      if (!Number.isNaN(drift)) this.drifts.push(drift);
+      this.checked++;
+      this.position++;
+    }
+  }
+
+  /** Takes back a failure that came from how the prefix was sent, and passes over its position. */
+  forgive(): void {
+    this.differences.pop();
+    this.checked--;
+    this.unchecked++;
+  }
+
+  /** For when the rest of the reference cannot be sent as a prefix. */
+  abandon(): void {
+    this.unchecked += this.expected.length - this.position;
+    this.position = this.expected.length;
+  }
+
+  /** Some engines give a character of several tokens one entry, with the id of the last. */
+  #passMerged(step: Step | undefined): void {
+    if (!this.#mergesPartialTokens) return;
+    let end = this.position;
+    while (this.expected[end]?.partial) end++;
+    const last = this.expected[end];
+    if (last && step ? isSame(last, step) : !last && !step) {
+      this.unchecked += end - this.position;
+      this.position = end;
+    }
+  }
+
+  #differ(expected: Step, rest: Step[]): void {
+    const [step] = rest;
+    const { position } = this;
+    const isNear = ({ logprob }: { logprob: number }): boolean =>
+      expected.logprob - logprob <= this.#rule.tie;
+    const mayBeMergedTie =
+      this.#mergesPartialTokens &&
+      /\P{ASCII}/u.test(step?.text ?? '') &&
+      expected.top.some((other) => other.partial && isNear(other));
+
+    if (mayBeMergedTie) {
+      this.unchecked++;
+    } else {
+      const swap = judgeSwap(
+        expected,
+        step ?? { text: '', logprob: Number.NaN, top: [] },
+        this.#rule,
+      );
+      const isShort =
+        this.#rule.name === 'top-k' &&
+        !rest.at(-1)?.end &&
+        position + rest.length < this.expected.length;
+      this.checked++;
+      this.differences.push({
+        position,
+        ...swap,
+        ...((!step || isShort) && {
+          is_allowed: false,
+          reason: "the server's output is cut short",
+        }),
+        prefix: textOf(this.expected.slice(0, position)),
+        reference_continuation: textOf(this.expected.slice(position)),
+        server_continuation: textOf(rest),
+      });
+    }
+
+    // A prompt that ends inside a character makes some engines fail.
+    while (this.expected[this.position++]?.partial && this.position < this.expected.length)
+      this.unchecked++;
+  }
+}

@@ -1,0 +1,116 @@
+/** Runs an eval's command against a live server, and judges the results that it writes. */
+import { mkdirSync, mkdtempSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
+import { glob } from 'tinyglobby';
+import { type JsonObject, parseObject } from '../base/json.ts';
+import { readTextFile } from '../base/text-file.ts';
+import { describeScore, judgeScores } from '../gate/scores.ts';
+import type { Subject } from '../parity/client.ts';
+import type { EvalResult } from '../schema/checks.ts';
+import type { Site } from '../server/child.ts';
+import { LaunchError } from '../server/failure.ts';
+import { runTask, type Watch } from '../server/task.ts';
+import type { PlannedCheck } from '../suite/checks.ts';
+import { DEFAULT_EVAL_MS } from '../suite/passes.ts';
+
+type PlannedEval = PlannedCheck & { kind: 'eval' };
+type Evaluation = Pick<EvalResult, 'outcome' | 'message' | 'scores'>;
+
+const MAX_RESULTS_MIB = 256;
+
+export async function evaluate(
+  check: PlannedEval,
+  subject: Subject,
+  variables: Record<string, string>,
+  site: Site,
+  watch: Watch,
+): Promise<Evaluation> {
+  const { settings, thresholds } = check;
+  // A new folder each time, so that no earlier result is read.
+  mkdirSync(join(site.logs.path, 'evals'), { recursive: true });
+  const folder = resolve(mkdtempSync(join(site.logs.path, 'evals', `${check.name}-`)));
+  const literal = (text: string): string => text.replaceAll('$', '$$$$');
+  const key = subject.endpoint.headers.authorization?.replace(/^Bearer /, '') ?? '';
+
+  const task = {
+    kind: 'eval',
+    title: `${check.server}.${check.name}`,
+    ...(settings.command
+      ? { command: settings.command, args: settings.args }
+      : harness(check, subject)),
+    env: {
+      ...variables,
+      ...{
+        URL: literal(subject.endpoint.url),
+        MODEL: literal(subject.model),
+        RESULTS: literal(folder),
+      },
+      // The caller's own key is not for whatever server this is.
+      OPENAI_API_KEY: literal(key),
+      PYTHON: settings.python ?? 'python3',
+      ...settings.env,
+    },
+    graceMs: 5000,
+    timeoutMs: settings.timeout ?? DEFAULT_EVAL_MS,
+  };
+  try {
+    await runTask(task, site, watch);
+  } catch (error) {
+    if (!(error instanceof LaunchError) || watch.signal.aborted) throw error;
+    return { outcome: 'failed', message: `There is no score. ${error.message}`, scores: [] };
+  }
+
+  const files: JsonObject[] = [];
+  for (const name of await glob('**/results*.json', { cwd: folder })) {
+    // Python writes NaN, which is not JSON, for a score that it could not work out.
+    const file = parseObject(
+      readTextFile(join(folder, name), MAX_RESULTS_MIB).replace(
+        /(?<=[:,[]\s*)(NaN|-?Infinity)\b/g,
+        'null',
+      ),
+    );
+    if (!file) return { outcome: 'failed', message: `${name} is not a JSON object.`, scores: [] };
+    files.push(file);
+  }
+
+  const scores = judgeScores(files, thresholds);
+  const failed = scores.filter(({ outcome }) => outcome === 'failed');
+  if (scores.length === 0) {
+    const what =
+      files.length === 0
+        ? 'wrote no results*.json under $RESULTS'
+        : 'scored no task that has a threshold';
+    return {
+      outcome: 'failed',
+      message: `The command ${what} (${relative(site.logs.path, folder)}).`,
+      scores,
+    };
+  }
+  const message = (failed.length > 0 ? failed : scores).map(describeScore).join(' ');
+  return { outcome: failed.length > 0 ? 'failed' : 'passed', message, scores };
+}
+
+function harness(
+  { settings, thresholds }: PlannedEval,
+  { endpoint }: Subject,
+): { command: string; args: PlannedEval['settings']['args'] } {
+  const { api = 'chat', concurrency = 8, tasks = thresholds.required, args } = settings;
+  const isChat = api === 'chat';
+  return {
+    command: '"$PYTHON" -m lm_eval',
+    args: {
+      model: isChat ? 'local-chat-completions' : 'local-completions',
+      model_args: {
+        model: '$MODEL',
+        base_url: `$URL${isChat ? '/chat' : ''}/completions${endpoint.query.replaceAll('$', '$$$$')}`,
+        num_concurrent: concurrency,
+        tokenized_requests: false,
+        tokenizer_backend: 'none',
+      },
+      apply_chat_template: isChat,
+      tasks: tasks.join(','),
+      output_path: '$RESULTS',
+      ...args,
+    },
+  };
+}

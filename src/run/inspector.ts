@@ -1,0 +1,187 @@
+/** Makes a suite's checks of whether servers are right, each against the real server. */
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Memo } from '../base/collections.ts';
+import { ServerError, UsageError } from '../base/errors.ts';
+import { formatPercent } from '../base/format.ts';
+import { measureAcceptance } from '../parity/acceptance.ts';
+import { checkParity, unjudgedParity } from '../parity/check.ts';
+import type { Subject } from '../parity/client.ts';
+import { recordLibrary, recordServer } from '../parity/record.ts';
+import { readReference, writeReference } from '../parity/reference-file.ts';
+import { type CheckResult, checkIdentityOf, type Outcome } from '../schema/checks.ts';
+import type { Reference } from '../schema/reference.ts';
+import { resolveRequest } from '../schema/resolve.ts';
+import type { PlannedServer } from '../suite/cells.ts';
+import type { PlannedCheck } from '../suite/checks.ts';
+import { choose } from '../suite/checks.ts';
+import type { Suite } from '../suite/read.ts';
+import { evaluate } from './evaluate.ts';
+import { watchOf } from './progress.ts';
+import { findingOf, type Session, Station, type Workshop } from './station.ts';
+
+type PlannedParity = PlannedCheck & { kind: 'parity' };
+
+const DEFAULT_ACCEPTANCE_TOLERANCE = 0.05;
+
+export class Inspector {
+  readonly #suite: Suite;
+  readonly #workshop: Workshop;
+  readonly #references = new Memo<Promise<Reference>>();
+
+  constructor(suite: Suite, workshop: Workshop) {
+    this.#suite = suite;
+    this.#workshop = workshop;
+  }
+
+  /** Before any server under test starts, so that a reference has the machine to itself. */
+  async recordReferences(checks: PlannedCheck[]): Promise<void> {
+    // A failure is kept, and becomes the result of each check that needs that reference.
+    for (const check of checks)
+      if (check.kind === 'parity') await this.#referenceOf(check).catch(() => {});
+  }
+
+  /** Resolves to nothing if the run was interrupted. */
+  async inspect(
+    check: PlannedCheck,
+    server: PlannedServer,
+    station: Station,
+  ): Promise<CheckResult | undefined> {
+    try {
+      if (check.kind === 'parity') await this.#referenceOf(check);
+      const { session, subject } = await this.#open(server, station);
+      const result = await this.#judge(check, session, subject);
+      const breakage = result.outcome === 'passed' ? undefined : await station.breakage();
+      if (breakage) throw breakage;
+      return { ...result, version: session.facts.version };
+    } catch (error) {
+      if (this.#workshop.controls.signal.aborted) return undefined;
+      const breakage = await station.breakage();
+      if (breakage) await station.stop({ isExplained: true });
+      const { severity, message } = findingOf(breakage ?? error, server.spec);
+      return unjudged(check, severity === 'skipped' ? severity : 'error', message);
+    }
+  }
+
+  async #open(
+    { family }: PlannedServer,
+    station: Station,
+  ): Promise<{ session: Session; subject: Subject }> {
+    const { settings } = this.#suite;
+    const own = settings.servers?.[family];
+    const request = resolveRequest({
+      api: own?.api ?? settings.api ?? 'completions',
+      body: own?.body,
+    });
+    const session = await station.open({ request });
+    const { wire, engine } = await session.targetFor({ request });
+    const timeoutMs = own?.timeout ?? settings.timeout;
+    return {
+      session,
+      subject: {
+        endpoint: wire.endpoint,
+        dialect: engine.dialect,
+        model: engine.model,
+        body: own?.body,
+        timeoutMs,
+      },
+    };
+  }
+
+  async #judge(
+    check: PlannedCheck,
+    { launch, controls }: Session,
+    subject: Subject,
+  ): Promise<CheckResult> {
+    const identity = checkIdentityOf(check);
+    const watch = watchOf(`${check.server} ${check.kind} ${check.name}`, controls);
+    if (check.kind === 'parity') {
+      const reference = await this.#referenceOf(check);
+      return {
+        ...identity,
+        kind: 'parity',
+        ...(await checkParity(subject, reference, check.settings, watch)),
+      };
+    }
+    if (check.kind === 'eval') {
+      return {
+        ...identity,
+        kind: 'eval',
+        ...(await evaluate(check, subject, launch.variables, this.#workshop.site, watch)),
+      };
+    }
+
+    const { golden, settings } = check;
+    const { tolerance = DEFAULT_ACCEPTANCE_TOLERANCE, body } = settings;
+    const load = { ...settings, prompts: this.#inFolder(settings.prompts) };
+    const measured = await measureAcceptance(
+      { ...subject, body: { ...subject.body, ...body } },
+      launch.metricsEndpoint(),
+      load,
+      watch,
+    );
+    const change = measured / golden - 1;
+    const message = `The acceptance length is ${measured.toFixed(2)}, ${formatPercent(Math.abs(change))} ${change < 0 ? 'below' : 'above'} the golden ${golden}; ${formatPercent(tolerance)} is allowed.`;
+    const outcome = Math.abs(change) <= tolerance ? 'passed' : 'failed';
+    return {
+      ...identity,
+      kind: 'acceptance',
+      outcome,
+      message,
+      golden,
+      measured: Number(measured.toFixed(4)),
+    };
+  }
+
+  #inFolder(file: string | undefined): string | undefined {
+    return file && resolve(this.#suite.folder, file);
+  }
+
+  #referenceOf({ settings, referenceKey, name }: PlannedParity): Promise<Reference> {
+    return this.#references.get(referenceKey, async () => {
+      const file =
+        this.#inFolder(settings.reference) ??
+        join(this.#workshop.site.logs.path, `references/${referenceKey}.json`);
+      try {
+        if (!settings.reference && !existsSync(file))
+          writeReference(file, await this.#record(settings.record));
+        return readReference(file);
+      } catch (error) {
+        if (!(error instanceof ServerError || error instanceof UsageError)) throw error;
+        // A plain error, so that a missing library is not taken for a missing optional server.
+        throw new ServerError(`There is no reference from ${name}. ${error.message}`);
+      }
+    });
+  }
+
+  async #record(written: PlannedParity['settings']['record'] = {}): Promise<Reference> {
+    const { site, controls, setUp } = this.#workshop;
+    const { library, model = this.#suite.settings.model ?? '' } = written;
+    const options = { ...written, prompts: this.#inFolder(written.prompts) };
+    const watch = watchOf(`Recording a reference with ${library ?? written.server}`, controls);
+    await setUp();
+    if (library)
+      return recordLibrary(
+        { ...options, library, model, env: this.#suite.settings.env },
+        site,
+        watch,
+      );
+
+    const server = choose(this.#suite.servers, [written.server ?? ''])[0] as PlannedServer;
+    const station = new Station(server.real.spec, this.#workshop);
+    try {
+      return await recordServer((await this.#open(server, station)).subject, options, watch);
+    } finally {
+      await station.stop();
+    }
+  }
+}
+
+export function unjudged(check: PlannedCheck, outcome: Outcome, message: string): CheckResult {
+  const result = { ...checkIdentityOf(check), outcome, message };
+  if (check.kind === 'parity')
+    return { ...result, kind: 'parity', ...unjudgedParity(outcome, message) };
+  return check.kind === 'eval'
+    ? { ...result, kind: 'eval', scores: [] }
+    : { ...result, kind: 'acceptance', golden: check.golden };
+}

@@ -1,0 +1,52 @@
+/** A language model in name only: the next word is a hash of all that came before. */
+
+export interface Token {
+  id: number;
+  text: string;
+  logprob: number;
+}
+
+const WORDS = (
+  'the engine turns and needle climbs while every token is weighed on a steady road with no wind ' +
+  'so that each run reads true as oil warms belts hum gears mesh or brakes bite hard'
+).split(' ');
+
+/** Prime, so that any stride reaches every word. */
+const VOCABULARY = 31;
+const IDS = new Map(WORDS.slice(0, VOCABULARY).map((word, id) => [word, id]));
+
+function mix(state: number, value: number): number {
+  const mixed = Math.imul(state ^ (value + 0x9e3779b9), 0x85ebca6b);
+  return Math.imul(mixed ^ (mixed >>> 15), 0xc2b2ae35) >>> 0;
+}
+
+export function idOf(word: string): number {
+  let hash = 0;
+  for (let at = 0; at < word.length; at++) hash = mix(hash, word.charCodeAt(at));
+  return IDS.get(word) ?? VOCABULARY + (hash % 1_000_000);
+}
+
+export class Continuation {
+  #state: number;
+
+  constructor(weights: number, prompt: number[]) {
+    this.#state = prompt.reduce(mix, mix(0, weights));
+  }
+
+  /** The likeliest next tokens, best first. Each is the same factor less likely than the last. */
+  rank(count: number): Token[] {
+    const state = this.#state;
+    const gap = 0.05 + ((state >>> 8) % 1000) / 300;
+    const stride = 1 + ((state >>> 20) % (VOCABULARY - 1));
+    return Array.from({ length: Math.min(count, VOCABULARY) }, (_, rank) => {
+      const id = (state + rank * stride) % VOCABULARY;
+      return { id, text: ` ${WORDS[id]}`, logprob: Math.log(1 - Math.exp(-gap)) - rank * gap };
+    });
+  }
+
+  take(rank: number): Token {
+    const token = this.rank(rank + 1)[rank] as Token;
+    this.#state = mix(this.#state, token.id);
+    return token;
+  }
+}

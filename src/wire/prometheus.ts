@@ -1,0 +1,72 @@
+/** What a server counts about itself, in Prometheus's text format. */
+import { type Endpoint, resolveEndpoint } from './endpoint.ts';
+import { ask } from './http.ts';
+
+/** The value of each series, by its name without the engine's prefix and `_total`. */
+export type Scrape = Map<string, number[]>;
+
+const SCRAPE_TIMEOUT_MS = 5000;
+
+/** A label's value may hold braces and spaces, so the last brace ends them. */
+const SAMPLE = /^(?:\w+:|(?:vllm|sglang|llamacpp)_)?(\w+?)(?:_total)?(?:\{.*\})?[ \t]+(\S+)/gm;
+
+export function parseScrape(text: string): Scrape {
+  const scrape: Scrape = new Map();
+  for (const [, name = '', value] of text.matchAll(SAMPLE)) {
+    if (!Number.isFinite(Number(value))) continue;
+    if (!scrape.has(name)) scrape.set(name, []);
+    scrape.get(name)?.push(Number(value));
+  }
+  return scrape;
+}
+
+/** Resolves to nothing if the server has no metrics. */
+export async function scrape(endpoint: Endpoint, signal: AbortSignal): Promise<Scrape | undefined> {
+  const { body, failure } = await ask(
+    endpoint,
+    { route: '/metrics', isAtRoot: true, timeoutMs: SCRAPE_TIMEOUT_MS },
+    signal,
+  );
+  return failure ? undefined : parseScrape(body);
+}
+
+/** Over all labels, of the first of these names that the server has. */
+export function totalOf(found: Scrape | undefined, ...names: string[]): number | undefined {
+  const values = names.map((name) => found?.get(name)).find(Boolean);
+  return values?.reduce((sum, value) => sum + value, 0);
+}
+
+export function meanOf(found: Scrape | undefined, ...names: string[]): number | undefined {
+  const name = names.find((candidate) => found?.has(candidate)) ?? '';
+  const total = totalOf(found, name);
+  return total === undefined ? undefined : total / (found?.get(name)?.length ?? 1);
+}
+
+/** A counter appears only once it has counted something, and goes back if the server restarts. */
+export function growthOf(
+  before: Scrape | undefined,
+  after: Scrape | undefined,
+  ...names: string[]
+): number | undefined {
+  const end = totalOf(after, ...names);
+  const growth = before && end !== undefined ? end - (totalOf(before, ...names) ?? 0) : undefined;
+  return growth !== undefined && growth >= 0 ? growth : undefined;
+}
+
+/** 1 + accepted draft tokens for each verification step. SGLang has only a gauge of recent steps. */
+export function acceptanceLengthOf(scrapes: (Scrape | undefined)[]): number | undefined {
+  const [before, ...later] = scrapes;
+  const drafts = growthOf(before, later.at(-1), 'spec_decode_num_drafts');
+  const accepted = growthOf(before, later.at(-1), 'spec_decode_num_accepted_tokens');
+  if (drafts && accepted !== undefined) return 1 + accepted / drafts;
+
+  const gauges = later.flatMap((found) => meanOf(found, 'spec_accept_length') || []);
+  return gauges.length > 0
+    ? gauges.reduce((sum, value) => sum + value, 0) / gauges.length
+    : undefined;
+}
+
+/** `url` is with or without `/metrics`. */
+export function resolveMetricsEndpoint(url: string): Endpoint {
+  return resolveEndpoint({ url: url.replace(/\/metrics\/?(?=$|\?)/, '') }, {});
+}
