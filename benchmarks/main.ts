@@ -1,10 +1,21 @@
 /** `npm run benchmark [-- NAME…]`. It needs Linux, two idle cores, `cc` and `taskset`. */
-import { cpus } from 'node:os';
-import { overhead } from './overhead.ts';
-import { type Rig, withRig } from './rig.ts';
-import { starved } from './starved.ts';
 
-const BENCHMARKS: Record<string, (rig: Rig) => Promise<boolean>> = { overhead, starved };
+import { cpus } from 'node:os';
+import { gates } from './gates.ts';
+import { overhead } from './overhead.ts';
+import { realGates } from './real-gates.ts';
+import { withRig } from './rig.ts';
+import { starved } from './starved.ts';
+import { steps } from './steps.ts';
+
+/** Each resolves to whether it met its targets. */
+const BENCHMARKS: Record<string, () => Promise<boolean>> = {
+  overhead: () => withRig(overhead),
+  starved: () => withRig(starved),
+  gates,
+  steps,
+  'real-gates': realGates,
+};
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
@@ -13,5 +24,5 @@ for (const name of names) {
   const benchmark = BENCHMARKS[name];
   if (!benchmark) throw new Error(`Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`);
   console.log(`\n${name}`);
-  if (!(await withRig(benchmark))) process.exitCode = 1;
+  if (!(await benchmark())) process.exitCode = 1;
 }

@@ -22,7 +22,7 @@ export async function overhead(rig: Rig): Promise<boolean> {
     rounds.map(({ floor, own }) => ({
       'floor TTFT error ms': floor.ttftErrorMs.toFixed(2),
       'TTFT error ms': own.ttftErrorMs.toFixed(2),
-      'stated delay ms': own.cell.metrics.client_delay_ms?.mean.toFixed(2),
+      'stated delay ms': own.cell.metrics.client_delay_ms?.mean?.toFixed(2),
       'TPOT error ms': own.tpotErrorMs.toFixed(3),
       'floor µs/event': perEvent(floor),
       'µs/event': perEvent(own),

@@ -1,9 +1,13 @@
+import { readResults } from './compat/results/read.ts';
 import { bench as benchWith } from './run/bench.ts';
+import { compare as compareWith } from './run/compare.ts';
 import * as parity from './run/parity.ts';
 import { plan as planSuite } from './run/plan.ts';
 import type { Controls } from './run/progress.ts';
 import { runSuite } from './run/suite.ts';
 import type { ParityResult } from './schema/checks.ts';
+import type { CompareResult } from './schema/comparison.ts';
+import { type CompareOptions, compareOptions } from './schema/gate-options.ts';
 import { type BenchOptions, benchOptions } from './schema/options.ts';
 import {
   type ParityCheckOptions,
@@ -24,6 +28,8 @@ import { parseOptions } from './schema/validate.ts';
 
 export { UsageError } from './base/errors.ts';
 export type { CheckResult, ParityResult } from './schema/checks.ts';
+export type { CompareResult, GateResult } from './schema/comparison.ts';
+export type { CompareOptions } from './schema/gate-options.ts';
 export type { BenchOptions } from './schema/options.ts';
 export type { ParityCheckOptions, ParityRecordOptions } from './schema/parity-options.ts';
 export type { Plan } from './schema/plan.ts';
@@ -80,4 +86,12 @@ export async function parityCheck(
   control: Control = {},
 ): Promise<ParityResult> {
   return parity.parityCheck(parseOptions(parityCheckOptions, options), controlsFor(control));
+}
+
+/** Returns what `tokendyno compare --json` prints. A gate that fails is a result. */
+export async function compare(options: CompareOptions): Promise<CompareResult> {
+  return compareWith(parseOptions(compareOptions, options), {
+    read: readResults,
+    warn: (message) => process.emitWarning(message),
+  });
 }

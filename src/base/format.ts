@@ -43,3 +43,9 @@ export function excerpt(text: string, maxLength: number): string {
   const line = printable(text).replace(/\s+/g, ' ').trim();
   return line.length > maxLength ? `${line.slice(0, maxLength - 1)}…` : line;
 }
+
+/** A share with its sign, like `+4.2%`. */
+export function formatChange(share: number): string {
+  const percent = (100 * Math.abs(share)).toFixed(Math.abs(share) < 0.9995 ? 1 : 0);
+  return `${share < 0 && Number(percent) > 0 ? '-' : '+'}${percent}%`;
+}

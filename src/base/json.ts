@@ -13,3 +13,8 @@ export function parseObject(text: string): JsonObject | undefined {
     return undefined;
   }
 }
+
+/** Python writes NaN and Infinity, which are not JSON, for figures that it could not work out. */
+export function withoutPythonNumbers(json: string): string {
+  return json.replace(/(?<=[:,[]\s{0,64})(NaN|-?Infinity)(?=\s*[,}\]])/g, 'null');
+}

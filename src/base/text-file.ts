@@ -1,4 +1,13 @@
-import { readFileSync, statSync } from 'node:fs';
+import {
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
 import { codeOf, messageOf, UsageError } from './errors.ts';
 
 const REASONS: Record<string, string> = {
@@ -19,5 +28,28 @@ export function readTextFile(path: string, maxMib: number): string {
     return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
   } catch (error) {
     throw unreadable(path, error);
+  }
+}
+
+/** Readers see the old file or the new one, never a part. */
+export function replaceFile(path: string, text: string): void {
+  const draft = `${path}.${process.pid}.tmp`;
+  mkdirSync(dirname(path), { recursive: true });
+  try {
+    writeFileSync(draft, text, { flush: true });
+    renameSync(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+/** For a file that the user named. */
+export function writeTextFile(path: string, text: string): void {
+  try {
+    // A link, or a device such as /dev/stdout, must not be replaced.
+    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() === false) writeFileSync(path, text);
+    else replaceFile(path, text);
+  } catch (error) {
+    throw new UsageError(`cannot write ${path}: ${messageOf(error)}.`);
   }
 }

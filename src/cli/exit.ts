@@ -1,4 +1,4 @@
-import type { Run } from '../schema/run.ts';
+import { type Judged, verdictsOf } from '../report/verdicts.ts';
 
 export const EXIT = {
   ok: 0,
@@ -18,25 +18,15 @@ export interface StrictFlags {
   failOn?: Doubt;
 }
 
-export function exitCodeOf(
-  run: Pick<Run, 'cells' | 'checks' | 'findings'>,
-  { strict, failOn }: StrictFlags,
-): number {
-  const words = [
-    ...run.cells.map(({ verdict }) => (verdict === 'failed' ? 'error' : verdict)),
-    ...(run.checks ?? []).map(({ outcome }) => outcome),
-  ];
-  if (words.includes('failed')) return EXIT.gateFailed;
+export function exitCodeOf(judged: Judged, { strict, failOn }: StrictFlags): number {
+  const outcomes = verdictsOf(judged).map(({ outcome }) => outcome);
+  if (outcomes.includes('failed')) return EXIT.gateFailed;
 
-  const untrusted: unknown[] = [
-    'invalid',
-    'error',
-    'not-comparable',
-    ...(strict ? DOUBTS : [failOn]),
-  ];
-  const all = [...words, ...(run.findings ?? []).map(({ severity }) => severity)];
-  const isAllSkipped = words.length > 0 && words.every((word) => word === 'skipped');
-  return isAllSkipped || all.some((word) => untrusted.includes(word)) ? EXIT.untrusted : EXIT.ok;
+  const untrusted = ['error', 'not-comparable', ...(strict ? DOUBTS : [failOn])];
+  const isAllSkipped = outcomes.length > 0 && outcomes.every((outcome) => outcome === 'skipped');
+  return isAllSkipped || outcomes.some((outcome) => untrusted.includes(outcome))
+    ? EXIT.untrusted
+    : EXIT.ok;
 }
 
 /** The first Ctrl-C, TERM or HUP aborts the signal, so that work is saved. A second one exits at once. */

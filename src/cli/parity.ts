@@ -30,5 +30,5 @@ export async function checkCommand({ json, ...flags }: ParityFlags): Promise<num
   const { result } = await withControls((controls) => parityCheck(options, controls));
   if (json) printJson(result);
   else await printSections(paritySections([result]));
-  return exitCodeOf({ cells: [], checks: [result] }, {});
+  return exitCodeOf({ checks: [result] }, {});
 }

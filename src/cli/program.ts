@@ -3,6 +3,7 @@
 import { Command } from 'commander';
 import { VERSION } from '../base/version.ts';
 import { addBench } from './usage/bench.ts';
+import { addCompareCommands } from './usage/compare.ts';
 import { addParity } from './usage/parity.ts';
 import type { Exit } from './usage/shared.ts';
 import { addSim } from './usage/sim.ts';
@@ -18,6 +19,7 @@ export function createProgram(exit: Exit): Command {
   addBench(program, exit);
   addSuiteCommands(program, exit);
   addParity(program, exit);
+  addCompareCommands(program, exit);
   addSim(program, exit);
   return program;
 }

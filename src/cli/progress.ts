@@ -2,7 +2,7 @@
 import { formatCount, formatDuration, formatNumber, printable } from '../base/format.ts';
 import type { Progress, Running } from '../run/progress.ts';
 import type { CellIdentity } from '../schema/run.ts';
-import { describeLoad } from '../schema/settings.ts';
+import { describeCell } from '../schema/settings.ts';
 import { screenOf } from './terminal.ts';
 
 export interface ProgressDisplay {
@@ -80,8 +80,8 @@ function describeMeasured({ cell, round, measurement }: Progress & { kind: 'meas
   return `${nameOf(cell)}${round ? `, trial ${round}` : ''}: ${count}${verdict}${cause}`;
 }
 
-function nameOf({ server, workload, load }: CellIdentity): string {
-  return printable(`${server} ${workload} ${describeLoad(load)}`);
+function nameOf(cell: CellIdentity): string {
+  return printable(describeCell(cell));
 }
 
 function describeFigures(running: Running): string[] {

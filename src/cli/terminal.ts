@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { printable } from '../base/format.ts';
 import type { Section } from '../report/section.ts';
 import type { Screen } from '../report/text.ts';
 
@@ -22,4 +23,8 @@ export async function printSections(sections: Section[]): Promise<void> {
   // Loaded last: measuring text widths takes longer to import than all the rest.
   const { renderText } = await import('../report/text.ts');
   print(renderText(sections, screenOf(process.stdout)));
+}
+
+export function warn(message: string): void {
+  process.stderr.write(`tokendyno: ${printable(message)}\n`);
 }

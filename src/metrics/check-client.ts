@@ -68,7 +68,7 @@ export function rateMissed({ settings: { audit, load } }: CheckContext): Check {
       waitedMs += lagMs;
       busyMs += record.e2e_ms;
     },
-    conclude({ requests: { sent, ok, peak_in_flight, unsent } }) {
+    conclude({ requests: { sent, ok, peak_in_flight = 0, unsent } }) {
       const describe = load.rate === undefined ? describeUsers : describeSchedule;
       const message = ok > 0 ? describe(sent, peak_in_flight, unsent) : undefined;
       return message ? { code: 'rate-missed', severity: 'suspect', message } : undefined;

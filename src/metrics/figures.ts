@@ -36,6 +36,10 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     input: sumOf(trials, (trial) => trial.tokens.input),
     output: sumOf(trials, (trial) => trial.tokens.output),
     ...(hasCached && { cached: sumOf(trials, (trial) => trial.tokens.cached ?? 0) }),
+    planned: {
+      input: sumOf(trials, (trial) => trial.planned.input),
+      output: sumOf(trials, (trial) => trial.planned.output),
+    },
   };
   if (requests.ok === 0) return { requests, tokens, metrics: {} };
 

@@ -35,6 +35,7 @@ export class Samples {
     failed_by_cause: {},
   };
   readonly tokens: Figures['tokens'] = { input: 0, output: 0 };
+  readonly planned = { input: 0, output: 0 };
   readonly values = new Map(
     Object.keys(PER_REQUEST).map((name) => [name as PerRequest, [] as number[]]),
   );
@@ -55,6 +56,11 @@ export class Samples {
     this.timeline.add(record);
     requests.sent++;
     if (record.retried) requests.retried++;
+
+    if (record.status !== 'cut-off') {
+      this.planned.input += record.planned.input;
+      this.planned.output += record.planned.output;
+    }
 
     if (record.status === 'ok') {
       this.#addSuccess(record);

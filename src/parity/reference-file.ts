@@ -1,8 +1,6 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { messageOf, UsageError } from '../base/errors.ts';
+import { UsageError } from '../base/errors.ts';
 import { parseObject } from '../base/json.ts';
-import { readTextFile } from '../base/text-file.ts';
+import { readTextFile, writeTextFile } from '../base/text-file.ts';
 import { type Reference, reference } from '../schema/reference.ts';
 import { validate } from '../schema/validate.ts';
 
@@ -20,13 +18,5 @@ export function readReference(file: string): Reference {
 export function writeReference(file: string, { prompts, ...head }: Reference): void {
   const lines = prompts.map((prompt) => `    ${JSON.stringify(prompt)}`).join(',\n');
   const text = `${JSON.stringify(head, null, 2).slice(0, -2)},\n  "prompts": [\n${lines}\n  ]\n}\n`;
-  const draft = `${file}.tmp`;
-  try {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(draft, text, { flush: true });
-    renameSync(draft, file);
-  } catch (error) {
-    rmSync(draft, { force: true });
-    throw new UsageError(`cannot write ${file}: ${messageOf(error)}.`);
-  }
+  writeTextFile(file, text);
 }

@@ -19,6 +19,7 @@ const TONES: Record<Verdict | Finding['severity'], Tone> = {
   invalid: 'bad',
   failed: 'bad',
   skipped: 'quiet',
+  unaudited: 'quiet',
 };
 
 interface ColumnSource extends Column {
@@ -90,7 +91,7 @@ function describeServers(cells: Cell[]): string[] {
       const engine = simulated ? 'SIMULATED engine' : dialect;
       const labelled = Object.entries(labels).map(([name, value]) => `${name} ${value}`);
       if (synthetic_acceptance) labelled.unshift(`SYNTHETIC acceptance of ${synthetic_acceptance}`);
-      return `${server}: ${[model, engine, `${settings.request.api} API`, ...labelled].join(', ')}`;
+      return `${server}: ${[model, engine, `${settings?.request.api} API`, ...labelled].join(', ')}`;
     },
   );
   return [...new Set(lines)];
@@ -129,7 +130,7 @@ export function cellSections(all: Cell[]): Section[] {
         (a.rate ?? 0) - (b.rate ?? 0) || (a.concurrency ?? 0) - (b.concurrency ?? 0),
     );
     const columns = columnsFor(cells, namesServers);
-    const scenario = cells[0]?.settings.scenario;
+    const scenario = cells[0]?.settings?.scenario ?? workload;
 
     return {
       title: workload === scenario ? workload : `${workload}: ${scenario}`,

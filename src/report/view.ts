@@ -5,16 +5,22 @@ import { excerpt } from '../base/format.ts';
 import type { Run } from '../schema/run.ts';
 import { cellSections, noteOf } from './cells.ts';
 import { checkSections } from './checks.ts';
+import { judgementSections } from './comparison.ts';
 import type { Section } from './section.ts';
 
 export function viewOf(run: Run): Section[] {
-  return [...cellSections(run.cells), ...checkSections(run.checks ?? []), ...runSections(run)];
+  return [
+    ...cellSections(run.cells),
+    ...judgementSections(run),
+    ...checkSections(run.checks ?? []),
+    ...runSections(run),
+  ];
 }
 
 /** What concerns a suite's whole run: where it ran, and what went wrong between cells. */
 function runSections({ id, status, provenance, cells, findings = [] }: Run): Section[] {
   const { suite, commit, dirty, host, servers = {} } = provenance;
-  if (!suite) return [];
+  if (!suite || !host) return [];
 
   const accelerators = [...groupBy(host.accelerators ?? [], String)].map(
     ([name, all]) => `${all.length} × ${name}`,

@@ -1,14 +1,17 @@
 /** Takes a suite's passes in order, and decides when to stop. */
+
 import { Memo } from '../base/collections.ts';
 import { Threads } from '../load/threads.ts';
 import { unmeasured } from '../metrics/assessment.ts';
 import { type Finding, isUntrusted } from '../schema/run.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
+import { repeatsOf } from '../suite/gates.ts';
 import { type Pass, passesOf, roundsUpTo } from '../suite/passes.ts';
 import { attemptTrial } from './attempt.ts';
 import { Inspector } from './inspector.ts';
 import type { Ledger } from './ledger.ts';
 import type { Selection } from './plan.ts';
+import type { Referee } from './referee.ts';
 import { Station, type Workshop } from './station.ts';
 
 /** Why the rest was not run. */
@@ -37,15 +40,22 @@ export class Conductor {
     this.#awaitsCanary = options.canary ?? suite.settings.canary ?? false;
   }
 
-  async conduct(): Promise<Stop> {
+  async conduct(referee: Referee): Promise<Stop> {
     const { suite, servers } = this.#selection;
-    const { repeats = 1, order } = suite.settings;
+    const { order } = suite.settings;
+    const { min, max } = repeatsOf(suite.settings);
     try {
       const checks = servers.flatMap((server) => server.checks);
       await this.#inspector.recordReferences(
         checks.filter((check) => !this.#ledger.isChecked(check)),
       );
-      return await this.#runPasses(passesOf(servers, roundsUpTo(repeats), order));
+      let stop = await this.#runPasses(passesOf(servers, roundsUpTo(min), order));
+      for (let round = min + 1; round <= max && !stop; round++) {
+        stop = await this.#runPasses(
+          passesOf(referee.undecided(this.#ledger.gather(), servers), [round], order),
+        );
+      }
+      return stop;
     } finally {
       await this.#threads.close();
     }
@@ -71,8 +81,14 @@ export class Conductor {
 
   async #runTrials({ server, trials }: Pass, station: Station): Promise<Stop> {
     const { signal, onProgress } = this.#workshop.controls;
-    const { threads: threadCount, repeats = 1 } = this.#selection.suite.settings;
-    const bench = { folder: this.#ledger.folder, threads: this.#threads, threadCount, signal };
+    const { settings } = this.#selection.suite;
+    const repeats = repeatsOf(settings).max;
+    const bench = {
+      folder: this.#ledger.folder,
+      threads: this.#threads,
+      threadCount: settings.threads,
+      signal,
+    };
 
     for (const planned of trials.filter(({ cell, round }) => !this.#ledger.isDone(cell, round))) {
       const attempt = signal.aborted

@@ -2,7 +2,7 @@
 import { mkdirSync, mkdtempSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { glob } from 'tinyglobby';
-import { type JsonObject, parseObject } from '../base/json.ts';
+import { type JsonObject, parseObject, withoutPythonNumbers } from '../base/json.ts';
 import { readTextFile } from '../base/text-file.ts';
 import { describeScore, judgeScores } from '../gate/scores.ts';
 import type { Subject } from '../parity/client.ts';
@@ -62,12 +62,8 @@ export async function evaluate(
 
   const files: JsonObject[] = [];
   for (const name of await glob('**/results*.json', { cwd: folder })) {
-    // Python writes NaN, which is not JSON, for a score that it could not work out.
     const file = parseObject(
-      readTextFile(join(folder, name), MAX_RESULTS_MIB).replace(
-        /(?<=[:,[]\s*)(NaN|-?Infinity)\b/g,
-        'null',
-      ),
+      withoutPythonNumbers(readTextFile(join(folder, name), MAX_RESULTS_MIB)),
     );
     if (!file) return { outcome: 'failed', message: `${name} is not a JSON object.`, scores: [] };
     files.push(file);

@@ -7,6 +7,7 @@ import type { Plan } from '../schema/plan.ts';
 import { identityOf } from '../schema/run.ts';
 import type { ParsedPlanOptions } from '../schema/suite-options.ts';
 import { type PlannedServer, recipesOf } from '../suite/cells.ts';
+import { repeatsOf } from '../suite/gates.ts';
 import {
   canaryFirst,
   DEFAULT_EVAL_MS,
@@ -38,7 +39,8 @@ export async function selectCells(
 
 export async function plan(file: string, options: ParsedPlanOptions): Promise<Plan> {
   const { suite, servers } = await selectCells(file, options);
-  const { repeats = 1, order, setup, setupTimeout } = suite.settings;
+  const repeats = repeatsOf(suite.settings).max;
+  const { order, setup, setupTimeout } = suite.settings;
   const passes = passesOf(servers, roundsUpTo(repeats), order);
 
   const cells = servers.flatMap((server) =>

@@ -6,6 +6,7 @@ import { isSecretName } from '../base/secrets.ts';
 import { VERSION } from '../base/version.ts';
 import type { Provenance } from '../schema/run.ts';
 import type { ParsedPlanOptions } from '../schema/suite-options.ts';
+import type { Suite } from '../suite/read.ts';
 
 const COMMAND_TIMEOUT_MS = 10_000;
 
@@ -58,13 +59,14 @@ async function listAccelerators(): Promise<string[]> {
 }
 
 export async function describeSuite(
-  file: string,
+  { file, settings }: Suite,
   { profiles = [], set = [] }: ParsedPlanOptions,
 ): Promise<Provenance['suite']> {
   const prefix = await outputOf('git', ['rev-parse', '--show-prefix'], dirname(file));
   return {
     file: prefix === undefined ? resolve(file) : prefix + basename(file),
     profiles,
+    order: settings.order ?? 'alternate',
     // The value of a header, a variable or a whole map may be a secret, whatever its name.
     set: set.map((assignment) => {
       const [path = ''] = assignment.split('=');

@@ -45,12 +45,13 @@ export function resumeRun(
   const change =
     (matching.length + sameChecks.length < whole.length + judged.length && 'suite') ||
     (before.commit !== provenance.commit && 'commit') ||
-    (before.host.name !== provenance.host.name && 'host');
+    (before.host?.name !== provenance.host?.name && 'host');
   if (!change) {
     tell(`Resuming ${id}, which has ${kept}.`);
     const run: Run = {
       ...earlier.run,
       status: 'running',
+      ...{ comparisons: undefined, gates: undefined },
       provenance: { ...before, suite: provenance.suite, servers: undefined },
     };
     return { run, folder: earlier.folder };

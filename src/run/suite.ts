@@ -2,7 +2,9 @@
 
 import { Memo } from '../base/collections.ts';
 import { StoreError } from '../base/errors.ts';
+import { renderJunit } from '../report/junit.ts';
 import { renderMarkdown } from '../report/markdown.ts';
+import { verdictsOf } from '../report/verdicts.ts';
 import { viewOf } from '../report/view.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { runTask } from '../server/task.ts';
@@ -19,6 +21,7 @@ import { selectCells } from './plan.ts';
 import { preflight } from './preflight.ts';
 import { type Controls, watchOf } from './progress.ts';
 import { describeSuite, gatherProvenance } from './provenance.ts';
+import { Referee } from './referee.ts';
 import { resumeRun } from './resume.ts';
 import type { Workshop } from './station.ts';
 
@@ -30,6 +33,9 @@ export async function runSuite(
   const selection = await selectCells(file, options);
   preflight(selection, controls.env);
   const { suite } = selection;
+  const referee = await Referee.open(suite, options.out, (message) =>
+    controls.onProgress({ kind: 'notice', message }),
+  );
   const { run, folder } = await openRun(suite, options, controls);
 
   const warden = new Warden();
@@ -40,10 +46,12 @@ export async function runSuite(
     await ledger.load();
 
     const workshop = openWorkshop(suite, ledger, warden, controls);
-    const reason = await new Conductor(selection, options, ledger, workshop).conduct();
+    const reason = await new Conductor(selection, options, ledger, workshop).conduct(referee);
     if (reason) ledger.fillIn(selection.servers, `It was not run, because ${reason}.`);
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
+    Object.assign(run, referee.judge(ledger.gather()));
     ledger.save();
+    saveFile(folder, 'junit.xml', renderJunit(verdictsOf(run)));
     saveFile(folder, 'summary.md', renderMarkdown(viewOf(run)));
     return { run: asStored(run), folder };
   } catch (error) {
@@ -64,7 +72,7 @@ async function openRun(
   const { out, resume } = options;
   const provenance = {
     ...(await gatherProvenance(suite.folder)),
-    suite: await describeSuite(suite.file, options),
+    suite: await describeSuite(suite, options),
   };
   if (!resume) return newRun(out, provenance);
 

@@ -1,3 +1,5 @@
+import { suggest } from '../base/suggest.ts';
+
 export interface MetricInfo {
   label: string;
   unit: string;
@@ -33,20 +35,41 @@ export const SCALARS = {
 export type DistributionName = keyof typeof DISTRIBUTIONS;
 export type ScalarName = keyof typeof SCALARS;
 
-export interface Distribution {
-  n: number;
-  mean: number;
-  min: number;
-  p50: number;
-  p90: number;
-  p95: number;
-  p99: number;
-  max: number;
-}
+export const STATISTICS = ['mean', 'min', 'p50', 'p90', 'p95', 'p99', 'max'] as const;
+export type Statistic = (typeof STATISTICS)[number];
 
-export type Statistic = Exclude<keyof Distribution, 'n'>;
+/** Only an imported result lacks any of these. */
+export type Distribution = Partial<Record<Statistic | 'n', number>>;
 
 /** A figure without samples is absent, never 0. */
 export type Metrics = { [Name in DistributionName]?: Distribution } & {
   [Name in ScalarName]?: number;
 };
+
+const INFO = new Map<string, MetricInfo>(Object.entries({ ...DISTRIBUTIONS, ...SCALARS }));
+
+/** What is wrong with an address such as `ttft_ms.p99`, if anything. */
+export function checkAddress(address: string): string | undefined {
+  const [name = '', ...rest] = address.split('.');
+  const statistic = rest.join('.');
+  if (!INFO.has(name)) return `there is no metric "${name}". ${suggest(name, [...INFO.keys()])}`;
+  if (Object.hasOwn(SCALARS, name))
+    return statistic ? `${name} is one number, and has no ${statistic}.` : undefined;
+  if (STATISTICS.some((known) => known === statistic)) return undefined;
+  return `${name} is a distribution. Write ${name}.p99, or end it with one of ${STATISTICS.join(', ')}.`;
+}
+
+export function infoOf(address: string): MetricInfo {
+  return INFO.get(address.split('.')[0] ?? '') as MetricInfo;
+}
+
+export function valueAt(metrics: Metrics, address: string): number | undefined {
+  const [name, statistic] = address.split('.') as [keyof Metrics, Statistic];
+  const value = metrics[name];
+  return typeof value === 'object' ? value?.[statistic] : value;
+}
+
+/** Tools agree on throughput, and each times a request in its own way. */
+export function isLatency(address: string): boolean {
+  return address.includes('.') || /^(goodput|slo)/.test(address);
+}

@@ -3,6 +3,7 @@ import type { CellIdentity, Labels, Recipes } from './run.ts';
 import type { CellSettings } from './settings.ts';
 
 export interface PlanCell extends CellIdentity {
+  /** At most. */
   trials: number;
   /** Of all its trials, if every request ran to its timeout. */
   longest_s: number;

@@ -1,6 +1,7 @@
 /** The shape of `run.json`. Fields may be added within a format; none may change or go. */
 
 import type { CheckResult } from './checks.ts';
+import type { Judgement } from './comparison.ts';
 import type { Metrics } from './metrics.ts';
 import type { FailureCause } from './record.ts';
 import type { Arguments } from './server.ts';
@@ -8,13 +9,13 @@ import type { CellSettings, DialectName, Load } from './settings.ts';
 
 export const FORMAT = 1;
 
-/** From best to worst. `failed`: it could not be measured. `skipped`: it was not tried. */
-export const VERDICTS = ['valid', 'suspect', 'invalid', 'failed', 'skipped'] as const;
+/** `failed`: it could not be measured. `skipped`: it was not tried. `unaudited`: another tool's. */
+export const VERDICTS = ['valid', 'suspect', 'invalid', 'failed', 'skipped', 'unaudited'] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
 export interface Finding {
   code: string;
-  severity: 'note' | Exclude<Verdict, 'valid'>;
+  severity: 'note' | Exclude<Verdict, 'valid' | 'unaudited'>;
   message: string;
 }
 
@@ -27,11 +28,16 @@ export interface Figures {
     /** Arrivals that fell due, and were still waiting when the duration ended. */
     unsent: number;
     retried: number;
-    peak_in_flight: number;
+    peak_in_flight?: number;
     failed_by_cause: Partial<Record<FailureCause, number>>;
   };
-  /** Of successful requests. */
-  tokens: { input: number; output: number; cached?: number };
+  /** Of successful requests. Those planned are of failed ones too. */
+  tokens: {
+    input: number;
+    output: number;
+    cached?: number;
+    planned?: { input: number; output: number };
+  };
   /** From the first request's writing to the last one's end. */
   duration_s?: number;
   /** The length of the window behind `steady_output_tokens_per_s`. */
@@ -104,6 +110,19 @@ export interface Labels {
   [name: string]: string | number | undefined;
 }
 
+export interface Imported {
+  tool: string;
+  /** Whose way of timing it follows. */
+  definitions: string;
+  file: string;
+  model?: string;
+  is_forced: boolean;
+  /** Whether the file says which deployment it measured. */
+  names_server: boolean;
+  /** The file has rates and latencies, but counts neither requests nor tokens. */
+  lacks_counts: boolean;
+}
+
 /** Its figures are those of all its trials together. */
 export interface Cell extends CellIdentity, Measurement {
   simulated: boolean;
@@ -112,7 +131,9 @@ export interface Cell extends CellIdentity, Measurement {
   labels?: Labels;
   /** Its row of the server's matrix. */
   variables?: Record<string, string>;
-  settings: CellSettings;
+  /** An imported cell has this, and neither settings nor trials. */
+  imported?: Imported;
+  settings?: CellSettings;
   trials: Trial[];
 }
 
@@ -154,7 +175,8 @@ export interface Provenance {
   /** Of the git checkout that the command ran in, if any. */
   commit?: string;
   dirty?: boolean;
-  host: {
+  /** An imported run has neither of these two. */
+  host?: {
     name: string;
     os: string;
     cpu: string;
@@ -162,13 +184,13 @@ export interface Provenance {
     memory_gib: number;
     accelerators?: string[];
   };
-  versions: { tokendyno: string; node: string };
+  versions?: { tokendyno: string; node: string };
   /** Its `file` is from the root of its checkout, if it has one. */
-  suite?: { file: string; profiles: string[]; set: string[] };
+  suite?: { file: string; profiles: string[]; set: string[]; order: 'alternate' | 'grouped' };
   servers?: Record<string, Recipes & { version?: string }>;
 }
 
-export interface Run {
+export interface Run extends Partial<Judgement> {
   format: typeof FORMAT;
   id: string;
   /** `running` is left behind by a process that was killed. */

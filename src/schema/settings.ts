@@ -28,7 +28,11 @@ export interface Load {
 
 export function describeLoad({ concurrency, rate }: Load): string {
   const users = concurrency && `c=${concurrency}`;
-  return rate === undefined ? `${users}` : [`${rate}/s`, users].filter(Boolean).join(' ');
+  return [rate && `${rate}/s`, users].filter(Boolean).join(' ') || 'all at once';
+}
+
+export function describeCell(cell: { server: string; workload: string; load: Load }): string {
+  return `${cell.server} ${cell.workload} ${describeLoad(cell.load)}`;
 }
 
 export interface LoadSettings extends Load {

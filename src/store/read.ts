@@ -1,9 +1,11 @@
 /** Reads stored runs. */
-import { createReadStream, existsSync, readdirSync, readFileSync } from 'node:fs';
+
+import { createReadStream, existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../base/errors.ts';
+import { readTextFile } from '../base/text-file.ts';
 import type { RequestRecord } from '../schema/record.ts';
 import { FORMAT, type Run, VERDICTS } from '../schema/run.ts';
 import { validate } from '../schema/validate.ts';
@@ -13,6 +15,9 @@ export interface StoredRun {
   run: Run;
   folder: RunFolder;
 }
+
+/** Near the longest text that Node can hold. */
+const MAX_RUN_MIB = 500;
 
 const measurement = z.looseObject({
   verdict: z.enum(VERDICTS),
@@ -32,8 +37,7 @@ const outline = z.looseObject({
       server: z.string(),
       workload: z.string(),
       load: z.looseObject({}),
-      settings: z.looseObject({}),
-      trials: z.array(measurement),
+      trials: z.array(measurement.extend({ engine: z.looseObject({}) })),
     }),
   ),
 });
@@ -43,7 +47,7 @@ export function readRun(path: string): StoredRun {
   const file = existsSync(join(path, RUN_FILE)) ? join(path, RUN_FILE) : path;
   let data: unknown;
   try {
-    data = JSON.parse(readFileSync(file, 'utf8'));
+    data = JSON.parse(readTextFile(file, MAX_RUN_MIB));
   } catch (error) {
     throw new UsageError(`${path} is not a run: ${messageOf(error)}`);
   }

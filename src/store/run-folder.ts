@@ -1,18 +1,10 @@
 /** One run's folder in the store. Only the process that made it writes to it. */
+
 import { randomBytes } from 'node:crypto';
-import {
-  appendFileSync,
-  closeSync,
-  copyFileSync,
-  existsSync,
-  mkdirSync,
-  openSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { appendFileSync, closeSync, copyFileSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf, messageOf, StoreError } from '../base/errors.ts';
+import { replaceFile } from '../base/text-file.ts';
 import type { RequestRecord } from '../schema/record.ts';
 import type { Run } from '../schema/run.ts';
 
@@ -36,18 +28,9 @@ export function saveRun(folder: RunFolder, run: Run): void {
   saveFile(folder, RUN_FILE, `${JSON.stringify(run, null, 2)}\n`);
 }
 
-/** Readers see the old file or the new one, never a part. */
 export function saveFile(folder: RunFolder, name: string, text: string): void {
   const path = join(folder.path, name);
-  const draft = `${path}.tmp`;
-  writing(path, () => {
-    try {
-      writeFileSync(draft, text, { flush: true });
-      renameSync(draft, path);
-    } finally {
-      rmSync(draft, { force: true });
-    }
-  });
+  writing(path, () => replaceFile(path, text));
 }
 
 export interface RecordsFile {

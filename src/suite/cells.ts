@@ -6,7 +6,7 @@ import type { LoadOptions } from '../schema/options.ts';
 import { resolveSettings } from '../schema/resolve.ts';
 import type { CellIdentity, Labels, Recipe, Recipes } from '../schema/run.ts';
 import type { ServerSpec } from '../schema/server.ts';
-import { type CellSettings, describeLoad } from '../schema/settings.ts';
+import { type CellSettings, describeCell } from '../schema/settings.ts';
 import type { Path, Problem } from '../schema/validate.ts';
 import { checkServer } from './check-server.ts';
 import type { PlannedCheck } from './checks.ts';
@@ -34,6 +34,8 @@ export interface PlannedServer {
   recipe: Recipe;
   /** For checks. Its spec is the very same one if nothing differs. */
   real: { spec: ServerSpec; recipe: Recipe };
+  /** The server that it is held against. */
+  baseline?: string;
   goldenLength?: number;
   syntheticLength?: number;
   cells: PlannedCell[];
@@ -73,7 +75,7 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
       planned.set(name, entry);
 
       for (const cell of cellsOf(entry, server, row, expansion)) {
-        const cellName = `${name} ${cell.workload} ${describeLoad(cell.load)}`;
+        const cellName = describeCell(cell);
         if (names.has(cellName))
           reportHere({ path: row.path, message: `${cellName} is in the matrix twice.` });
         if (names.add(cellName).size > MAX_CELLS)

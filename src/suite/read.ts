@@ -6,6 +6,7 @@ import { describeMistake, type Mistake, MistakesError } from '../base/mistakes.t
 import { type Path, type Problem, validate } from '../schema/validate.ts';
 import { type PlannedServer, planServers } from './cells.ts';
 import { planChecks } from './checks.ts';
+import { planBaseline } from './gates.ts';
 import { type Overrides, readLayers } from './layers.ts';
 import { suiteShape, type WrittenSuite } from './shape.ts';
 import { type Watcher, watchFolder } from './watch.ts';
@@ -18,6 +19,8 @@ export interface Suite {
   /** The names of all its profiles, whether chosen or not. */
   profiles: string[];
   servers: PlannedServer[];
+  /** Unless the baseline is one of its servers. */
+  storedBaseline?: string[];
 }
 
 export async function readSuite(
@@ -38,10 +41,11 @@ export async function readSuite(
   const expansion = { suite, folder, watch: watcher ?? watchFolder(folder), report };
   const servers = await planServers(expansion);
   await planChecks(servers, expansion);
+  const storedBaseline = await planBaseline(servers, expansion);
 
   const mistakes = [...layers.mistakes, ...problems.map(layers.locate)];
   if (mistakes.length > 0) throw new MistakesError(inOrder(mistakes));
-  return { file, folder, settings: suite, profiles: layers.profiles, servers };
+  return { file, folder, settings: suite, profiles: layers.profiles, servers, storedBaseline };
 }
 
 /** The mistakes of the suite by itself, and with each of its profiles. */

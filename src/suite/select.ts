@@ -1,6 +1,7 @@
 /** The command line's filters. */
-import picomatch from 'picomatch';
+
 import { UsageError } from '../base/errors.ts';
+import { globMatcher } from '../base/glob.ts';
 import { suggest } from '../base/suggest.ts';
 import type { PlannedCell, PlannedServer } from './cells.ts';
 
@@ -59,9 +60,7 @@ function testFor(what: string, globs: string[], servers: PlannedServer[], factsO
 
   const matching = new Set<string>();
   for (const glob of globs) {
-    // Brackets belong to the names of matrix rows, and a value may hold slashes.
-    const isMatch = picomatch(glob || ' ', { nobracket: true, bash: true, dot: true });
-    const found = [...known].filter((text) => text === glob || isMatch(text));
+    const found = [...known].filter(globMatcher([glob]));
     if (found.length === 0)
       throw new UsageError(`no cell has the ${what} "${glob}". ${suggest(glob, [...known])}`);
     for (const text of found) matching.add(text);

@@ -1,17 +1,30 @@
 /** The keys of a suite. Those that `bench` has as flags are spelt the same. */
+
 import { z } from 'zod';
+import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
-import { choice, count, duration, flag, positiveDuration, text } from '../schema/fields.ts';
+import { parseCount } from '../base/units.ts';
+import { choice, duration, flag, parsed, positiveDuration, text } from '../schema/fields.ts';
+import { gateOptions } from '../schema/gate-options.ts';
 import { measureOptions, requestOptions, scenario } from '../schema/options.ts';
 import { evaluation, parity } from './check-shapes.ts';
 import { either, keys, name, oneOrMore } from './keys.ts';
 import { command, env } from './process-shape.ts';
 import { labels, load, server } from './server-shape.ts';
 
-export const MAX_REPEATS = 100;
+const MAX_REPEATS = 100;
+
+const repeats = parsed((written) => {
+  const bounds = /^(.*?)\.\.(.*)$/.exec(written)?.slice(1) ?? [written, written];
+  const [min = 1, max = 1] = bounds.map((bound) => parseCount(bound, 1, MAX_REPEATS));
+  if (min > max) throw new UsageError(`the range "${written}" runs backwards.`);
+  return { min, max };
+});
+
+const gates = keys(gateOptions.shape);
 
 const { slo, audit } = measureOptions.shape;
-const workloadKeys = keys({ scenario, load, ...requestOptions.shape, slo, audit });
+const workloadKeys = keys({ scenario, load, ...requestOptions.shape, slo, audit, gates });
 
 export type WrittenWorkload = z.output<typeof workloadKeys>;
 
@@ -29,7 +42,11 @@ export const suiteShape = keys({
   load,
   parity: oneOrMore(parity),
   evals: z.record(name, evaluation),
-  repeats: count(1, MAX_REPEATS).describe('Trials of each cell.'),
+  repeats: repeats.describe(
+    'Trials of each cell. With a range like 3..10, until its gates are decided.',
+  ),
+  baseline: oneOrMore(text).describe('A server, stored runs, commit:REF, history or history:N.'),
+  gates,
   order: choice(['alternate', 'grouped']).describe('grouped launches each server only once.'),
   canary: flag.describe('Measure the cheapest cell first, and stop if it fails.'),
   failFast: flag.describe('Stop at the first cell that fails.'),

@@ -13,6 +13,9 @@ export function shared(path) {
   return file;
 }
 
+/** The Python that .ci/run installs. */
+export const PYTHON = join(ROOT, '.cache/python/bin/python');
+
 /** With the engine that .ci/run installs. */
 export const PATH = `${join(ROOT, '.cache/llama.cpp/bin')}:${process.env.PATH}`;
 

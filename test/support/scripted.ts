@@ -30,7 +30,7 @@ class Call {
     this.isHttp10 = isHttp10;
     this.body = body ? JSON.parse(body) : {};
     this.prompt = this.body.prompt ?? this.body.messages?.map(({ content }) => content).join(' ');
-    this.inputTokens = this.prompt?.trim().split(/\s+/).length;
+    this.inputTokens = this.prompt?.trim?.().split(/\s+/).length;
     this.maxTokens = this.body.max_tokens ?? this.body.max_completion_tokens;
   }
 

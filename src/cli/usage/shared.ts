@@ -13,7 +13,7 @@ export function withOutputFlags(command: Command): Command {
   return command
     .optionsGroup('Output:')
     .option('--out <dir>', 'the store (default: results)')
-    .option('--json', 'print the run as JSON')
+    .option('--json', 'print the result as JSON')
     .option('--strict', 'exit 3 on suspect cells and inconclusive gates too')
     .addOption(new Option('--fail-on <doubt>', 'exit 3 on just one of those').choices(DOUBTS));
 }

@@ -1,0 +1,53 @@
+/** How well step changes are found in series drawn at random with fixed seeds. */
+import { type Random, seededRandom } from '../src/base/random.ts';
+import { DEFAULT_MIN_STEP } from '../src/gate/history.ts';
+import { drawNormal } from '../src/stats/draws.ts';
+import { findSteps } from '../src/stats/steps.ts';
+import { target } from './rig.ts';
+
+const NIGHTS = 100;
+const NOISE = 0.02;
+const DRAWS = 4000;
+
+function drawSeries(correlation: number, random: Random): number[] {
+  let noise = drawNormal(random);
+  return Array.from({ length: NIGHTS }, () => {
+    noise = correlation * noise + Math.sqrt(1 - correlation ** 2) * drawNormal(random);
+    return NOISE * noise;
+  });
+}
+
+function rateOf(label: string, happens: (random: Random) => boolean): number {
+  const random = seededRandom(label);
+  return Array.from({ length: DRAWS }).filter(() => happens(random)).length / DRAWS;
+}
+
+export async function steps(): Promise<boolean> {
+  const minSize = Math.log1p(DEFAULT_MIN_STEP);
+  const percent = (share: number): string => `${(100 * share).toFixed(1)}% of ${DRAWS}`;
+  const placed = rateOf('placed', (random) => {
+    const at = 10 + Math.floor(random() * (NIGHTS - 19));
+    const size = Math.log1p(random() < 0.5 ? 0.05 : -0.05);
+    const series = drawSeries(0, random).map((value, night) => value + (night < at ? 0 : size));
+    return findSteps(series, minSize).some((step) => Math.abs(step.at - at) <= 2);
+  });
+  const flat = [0, 0.3].map((correlation) => {
+    const rate = rateOf(
+      `flat ${correlation}`,
+      (random) => findSteps(drawSeries(correlation, random), minSize).length > 0,
+    );
+    return target(
+      `a step in at most 5% of flat series, correlated at ${correlation}`,
+      percent(rate),
+      rate <= 0.05,
+    );
+  });
+  return [
+    target(
+      'a 5% step placed within two nights at least 90% of the time',
+      percent(placed),
+      placed >= 0.9,
+    ),
+    ...flat,
+  ].every(Boolean);
+}

@@ -1,0 +1,36 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { messageOf, UsageError } from './errors.ts';
+import { excerpt } from './format.ts';
+
+const MAX_OUTPUT_BYTES = 2 ** 30;
+
+export async function git(
+  folder: string,
+  args: string[],
+  env?: NodeJS.ProcessEnv,
+): Promise<string> {
+  try {
+    return (
+      await promisify(execFile)('git', args, { cwd: folder, env, maxBuffer: MAX_OUTPUT_BYTES })
+    ).stdout;
+  } catch (error) {
+    const said = error instanceof Error && 'stderr' in error && String(error.stderr);
+    throw new UsageError(`git ${args[0]}: ${excerpt(said || messageOf(error), 300)}`);
+  }
+}
+
+export async function resolveCommit(folder: string, ref: string): Promise<string> {
+  await git(folder, ['rev-parse', '--git-dir']);
+  const found = await git(folder, [
+    'rev-parse',
+    '--verify',
+    '--quiet',
+    '--end-of-options',
+    `${ref}^{commit}`,
+  ]).catch(() => '');
+  if (found) return found.trim();
+  throw new UsageError(
+    `git knows no commit "${ref}". In CI, fetch it first: a shallow clone holds only one.`,
+  );
+}

@@ -1,0 +1,53 @@
+import type { Command } from 'commander';
+import { type Exit, repeated, withOutputFlags } from './shared.ts';
+
+export function addCompareCommands(program: Command, exit: Exit): void {
+  const compare = program
+    .command('compare')
+    .description('judge a difference')
+    .optionsGroup("Sides (a path is a run, its id, another tool's result file, or commit:REF):")
+    .requiredOption('--baseline <paths...>', 'or history, or history:N for the last N runs')
+    .option('--candidate <paths...>', '(default: the baseline, with --candidate-server)')
+    .option('--baseline-server <name>', 'only this server of the baseline')
+    .option('--candidate-server <name>', 'only this server of the candidate')
+    .optionsGroup('Gates (repeatable; a metric is like output_tokens_per_s or ttft_ms.p99):')
+    .option(
+      '--max-regression <metric=share>',
+      'fail if surely worse, and by more than this',
+      repeated,
+    )
+    .option(
+      '--threshold <metric=share>',
+      'fail if worse by more than this, whatever the noise',
+      repeated,
+    )
+    .option('--min-improvement <metric=share>', 'fail unless better by this much', repeated)
+    .option('--max-improvement <metric=share>', 'fail if implausibly better', repeated)
+    .option('--max <metric=value>', 'an upper limit, like ttft_ms.p99=500ms', repeated)
+    .option('--min <metric=value>', 'a lower limit', repeated)
+    .option('--all-completed', 'fail unless every request succeeded')
+    .option(
+      '--token-tolerance <share>',
+      'fail if token totals are further than this from those expected',
+    )
+    .option(
+      '--expected-tokens <side=n>',
+      'like input=500000 (default: as planned, or as in the baseline)',
+      repeated,
+    );
+  withOutputFlags(compare)
+    .option('--summary <file>', 'also write Markdown here')
+    .option('--junit <file>', 'also write JUnit XML here')
+    .action(async (flags) => exit(await (await import('../compare.ts')).compareCommand(flags)));
+
+  program
+    .command('history')
+    .description("show each cell over the store's runs, with its step changes")
+    .option('--metric <metric>', 'repeatable (default: output_tokens_per_s)', repeated)
+    .option('--server <glob>', 'only these servers', repeated)
+    .option('--workload <glob>', 'only these workloads', repeated)
+    .option('--min-step <share>', 'the smallest step to show (default: 3%)')
+    .option('--out <dir>', 'the store (default: results)')
+    .option('--json', 'print the series as JSON')
+    .action(async (flags) => exit(await (await import('../history.ts')).historyCommand(flags)));
+}

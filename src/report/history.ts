@@ -1,0 +1,69 @@
+import { groupBy } from '../base/collections.ts';
+import { formatChange, formatNumber } from '../base/format.ts';
+import type { HistoryPoint, HistorySeries, HistoryStep } from '../schema/comparison.ts';
+import { describeCell } from '../schema/settings.ts';
+import { numbers, type Section, words } from './section.ts';
+
+const BARS = '▁▂▃▄▅▆▇█';
+const POINTS_DRAWN = 30;
+
+/** Noise must not fill the whole height. */
+const MIN_RANGE = 0.2;
+
+export function historySections(all: HistorySeries[]): Section[] {
+  return [...groupBy(all, ({ metric }) => metric)].map(([metric, series]) => ({
+    title: metric,
+    about: [],
+    columns: [
+      words('Cell'),
+      words('Hardware', 1),
+      numbers('Runs'),
+      numbers('Latest'),
+      words('Trend', 2),
+      words('Last step'),
+    ],
+    rows: series.map(({ points, steps, hardware, ...cell }) => {
+      const step = steps.at(-1);
+      const latest = formatNumber(points.at(-1)?.value ?? 0);
+      const values = [
+        describeCell(cell),
+        hardware,
+        String(points.length),
+        latest,
+        sparkline(points),
+        step ? formatChange(step.change) : 'none',
+      ];
+      return { values, tone: step ? toneOf(step) : 'quiet' };
+    }),
+    notes: series.flatMap((cell) =>
+      cell.steps.map((step) => ({
+        tone: toneOf(step),
+        label: step.is_regression ? 'regression' : 'improvement',
+        heading: describeCell(cell),
+        message: describeStep(step),
+      })),
+    ),
+  }));
+}
+
+function toneOf({ is_regression }: HistoryStep): 'bad' | 'good' {
+  return is_regression ? 'bad' : 'good';
+}
+
+export function describeStep({ change, from, to }: HistoryStep): string {
+  const [before, after] = [from, to].map(({ commit }) => commit?.slice(0, 10));
+  const commits =
+    before === after ? `, both at commit ${after}` : `, in commits ${before}..${after}`;
+  return `${formatChange(change)} between ${from.date.slice(0, 10)} and ${to.date.slice(0, 10)}${before && after ? commits : ''}.`;
+}
+
+function sparkline(points: HistoryPoint[]): string {
+  const values = points.slice(-POINTS_DRAWN).map(({ value }) => value);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const range = Math.max(high - low, MIN_RANGE * high);
+  return values
+    .map(
+      (value) => BARS[Math.round((0.5 + (value - (low + high) / 2) / range) * (BARS.length - 1))],
+    )
+    .join('');
+}

@@ -1,0 +1,89 @@
+/** A baseline that is stored: runs or files, a commit's runs, or recent history. */
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { UsageError } from '../base/errors.ts';
+import { resolveCommit } from '../base/git.ts';
+import { parseCount } from '../base/units.ts';
+import { matchHistory } from '../gate/history.ts';
+import {
+  type Entry,
+  entriesOf,
+  groupSeries,
+  matchSeries,
+  type Pair,
+  type Series,
+} from '../gate/series.ts';
+import type { Run } from '../schema/run.ts';
+import { readStore } from '../store/read.ts';
+
+export interface Shelf {
+  store: string;
+  /** Where paths start, and git is asked. */
+  folder: string;
+  /** A run, or whatever else the caller can read as runs. */
+  read(path: string): Run[];
+  warn(message: string): void;
+}
+
+export type Matcher = (candidates: Series[], keeps?: (entry: Entry) => boolean) => Pair[];
+
+const DEFAULT_NIGHTS = 10;
+
+export function storedRuns({ store, warn }: Pick<Shelf, 'store' | 'warn'>): Run[] {
+  return [...readStore(store, warn)].map(({ run }) => run);
+}
+
+/** Each is a path, a run's id or `commit:REF`. */
+export async function readRuns(names: string[], shelf: Shelf): Promise<Run[]> {
+  const runs: Run[] = [];
+  const paths = new Set<string>();
+  for (const name of names) {
+    const inStore = join(shelf.store, name);
+    const path =
+      existsSync(inStore) && !existsSync(resolve(shelf.folder, name))
+        ? inStore
+        : resolve(shelf.folder, name);
+    // The same trial twice would pass for a very quiet machine.
+    if (paths.has(path)) throw new UsageError(`${name} is given twice.`);
+    paths.add(path);
+    runs.push(
+      ...(name.startsWith('commit:')
+        ? await runsOfCommit(name.slice('commit:'.length), shelf)
+        : shelf.read(path)),
+    );
+  }
+  const ids = runs.map(({ id }) => id);
+  const twice = runs.find(
+    ({ id, provenance }, index) => ids.indexOf(id) !== index && provenance.host,
+  );
+  if (twice) throw new UsageError(`the run ${twice.id} is given twice.`);
+  return runs;
+}
+
+async function runsOfCommit(ref: string, shelf: Shelf): Promise<Run[]> {
+  const commit = /^[\da-f]{7,40}$/.test(ref) ? ref : await resolveCommit(shelf.folder, ref);
+  const runs = storedRuns(shelf).filter(
+    ({ status, provenance }) =>
+      status === 'complete' && provenance.commit?.startsWith(commit) && !provenance.dirty,
+  );
+  if (runs.length > 0) return runs;
+  throw new UsageError(`${shelf.store} holds no complete run of a clean checkout of ${ref}.`);
+}
+
+/** `history` or `history:N` stands alone. Anything else is for `readRuns`. */
+export async function openBaseline(names: string[], shelf: Shelf): Promise<Matcher> {
+  const [isHistory, nights] =
+    (names.length === 1 && /^history(?::(.*))?$/.exec(names[0] ?? '')) || [];
+  if (isHistory) {
+    const count = nights === undefined ? DEFAULT_NIGHTS : parseCount(nights, 2, 1000);
+    const runs = storedRuns(shelf).filter(({ status }) => status === 'complete');
+    return (candidates) => matchHistory(runs, candidates, count);
+  }
+
+  const entries = entriesOf(await readRuns(names, shelf)).filter(
+    ({ cell }) => cell.verdict !== 'skipped',
+  );
+  const name = names.length === 1 ? String(names[0]) : 'the baseline';
+  return (candidates, keeps = () => true) =>
+    matchSeries(groupSeries(entries.filter(keeps)), candidates, name);
+}

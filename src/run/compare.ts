@@ -1,0 +1,48 @@
+import { UsageError } from '../base/errors.ts';
+import { suggest } from '../base/suggest.ts';
+import { judgePairs } from '../gate/judge.ts';
+import { type Entry, entriesOf, groupSeries } from '../gate/series.ts';
+import type { CompareResult } from '../schema/comparison.ts';
+import type { ParsedCompareOptions } from '../schema/gate-options.ts';
+import { asStored } from '../store/read.ts';
+import { openBaseline, readRuns, type Shelf } from './baseline.ts';
+
+export async function compare(
+  options: ParsedCompareOptions,
+  reader: Pick<Shelf, 'read' | 'warn'>,
+): Promise<CompareResult> {
+  const { baselineServer, candidateServer } = options;
+  const shelf = { ...reader, store: options.out, folder: '.' };
+  const match = await openBaseline(options.baseline, shelf);
+  const all = entriesOf(await readRuns(options.candidate, shelf));
+
+  const baselineServers = new Set<string>();
+  const isBaseline = ({ cell }: Entry): boolean =>
+    baselineServers.add(cell.server) && (baselineServer ?? cell.server) === cell.server;
+  const candidates = all.filter(({ cell }) => (candidateServer ?? cell.server) === cell.server);
+  requireServer(
+    candidateServer,
+    'candidate',
+    all.map(({ cell }) => cell.server),
+  );
+  if (candidates.length === 0) throw new UsageError('the candidate holds no cell.');
+  const pairs = match(groupSeries(candidates), isBaseline);
+  requireServer(baselineServer, 'baseline', [...baselineServers]);
+
+  const named = pairs.map((pair) => ({
+    ...pair,
+    baselineName: baselineServer ?? pair.baselineName,
+  }));
+  const { comparisons, gates } = judgePairs(named, () => options);
+  if (comparisons.length === 0 && gates.length === 0)
+    throw new UsageError('the baseline holds nothing to compare with.');
+  const passed = gates.every(({ outcome }) => outcome !== 'failed' && outcome !== 'not-comparable');
+  return asStored({ passed, comparisons, gates });
+}
+
+function requireServer(name: string | undefined, side: string, known: string[]): void {
+  if (name === undefined || known.includes(name)) return;
+  throw new UsageError(
+    `the ${side} has no server "${name}". ${suggest(name, [...new Set(known)])}`,
+  );
+}

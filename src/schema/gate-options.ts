@@ -1,0 +1,73 @@
+/** The gates that `compare` and suites share, and the options of `compare` and `history`. */
+import { z } from 'zod';
+import { UsageError } from '../base/errors.ts';
+import { parseDuration, parseNumber, parsePercent } from '../base/units.ts';
+import { count, flag, parsed, percent, text } from './fields.ts';
+import { checkAddress, infoOf } from './metrics.ts';
+
+const metric = z.string().superRefine((address, context) => {
+  const message = checkAddress(address);
+  if (message) context.addIssue({ code: 'custom', message });
+});
+
+const shares = z.record(metric, percent);
+
+/** A metric's name holds its unit, so a bare number will do. */
+const levels = z.record(metric, parsed(String)).transform((written, context) => {
+  const entries = Object.entries(written).map(([address, level]): [string, number] => {
+    const { unit } = infoOf(address);
+    try {
+      if (unit === 'ms' && /[a-z]$/i.test(level)) return [address, parseDuration(level)];
+      return [
+        address,
+        unit === '%' && level.endsWith('%')
+          ? 100 * parsePercent(level)
+          : parseNumber(level, 0, 1e15),
+      ];
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      context.addIssue({ code: 'custom', path: [address], message: error.message });
+      return [address, 0];
+    }
+  });
+  return Object.fromEntries(entries);
+});
+
+const tokenCount = count(1, Number.MAX_SAFE_INTEGER);
+
+export const gateOptions = z
+  .strictObject({
+    maxRegression: shares,
+    threshold: shares,
+    minImprovement: shares,
+    maxImprovement: shares,
+    max: levels,
+    min: levels,
+    allCompleted: flag,
+    tokenTolerance: percent,
+    expectedTokens: z.strictObject({ input: tokenCount, output: tokenCount }).partial(),
+  })
+  .partial();
+
+const paths = z.array(text).min(1, 'give at least one.');
+
+export const compareOptions = z.strictObject({
+  ...gateOptions.shape,
+  baseline: paths,
+  candidate: paths,
+  baselineServer: text.optional(),
+  candidateServer: text.optional(),
+  out: text.default('results'),
+});
+
+export const historyOptions = z.strictObject({
+  out: text.default('results'),
+  metric: z.array(metric).optional(),
+  server: z.array(text).optional(),
+  workload: z.array(text).optional(),
+  minStep: percent.optional(),
+});
+
+export type Gates = z.output<typeof gateOptions>;
+export type CompareOptions = z.input<typeof compareOptions>;
+export type ParsedCompareOptions = z.output<typeof compareOptions>;

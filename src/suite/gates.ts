@@ -1,0 +1,94 @@
+/** A suite's baseline, gates and repeats. */
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { UsageError } from '../base/errors.ts';
+import { isObject } from '../base/json.ts';
+import { relativeGatesOf } from '../gate/relative.ts';
+import type { Gates } from '../schema/gate-options.ts';
+import type { PlannedServer } from './cells.ts';
+import { choose } from './checks.ts';
+import { type Expansion, reportingAt } from './expansion.ts';
+import type { WrittenSuite } from './shape.ts';
+
+export function repeatsOf({ repeats }: WrittenSuite): { min: number; max: number } {
+  return repeats ?? { min: 1, max: 1 };
+}
+
+/** A workload's limits go over the suite's, metric by metric. */
+export function gatesOf({ gates = {}, workloads }: WrittenSuite, workload: string): Gates {
+  const own = Object.entries(workloads?.[workload]?.gates ?? {}).map(([key, value]) => {
+    const usual: unknown = Reflect.get(gates, key);
+    return [key, isObject(usual) && isObject(value) ? { ...usual, ...value } : value];
+  });
+  return { ...gates, ...Object.fromEntries(own) };
+}
+
+/** Gives each server its baseline among the others, or else resolves to the stored one's names. */
+export async function planBaseline(
+  servers: PlannedServer[],
+  expansion: Expansion,
+): Promise<string[] | undefined> {
+  const { suite, folder, report } = expansion;
+  const { baseline } = suite;
+  const relative = Object.keys(suite.workloads ?? {}).flatMap((workload) =>
+    relativeGatesOf(gatesOf(suite, workload)),
+  );
+  const { min, max } = repeatsOf(suite);
+  if (!baseline && relative[0]) {
+    report({
+      path: ['gates'],
+      message: `${relative[0].gate} needs a baseline: a server, a run, commit:REF or history.`,
+      atKey: true,
+    });
+  }
+  if (max > min && relative.every(({ gate }) => gate === 'threshold')) {
+    report({
+      path: ['repeats'],
+      message:
+        'a range of repeats goes on until the gates are decided, so it needs one like max-regression.',
+    });
+  }
+  if (!baseline) return undefined;
+
+  const [name = ''] = baseline;
+  const isServer = servers.some((server) => [server.name, server.family].includes(name));
+  const isStored =
+    baseline.length > 1 ||
+    /^(history$|history:|commit:|\d{8}-)|\//.test(name) ||
+    existsSync(resolve(folder, name));
+  if (isServer || !isStored) {
+    await reportingAt(['baseline'], expansion, () =>
+      assignBaselines(servers, choose(servers, baseline)),
+    );
+    return undefined;
+  }
+  if (max > min && name.startsWith('history')) {
+    report({
+      path: ['repeats'],
+      message: 'against history a night counts once, however many trials it has. Give one number.',
+    });
+  }
+  return baseline;
+}
+
+/** A row is held against the baseline's row that has the same values for the variables they share. */
+function assignBaselines(servers: PlannedServer[], rows: PlannedServer[]): void {
+  const candidates = servers.filter((server) => !rows.includes(server));
+  if (candidates.length === 0) {
+    throw new UsageError(
+      `no other server is left to compare${rows.length > 1 ? `. Name one row, like "${rows[0]?.name}"` : ''}.`,
+    );
+  }
+  for (const server of candidates) {
+    const agrees = ({ variables }: PlannedServer): boolean =>
+      Object.entries(variables).every(
+        ([name, value]) => (server.variables[name] ?? value) === value,
+      );
+    const [match, ...others] = rows.length === 1 ? rows : rows.filter(agrees);
+    if (others.length > 0)
+      throw new UsageError(
+        `${server.name} could be held against several rows. Name one, like "${match?.name}".`,
+      );
+    server.baseline = match?.name ?? rows[0]?.family;
+  }
+}

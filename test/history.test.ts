@@ -1,0 +1,130 @@
+import { execFileSync } from 'node:child_process';
+import { describe, expect, test } from 'vitest';
+import { compare } from '../src/index.ts';
+import { scratch, tokendyno } from './support/product.ts';
+import { cellWith, storeRun } from './support/results.ts';
+import { fake, project } from './support/suites.ts';
+
+const WOBBLE = [0, 8, -6, 11, -9, 3, -12, 5, -2, 7];
+const commitOf = (night) => String(night).padStart(10, '0').padEnd(40, 'a');
+
+function storeNights(levels) {
+  const out = scratch();
+  const runs = levels.map((level, night) =>
+    storeRun(out, [cellWith([level + WOBBLE[night % 10]])], night + 1, { commit: commitOf(night) }),
+  );
+  return { out, runs };
+}
+
+test('history follows a cell by name, and ties a step to its commits', async () => {
+  const { out } = storeNights([...Array(12).fill(1000), ...Array(8).fill(900)].with(4, 600));
+  storeRun(out, [cellWith([5], { labels: { hardware: 'other' } })], 40);
+  const { json } = await tokendyno(['history', '--out', out, '--json']);
+
+  expect(json.series.map(({ points }) => points.length)).toEqual([20, 1]);
+  expect(json.series[0].steps).toMatchObject([
+    { change: expect.closeTo(-0.1, 1), is_regression: true },
+  ]);
+  expect((await tokendyno(['history', '--out', out])).stdout).toContain(
+    'between 2026-01-12 and 2026-01-13, in commits 0000000011..0000000012',
+  );
+});
+
+describe('a stored baseline', () => {
+  const maxRegression = { output_tokens_per_s: '5%' };
+  const lastAgainst = async (baseline, levels) => {
+    const { out, runs } = storeNights(levels);
+    return (await compare({ baseline: [baseline], candidate: [runs.at(-1)], out, maxRegression }))
+      .gates[0];
+  };
+
+  test.each([
+    ['steady nights', Array(10).fill(1000)],
+    ['one slow night', Array(10).fill(1000).with(7, 500)],
+    ['two slow nights', Array(10).fill(1000).with(7, 500).with(8, 500)],
+  ])('of %s catches a fall of 8%%, and passes none', async (_, nights) => {
+    expect((await lastAgainst('history', [...nights, 920])).outcome).toBe('failed');
+    expect((await lastAgainst('history', [...nights, 1000])).outcome).toBe('passed');
+  });
+
+  test('without history is inconclusive, not passed', async () => {
+    expect((await lastAgainst('history:5', [1000])).outcome).toBe('inconclusive');
+  });
+
+  test('can be a commit', async () => {
+    expect(await lastAgainst(`commit:${commitOf(1).slice(0, 12)}`, [700, 992, 500])).toMatchObject({
+      baseline: 1000,
+      candidate: 494,
+    });
+  });
+});
+
+describe('in a suite', () => {
+  const gates = { 'max-regression': { 'e2e_ms.p50': '50%' } };
+
+  test('a slower server fails its gate, in the summary and the JUnit file too', async () => {
+    const suite = project({
+      servers: { old: fake({ TOKEN_MS: 10 }), new: fake({ TOKEN_MS: 50 }) },
+      baseline: 'old',
+      gates,
+      repeats: '3..8',
+      order: 'grouped',
+    });
+    const { code, json } = await suite.run();
+
+    expect([code, json.gates]).toMatchObject([1, [{ server: 'new', outcome: 'failed' }]]);
+    expect(json.cells[0].trials.length).toBeLessThan(8);
+    expect(suite.read(`results/${json.id}/summary.md`)).toMatch(
+      /## new against old.*## Gates: 1 failed/s,
+    );
+    expect(suite.read(`results/${json.id}/junit.xml`)).toMatch(/tests="3" failures="1"/);
+  });
+
+  test('a range of repeats goes on only for cells that are undecided', async () => {
+    const workloads = {
+      settled: { scenario: 'D(20,4)', gates: { 'max-regression': { 'e2e_ms.p50': '1e12%' } } },
+      open: { scenario: 'D(20,4)', gates },
+    };
+    // Its launches take turns at being much faster and much slower, so no number of them settles it.
+    const command = `[ -e odd ] && rm odd && ms=1 || { touch odd; ms=25; }; TOKEN_MS=$ms exec ${fake().command}`;
+    const servers = { old: fake({ TOKEN_MS: 5 }), new: { command } };
+    const { json } = await project({ servers, workloads, baseline: 'old', repeats: '4..5' }).run();
+
+    expect(json.cells.map((cell) => `${cell.workload} ${cell.trials.length}`)).toEqual([
+      'settled 4',
+      'open 5',
+      'settled 4',
+      'open 5',
+    ]);
+    expect(json.gates.map(({ outcome }) => outcome)).toEqual(['passed', 'inconclusive']);
+  });
+
+  test("the baseline can be a commit's run", async () => {
+    const suite = project(
+      { servers: { s: fake({ TOKEN_MS: 5 }) } },
+      { '.gitignore': 'results\nevents.jsonl' },
+    );
+    const git = (...args) =>
+      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
+        cwd: suite.cwd,
+      });
+    for (const args of [
+      ['init', '-qb', 'main'],
+      ['add', '.'],
+      ['commit', '-qm', 'first'],
+    ])
+      git(...args);
+    const flags = [
+      '--set',
+      'baseline=commit:main',
+      '--set',
+      'gates.threshold={e2e_ms.p50: 100%}',
+      '--set',
+      'servers.s.env.TOKEN_MS=60',
+    ];
+
+    expect((await suite.run(flags)).stderr).toMatch(/no complete run of a clean checkout of main/);
+    await suite.run();
+    expect((await suite.run(flags)).code).toBe(1);
+  });
+});
