@@ -1,4 +1,4 @@
-import { readResults } from './compat/results/read.ts';
+import { readResults } from './compat/readers/read.ts';
 import { bench as benchWith } from './run/bench.ts';
 import { compare as compareWith } from './run/compare.ts';
 import * as parity from './run/parity.ts';

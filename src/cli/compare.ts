@@ -1,6 +1,6 @@
 import { UsageError } from '../base/errors.ts';
 import { writeTextFile } from '../base/text-file.ts';
-import { readResults } from '../compat/results/read.ts';
+import { readResults } from '../compat/readers/read.ts';
 import { judgementSections } from '../report/comparison.ts';
 import { renderJunit } from '../report/junit.ts';
 import { renderMarkdown } from '../report/markdown.ts';
