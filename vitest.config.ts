@@ -1,21 +1,36 @@
 import { defineConfig } from 'vitest/config';
 
+/** These time real sockets, and others would disturb them on a small machine. */
+const TIMED = ['test/{streams,load,transport,endings,sim,tokens,cli,timing}.test.ts'];
+
 export default defineConfig({
   test: {
-    // Many tests time real sockets, and would disturb each other on a small machine.
-    fileParallelism: false,
+    testTimeout: 60_000,
     projects: [
       {
+        extends: true,
         test: {
           name: 'quick',
           include: ['src/**/*.test.ts', 'test/*.test.ts'],
-          testTimeout: 30_000,
+          exclude: TIMED,
+          maxWorkers: 4,
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: 'timed',
+          include: TIMED,
+          fileParallelism: false,
+          sequence: { groupOrder: 1 },
         },
       },
       {
         test: {
           name: 'real',
           include: ['test/real/*.test.ts'],
+          fileParallelism: false,
+          sequence: { groupOrder: 2 },
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },

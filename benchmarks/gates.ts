@@ -8,8 +8,8 @@ import {
   MIN_PAIRED_ROUNDS,
   type Question,
 } from '../src/gate/evidence.ts';
+import { goodNights } from '../src/gate/nights.ts';
 import { drawNormal } from '../src/stats/draws.ts';
-import { findOutliers } from '../src/stats/outliers.ts';
 import { target } from './rig.ts';
 
 const LIMIT = 0.05;
@@ -118,15 +118,18 @@ function power(): boolean {
 }
 
 function pairing(): void {
-  console.log('\nA 9% regression at 5% noise is caught, unpaired / paired:');
-  const rows = [3, 4, 5, 6, 8, 10].map((trials) => {
-    const cells = [0, 0.25, 0.5, 0.8].map((shared) => {
+  console.log('\nA 9% regression is caught, unpaired / paired:');
+  const worlds = [0.02, 0.05, 0.1].flatMap((noise) =>
+    [3, 5, 8].map((trials) => ({ noise, trials })),
+  );
+  const rows = worlds.map(({ noise, trials }) => {
+    const cells = [0, 0.5, 0.8].map((shared) => {
       const rates = [false, true].map((isPaired) =>
-        caught({ noise: 0.05, regression: 0.09, trials, shared, isPaired }),
+        caught({ noise, regression: 0.09, trials, shared, isPaired }),
       );
       return [`${formatPercent(shared)} shared`, rates.map(percent).join(' / ')];
     });
-    return { trials, ...Object.fromEntries(cells) };
+    return { noise: formatPercent(noise), trials, ...Object.fromEntries(cells) };
   });
   console.table(rows);
 }
@@ -139,8 +142,7 @@ function history(): boolean {
         { length: 10 },
         (_, index) => night() * (index === 4 ? 1 - slowNight : 1),
       );
-      const outliers = findOutliers(nights.map(Math.log));
-      const baseline = nights.filter((_, index) => !outliers.includes(index));
+      const baseline = goodNights(nights, -1, nights.length);
       const question: Question = {
         baseline,
         candidate: [night() * (1 - regression)],

@@ -7,11 +7,13 @@ import { realGates } from './real-gates.ts';
 import { withRig } from './rig.ts';
 import { starved } from './starved.ts';
 import { steps } from './steps.ts';
+import { workloads } from './workloads.ts';
 
 /** Each resolves to whether it met its targets. */
 const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   overhead: () => withRig(overhead),
   starved: () => withRig(starved),
+  workloads: () => withRig(workloads),
   gates,
   steps,
   'real-gates': realGates,

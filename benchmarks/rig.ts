@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import type { Cell } from '../src/schema/run.ts';
+import type { Cell, Run } from '../src/schema/run.ts';
 
 export const CLIENT_CORE = '1';
 const SERVER_CORE = '0';
@@ -33,14 +33,23 @@ export interface OwnReading extends Reading {
   cell: Cell;
 }
 
+export interface Usage<Result> {
+  result: Result;
+  cpuS: number;
+  memoryMb: number;
+}
+
+/** `prefix` is a command to run the client under. `meddle` gets its process once it starts. */
+interface Interference {
+  prefix?: string[];
+  meddle?: (client: ChildProcess) => void;
+}
+
 export interface Rig {
+  url: string;
+  scratch: string;
   floor(streams: number, requests: number): Promise<Reading>;
-  /** `prefix` is a command to run the client under. `meddle` gets its process once it starts. */
-  tokendyno(
-    streams: number,
-    requests: number,
-    interference?: { prefix?: string[]; meddle?: (client: ChildProcess) => void },
-  ): Promise<OwnReading>;
+  tokendyno(streams: number, requests: number, interference?: Interference): Promise<OwnReading>;
 }
 
 export async function withRig<Result>(use: (rig: Rig) => Promise<Result>): Promise<Result> {
@@ -60,31 +69,26 @@ export async function withRig<Result>(use: (rig: Rig) => Promise<Result>): Promi
       (await (await fetch(`${url}/truth`)).json()) as { mean_ttft_ms: number; mean_itl_ms: number };
 
     return await use({
+      url,
+      scratch,
       async floor(streams, requests) {
         const client = pinned(CLIENT_CORE, [floor, port, streams, requests, TOKENS]);
         const said = JSON.parse(await text(client.stdout as Readable));
         return { ttftErrorMs: said.mean_ttft_ms - (await truth()).mean_ttft_ms, cpuS: said.cpu_s };
       },
 
-      async tokendyno(streams, requests, { prefix = [], meddle } = {}) {
-        const client = pinned(CLIENT_CORE, [
-          ...[...prefix, process.execPath, '--import', REPORT_USAGE, CLI, 'bench', '--json'],
+      async tokendyno(streams, requests, interference) {
+        const flags = [
           ...['--url', url, '--api', 'completions', '--scenario', `D(100,${TOKENS})`],
           ...['--concurrency', streams, '--requests', requests, '--out', scratch],
-        ]);
-        meddle?.(client);
-        const [run, usage] = await Promise.all(
-          [1, 3].map(async (stream) => JSON.parse(await text(client.stdio[stream] as Readable))),
-        );
-        if (run.error) throw new Error(run.error);
-
-        const cell: Cell = run.cells[0];
+        ];
+        const { result, ...usage } = await benchPinned<Run>(flags, interference);
+        const cell = result.cells[0] as Cell;
         const { mean_ttft_ms, mean_itl_ms } = await truth();
         return {
           ttftErrorMs: (cell.metrics.ttft_ms?.mean ?? Number.NaN) - mean_ttft_ms,
           tpotErrorMs: (cell.metrics.tpot_ms?.mean ?? Number.NaN) - mean_itl_ms,
-          cpuS: (usage.userCPUTime + usage.systemCPUTime) / 1e6,
-          memoryMb: (usage.maxRSS * 1024) / 1e6,
+          ...usage,
           cell,
         };
       },
@@ -93,6 +97,33 @@ export async function withRig<Result>(use: (rig: Rig) => Promise<Result>): Promi
     pacer.kill();
     rmSync(scratch, { recursive: true });
   }
+}
+
+/** Runs `tokendyno bench --json` on the client's core. */
+export async function benchPinned<Result>(
+  flags: (string | number)[],
+  { prefix = [], meddle }: Interference = {},
+): Promise<Usage<Result>> {
+  const client = pinned(CLIENT_CORE, [
+    ...prefix,
+    process.execPath,
+    '--import',
+    REPORT_USAGE,
+    CLI,
+    'bench',
+    '--json',
+    ...flags,
+  ]);
+  meddle?.(client);
+  const [result, usage] = await Promise.all(
+    [1, 3].map(async (stream) => JSON.parse(await text(client.stdio[stream] as Readable))),
+  );
+  if (result.error) throw new Error(result.error);
+  return {
+    result,
+    cpuS: (usage.userCPUTime + usage.systemCPUTime) / 1e6,
+    memoryMb: (usage.maxRSS * 1024) / 1e6,
+  };
 }
 
 export function pinned(core: string, command: (string | number)[]): ChildProcess {

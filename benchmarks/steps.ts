@@ -1,6 +1,6 @@
 /** How well step changes are found in series drawn at random with fixed seeds. */
 import { type Random, seededRandom } from '../src/base/random.ts';
-import { DEFAULT_MIN_STEP } from '../src/gate/history.ts';
+import { DEFAULT_MIN_STEP } from '../src/gate/nights.ts';
 import { drawNormal } from '../src/stats/draws.ts';
 import { findSteps } from '../src/stats/steps.ts';
 import { target } from './rig.ts';

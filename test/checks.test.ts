@@ -1,7 +1,7 @@
 /** Parity, evals and speculative decoding in suites. */
 import { describe, expect, test } from 'vitest';
 import { plan } from '../src/index.ts';
-import { alarmsOf } from './support/product.ts';
+import { storedText } from './support/product.ts';
 import { fake, project } from './support/suites.ts';
 
 const FAST = { decode: '0ms', 'decode-per-request': '0ms', prefill: '0ms' };
@@ -83,6 +83,19 @@ describe('an eval', () => {
       `http://127.0.0.1:${suite.events('start')[1].env.PORT}/v1 fake\n`,
     );
     expect(suite.events('start')).toHaveLength(2);
+  });
+
+  test('that crashed is tried again by --resume, and its results lose the key', async () => {
+    const command =
+      'cp later.json "$RESULTS/results.json" && echo "key=$OPENAI_API_KEY" > "$RESULTS/config.txt"';
+    const suite = project(
+      { servers: { s: fake() }, workloads: undefined, evals: { gsm8k: copying('', { command }) } },
+      files,
+    );
+    expect((await suite.run()).code).toBe(1);
+    suite.write('later.json', files['scored.json']);
+    const { code, store } = await suite.run(['--resume'], { env: { OPENAI_API_KEY: 'SEKRET' } });
+    expect([code, storedText(store)]).toEqual([0, expect.stringContaining('key=[redacted]')]);
   });
 
   test('fails without a score, whatever the reason', async () => {
@@ -242,30 +255,5 @@ describe('speculative decoding', () => {
         .split('\n')
         .map((line) => line.includes('synthetic')),
     ).toEqual([false, true, false]);
-  });
-
-  test('a parser that swallows a quarter of the stream is found, and TPOT stays true', async () => {
-    const args = {
-      'draft-tokens': 3,
-      'tool-call-parser': 'greedy',
-      decode: '20ms',
-      'decode-per-request': '0ms',
-      prefill: '0ms',
-    };
-    const common = { speculative: { golden: 'golden.yaml', thinking: false, gate: false } };
-    const servers = {
-      parsing: sim(args, common),
-      dropped: sim(args, { ...common, throughput: { 'drop-args': 'tool-call-parser' } }),
-    };
-    const suite = project(
-      { servers, workloads: { chat: 'D(20,201)' }, load: { concurrency: 25, requests: 25 } },
-      golden,
-    );
-    const [parsing, dropped] = (await suite.run()).json.cells;
-
-    expect(alarmsOf(parsing).sort()).toEqual(['empty-responses', 'failed-requests', 'silent-tail']);
-    // A step of 20 ms gives 2.5 tokens.
-    expect(Math.abs(parsing.metrics.tpot_ms.mean / 8 - 1)).toBeLessThan(0.03);
-    expect(dropped.verdict).toBe('valid');
   });
 });

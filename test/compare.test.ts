@@ -99,7 +99,7 @@ describe('a regression gate', () => {
   });
 
   test('pairs the alternated trials of one run, once there are enough', async () => {
-    const drifting = [1000, 800, 1200, 900, 1100, 700];
+    const drifting = [1000, 800, 1200, 900, 1100, 700, 1150, 850];
     const within = (rounds) => {
       const values = drifting.slice(0, rounds);
       const run = storeRun(scratch(), [
@@ -117,11 +117,11 @@ describe('a regression gate', () => {
         ...GATE,
       });
     };
-    expect(await within(6)).toMatchObject({
+    expect(await within(8)).toMatchObject({
       comparisons: [{ paired: true }],
       gates: [{ outcome: 'failed' }],
     });
-    expect(await within(5)).toMatchObject({
+    expect(await within(7)).toMatchObject({
       comparisons: [{ paired: false }],
       gates: [{ outcome: 'inconclusive' }],
     });
@@ -172,6 +172,18 @@ describe('not comparable, and never regressed', () => {
       'passed',
       expect.stringMatching(/not forced/),
     ]);
+  });
+
+  test('a slower server that got through less of the same draws is comparable', async () => {
+    const drawn = (values, input) =>
+      cellWith(values, {
+        settings: { workload: { name: 'N' }, seed: 0, load: {} },
+        tokens: { input, output: 15_000 },
+        planned_tokens: { input, output: 15_000 },
+      });
+    expect(
+      outcomesOf(await compareRuns([drawn(STEADY, 1_500_000)], [drawn(SLOW, 1_560_000)])),
+    ).toEqual(['failed']);
   });
 
   test('a cell that the candidate lacks is reported', async () => {
@@ -245,6 +257,20 @@ describe('the command', () => {
       ),
     );
     expect(codes).toEqual([0, 3, 3, 0]);
+  });
+
+  test('exits 3 on a suspect side if asked to', async () => {
+    const out = scratch();
+    const sides = [
+      '--baseline',
+      storeRun(out, [cellWith(STEADY)]),
+      '--candidate',
+      storeRun(out, [cellWith(STEADY, { verdict: 'suspect' })]),
+    ];
+    expect([
+      (await tokendyno(['compare', ...sides])).code,
+      (await tokendyno(['compare', ...sides, '--strict'])).code,
+    ]).toEqual([0, 3]);
   });
 
   test('names a wrong metric, and a file that is no result', async () => {

@@ -41,10 +41,47 @@ describe('a stored baseline', () => {
   test.each([
     ['steady nights', Array(10).fill(1000)],
     ['one slow night', Array(10).fill(1000).with(7, 500)],
+    ['three nights, one of them slow,', [1000, 700, 1005, 1000]],
     ['two slow nights', Array(10).fill(1000).with(7, 500).with(8, 500)],
   ])('of %s catches a fall of 8%%, and passes none', async (_, nights) => {
     expect((await lastAgainst('history', [...nights, 920])).outcome).toBe('failed');
     expect((await lastAgainst('history', [...nights, 1000])).outcome).toBe('passed');
+  });
+
+  test('never takes a lasting regression for the new level, unless it is told to start there', async () => {
+    const nights = [...Array(5).fill(1000), ...Array(15).fill(880)];
+    expect((await lastAgainst('history', nights)).outcome).toBe('failed');
+    expect((await lastAgainst('history:2026-01-06', nights)).outcome).toBe('passed');
+  });
+
+  test('moves up at once with a lasting improvement', async () => {
+    expect(
+      (await lastAgainst('history', [...Array(10).fill(1000), ...Array(4).fill(1200), 1080]))
+        .outcome,
+    ).toBe('failed');
+  });
+
+  test('leaves out edited trees, and says so if the work has changed or a cell is gone', async () => {
+    const { out } = storeNights(Array(5).fill(1000));
+    storeRun(out, [cellWith([1000]), cellWith([1], { workload: 'gone' })], 6);
+    for (const day of [7, 8, 9]) storeRun(out, [cellWith([2000])], day, { dirty: true });
+    const judge = async (cell) =>
+      (
+        await compare({
+          baseline: ['history'],
+          candidate: [storeRun(scratch(), [cell], 20)],
+          out,
+          maxRegression,
+        })
+      ).gates;
+
+    expect(await judge(cellWith([1000]))).toMatchObject([
+      { outcome: 'passed' },
+      { workload: 'gone', outcome: 'not-comparable' },
+    ]);
+    expect(
+      (await judge(cellWith([300], { tokens: { input: 500_000, output: 2000 } })))[0].message,
+    ).toMatch(/output lengths differ/);
   });
 
   test('without history is inconclusive, not passed', async () => {
@@ -126,5 +163,9 @@ describe('in a suite', () => {
     expect((await suite.run(flags)).stderr).toMatch(/no complete run of a clean checkout of main/);
     await suite.run();
     expect((await suite.run(flags)).code).toBe(1);
+
+    git('commit', '-qm', 'second', '--allow-empty');
+    const { json } = await suite.run(['--resume']);
+    expect(json.cells[0].trials[0].reused_from).toBeUndefined();
   });
 });

@@ -132,8 +132,8 @@ test("a conversation's turns carry the server's replies, after their think time"
   const shape = shapeRequests(endpoint, 'generic', 'm', { api: 'chat', body: {}, timeouts });
   const turn = { inputTokens: 1, outputTokens: 3 };
   const turns = [
-    { ...turn, text: 'one' },
-    { ...turn, text: 'two', thinkMs: 100 },
+    { ...turn, messages: [{ role: 'user', content: 'one' }] },
+    { ...turn, messages: [{ role: 'user', content: 'two' }], thinkMs: 100 },
   ];
 
   const threads = new Threads();

@@ -100,6 +100,17 @@ describe('verdicts', () => {
     });
   });
 
+  test('right tokens with the wrong text fail', async () => {
+    const result = await check(
+      {},
+      { edit: (choices) => choices.map((choice) => ({ ...choice, text: 'garbage' })) },
+    );
+    expect(result).toMatchObject({
+      outcome: 'failed',
+      message: expect.stringMatching(/the text does not/),
+    });
+  });
+
   test('a tie must be near on both sides', async () => {
     expect((await check(tiedAt3, { gap: () => 2, ...runnerUpAt(3) })).counts).toEqual(
       counts(0, 0, 4),

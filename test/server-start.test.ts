@@ -211,10 +211,15 @@ describe('starting', () => {
     const server = {
       command: `echo "$HF_TOKEN $OUTER_API_KEY $*" --password SEKRET-4 "$@"; exit 1`,
       env: { HF_TOKEN: 'SEKRET-1' },
-      args: { 'api-key': 'SEKRET-2' },
+      args: { 'api-key': ['SEKRET-2'] },
     };
     const suite = project({ servers: { leaky: server } });
-    const flags = ['--set', 'env.DB_PASSWORD=sekret5'];
+    const flags = [
+      '--set',
+      'env.DB_PASSWORD=sekret5',
+      '--set',
+      'setup=true --api-key SEKRET-6 --tries=3',
+    ];
     const { store, stdout, stderr } = await suite.run(flags, {
       env: { OUTER_API_KEY: 'SEKRET-3' },
     });

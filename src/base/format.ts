@@ -3,6 +3,7 @@ import { stripVTControlCharacters } from 'node:util';
 /** Three significant digits for small values, and whole numbers with separators from 100 up. */
 export function formatNumber(value: number): string {
   const size = Math.abs(value);
+  if (size > 0 && size < 0.1) return value.toFixed(size < 0.01 ? 4 : 3);
   return size >= 99.95 ? formatCount(value) : value.toFixed(size >= 9.995 ? 1 : 2);
 }
 

@@ -22,8 +22,9 @@ export function redact(text: string, secrets: readonly string[]): string {
 export function splitSecrets<Data>(data: Data): { visible: Data; secrets: string[] } {
   const secrets: string[] = [];
   const json = JSON.stringify(data, (name, value: unknown) => {
-    if (typeof value !== 'string' || !isSecretName(name)) return value;
-    secrets.push(value);
+    const texts = [value].flat().filter((item) => typeof item === 'string');
+    if (texts.length === 0 || !isSecretName(name)) return value;
+    secrets.push(...texts);
     return REDACTED;
   });
   return { visible: JSON.parse(json), secrets };

@@ -1,4 +1,6 @@
+import { createHash } from 'node:crypto';
 import {
+  createReadStream,
   lstatSync,
   mkdirSync,
   readFileSync,
@@ -8,6 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import { codeOf, messageOf, UsageError } from './errors.ts';
 
 const REASONS: Record<string, string> = {
@@ -52,4 +55,12 @@ export function writeTextFile(path: string, text: string): void {
   } catch (error) {
     throw new UsageError(`cannot write ${path}: ${messageOf(error)}.`);
   }
+}
+
+export async function hashFile(path: string): Promise<string> {
+  const hash = createHash('sha256');
+  await pipeline(createReadStream(path), hash).catch((error: unknown) => {
+    throw unreadable(path, error);
+  });
+  return hash.digest('hex').slice(0, 16);
 }

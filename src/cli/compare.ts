@@ -9,21 +9,11 @@ import { compare } from '../run/compare.ts';
 import { compareOptions } from '../schema/gate-options.ts';
 import { parseOptions } from '../schema/validate.ts';
 import { exitCodeOf } from './exit.ts';
-import { flagOf, pairsOf } from './flags.ts';
+import { flagOf, withPairs } from './flags.ts';
 import type { OutputFlags } from './measuring.ts';
 import { printJson, printSections, warn } from './terminal.ts';
 
-const EXAMPLES = {
-  maxRegression: 'output_tokens_per_s=5%',
-  threshold: 'output_tokens_per_s=20%',
-  minImprovement: 'ttft_ms.mean=60%',
-  maxImprovement: 'total_tokens_per_s=10%',
-  max: 'ttft_ms.p99=500ms',
-  min: 'output_tokens_per_s=100',
-  expectedTokens: 'input=500000',
-};
-
-interface CompareFlags extends OutputFlags, Partial<Record<keyof typeof EXAMPLES, string[]>> {
+interface CompareFlags extends OutputFlags {
   baseline: string[];
   candidate?: string[];
   candidateServer?: string;
@@ -38,13 +28,7 @@ export async function compareCommand(flags: CompareFlags): Promise<number> {
       'give --candidate, or --baseline-server and --candidate-server to compare within a run.',
     );
   }
-  const pairs = Object.entries(EXAMPLES).map(([name, example]) => {
-    const items = plain[name as keyof typeof EXAMPLES]?.flatMap((item) =>
-      item.split(/,(?=[^,]*=)/),
-    );
-    return [name, pairsOf(flagOf(name), items, example)];
-  });
-  const written = { candidate: plain.baseline, ...plain, ...Object.fromEntries(pairs) };
+  const written = { candidate: plain.baseline, ...withPairs(plain) };
   const result = await compare(parseOptions(compareOptions, written, flagOf), {
     read: readResults,
     warn,

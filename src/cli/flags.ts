@@ -37,3 +37,27 @@ export function requestOptionsOf({ header, body, ...plain }: RequestFlags): obje
     body: fields,
   };
 }
+
+const PAIR_EXAMPLES: Record<string, string> = {
+  slo: 'ttft=500ms',
+  audit: 'silent-tail=5%',
+  maxRegression: 'output_tokens_per_s=5%',
+  threshold: 'output_tokens_per_s=20%',
+  minImprovement: 'ttft_ms.mean=60%',
+  maxImprovement: 'total_tokens_per_s=10%',
+  max: 'ttft_ms.p99=500ms',
+  min: 'output_tokens_per_s=100',
+  expectedTokens: 'input=500000',
+};
+
+/** The flags, with those that repeat `name=value` as maps. */
+export function withPairs(flags: object): object {
+  const entries = Object.entries(flags).map(([name, value]: [string, unknown]) => {
+    const example = PAIR_EXAMPLES[name];
+    if (!example || !Array.isArray(value)) return [name, value];
+    const items = value.flatMap((item) => String(item).split(/,(?=[^,]*[=:])/));
+    // vLLM's client writes an SLO with a colon.
+    return [name, pairsOf(flagOf(name), items, example, name === 'slo' ? /[:=]/ : /=/)];
+  });
+  return Object.fromEntries(entries);
+}

@@ -23,6 +23,12 @@ function explain(error: unknown): { message?: string; exitCode: number } {
   if (error.code === 'commander.help') return { exitCode: EXIT.badInput };
   // The value of a mistyped flag may be a key.
   const message = error.message.replace(/^error: /, '').replace(/('--[^=']*)=.*'/, "$1'");
+  if (/argument 'suite'/.test(message) && process.argv.includes('--resume')) {
+    return {
+      message: 'put --resume after the suite, since it can take the id of a run.',
+      exitCode: EXIT.badInput,
+    };
+  }
   const keyHint = /key/i.test(message) ? ' The API key is read from OPENAI_API_KEY.' : '';
   return { message: `${message}\nSee --help.${keyHint}`, exitCode: EXIT.badInput };
 }

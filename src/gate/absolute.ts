@@ -18,7 +18,10 @@ export function absoluteRulings(
   gates: Gates,
 ): Ruling[] {
   const cells = series.entries.map(({ cell }) => cell);
-  const distrust = distrustOf(series, 'cell');
+  const isInterrupted = cells.some(({ findings }) =>
+    findings.some(({ code }) => code === 'interrupted'),
+  );
+  const distrust = isInterrupted ? 'The cell was interrupted.' : distrustOf(series, 'cell');
   const ifTrusted = (ruling: Ruling): Ruling =>
     distrust
       ? { gate: ruling.gate, metric: ruling.metric, outcome: 'not-comparable', message: distrust }
@@ -33,7 +36,7 @@ export function absoluteRulings(
   const totals = hasTotals ? judgeTotals(cells, baseline?.entries[0].cell, gates) : [];
   const completion = gates.allCompleted ? [judgeCompletion(cells)] : [];
   // Failed requests make a cell invalid, and that is what this last gate is about.
-  const isMeasured = cells.every(({ requests }) => requests.sent > 0);
+  const isMeasured = !isInterrupted && cells.every(({ requests }) => requests.sent > 0);
   return [
     ...[...levels, ...totals].map(ifTrusted),
     ...(isMeasured ? completion : completion.map(ifTrusted)),
@@ -48,7 +51,7 @@ function judgeLevel(cells: Cell[], gate: 'max' | 'min', metric: string, limit: n
   const candidate = meanOf(values);
   const isPast = gate === 'max' ? candidate > limit : candidate < limit;
   const { unit } = infoOf(metric);
-  const message = `${metric} is ${formatNumber(candidate)} ${unit}, and may be at ${gate === 'max' ? 'most' : 'least'} ${limit}.`;
+  const message = `${metric} is ${formatNumber(candidate)} ${unit}, and must be at ${gate === 'max' ? 'most' : 'least'} ${limit}.`;
   return { gate, metric, limit, candidate, outcome: isPast ? 'failed' : 'passed', message };
 }
 
@@ -82,7 +85,7 @@ function judgeTotals(
     const gaps = cells.flatMap((cell) => {
       const isFree =
         side === 'output' && !(cell.imported?.is_forced ?? cell.trials[0]?.engine.ignore_eos);
-      const planned = cell.tokens.planned && perTrial(cell.tokens.planned[side], cell);
+      const planned = cell.planned_tokens && perTrial(cell.planned_tokens[side], cell);
       const usual = planned ?? (baseline && perTrial(baseline.tokens[side], baseline));
       const expected = expectedTokens?.[side] ?? (isFree ? undefined : usual);
       return expected ? { expected, counted: perTrial(cell.tokens[side], cell) } : [];

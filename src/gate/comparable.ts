@@ -1,8 +1,10 @@
 /** Whether two series did the same work, so that a difference between them means something. */
+
 import { formatNumber } from '../base/format.ts';
+import type { Cell } from '../schema/run.ts';
 import { describeLoad } from '../schema/settings.ts';
 import { meanOf } from '../stats/difference.ts';
-import { type Entry, perRequest, type Series } from './series.ts';
+import { type Entry, hardwareOf, perRequest, type Series } from './series.ts';
 
 export interface Comparability {
   /** Why nothing can be compared. */
@@ -32,14 +34,14 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
   );
   const askedLengths = distinct(
     ({ cell }) =>
-      cell.tokens.planned &&
-      String(Math.round(cell.tokens.planned.output / (cell.requests.ok + cell.requests.failed))),
+      cell.planned_tokens &&
+      String(Math.round(cell.planned_tokens.output / (cell.requests.ok + cell.requests.failed))),
   );
   const outputGap = describeGap(baseline, candidate, 'output');
   // Lengths that were not forced may differ by chance, but not by having been asked to.
   const isOtherOutput =
     isForced ||
-    (askedLengths.length > 1 && distinct(({ cell }) => cell.settings?.scenario).length > 1);
+    (askedLengths.length > 1 && distinct(({ cell }) => cell.settings?.workload.name).length > 1);
 
   const obstacle =
     distrustOf(baseline, 'baseline') ??
@@ -55,6 +57,10 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
 
   const notes = [
     outputGap && `${outputGap} They were not forced, so rates and E2E reflect different work.`,
+    distinct((entry) => hardwareOf(entry) || undefined).length > 1 &&
+      `The hardware differs: ${distinct(hardwareOf).join(' and ')}.`,
+    sharesLaunches(baseline, candidate) &&
+      'The trials of a side share one launch or one day, so the interval leaves out the noise between those.',
     all.some(({ cell }) => cell.verdict === 'suspect') && 'The audit found a side suspect.',
     distinct(({ cell }) => String(cell.synthetic_acceptance)).length > 1 &&
       'The sides differ in synthetic acceptance.',
@@ -67,6 +73,15 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
         : undefined,
     notes: obstacle ? [] : notes.filter((note) => typeof note === 'string'),
   };
+}
+
+function sharesLaunches(
+  { entries: [first, ...others] }: Series,
+  { entries: [second] }: Series,
+): boolean {
+  const isAlternated =
+    first.run.id === second.run.id && first.run.provenance.suite?.order === 'alternate';
+  return others.length === 0 && first.cell.trials.length > 1 && !isAlternated;
 }
 
 export function distrustOf({ entries }: Series, side: string): string | undefined {
@@ -104,8 +119,19 @@ function describeGap(
   candidate: Series,
   side: 'input' | 'output',
 ): string | undefined {
+  // Given the same draws, a slower server only gets through fewer of them in a set time.
+  const [{ cell: first }] = baseline.entries;
+  const planOf = ({ settings }: Cell): string =>
+    JSON.stringify([settings?.workload, settings?.seed]);
+  const isOnePlan = [...baseline.entries, ...candidate.entries].every(
+    ({ cell }) => cell.planned_tokens && planOf(cell) === planOf(first),
+  );
+  const plannedOf = ({ planned_tokens, requests }: Cell): number =>
+    isOnePlan ? (planned_tokens?.[side] ?? 0) / (requests.ok + requests.failed) : 1;
   const [before = [], after = []] = [baseline, candidate].map(({ entries }) =>
-    entries.flatMap(({ cell }) => perRequest(cell, side) ?? []),
+    entries.flatMap(
+      ({ cell }) => ((perRequest(cell, side) ?? 0) * plannedOf(first)) / plannedOf(cell) || [],
+    ),
   );
   if (before.length === 0 || after.length === 0) return undefined;
 

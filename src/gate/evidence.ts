@@ -37,8 +37,8 @@ const TAIL = 0.025;
 const MISS_CHANCE = 0.2;
 const MAX_USEFUL_TRIALS = 1000;
 
-/** With fewer rounds, pairing loses more in degrees of freedom than it gains; see docs/gates.md. */
-export const MIN_PAIRED_ROUNDS = 6;
+/** With fewer rounds, pairing can lose much in degrees of freedom; see docs/gates.md. */
+export const MIN_PAIRED_ROUNDS = 8;
 
 interface Scaled extends Difference {
   toChange(difference: number): number;

@@ -1,21 +1,18 @@
 /** Each cell over time. A series goes by name, so that it outlives a change of image or flags. */
+
 import { groupBy } from '../base/collections.ts';
 import type { HistoryPoint, HistorySeries } from '../schema/comparison.ts';
 import { valueAt } from '../schema/metrics.ts';
 import type { Run } from '../schema/run.ts';
-import { describeLoad } from '../schema/settings.ts';
+import { describeCell, describeLoad } from '../schema/settings.ts';
 import { findSteps } from '../stats/steps.ts';
 import { comparabilityOf, distrustOf } from './comparable.ts';
-import { type Entry, entriesOf, type Pair, type Series, seriesFrom } from './series.ts';
+import { DEFAULT_MIN_STEP } from './nights.ts';
+import { type Entry, entriesOf, hardwareOf, type Pair, type Series, seriesFrom } from './series.ts';
 import { worseningOf } from './sides.ts';
 
-export const DEFAULT_MIN_STEP = 0.03;
-
-/** Its label, or else the accelerators or the CPU. Figures from other hardware are another series. */
-export function hardwareOf({ run, cell }: Entry): string {
-  const { accelerators = [], cpu = '' } = run.provenance.host ?? {};
-  return cell.labels?.hardware ?? accelerators[0] ?? cpu;
-}
+/** How far back a baseline looks for good nights. */
+const MAX_NIGHTS = 365;
 
 function keyOf(entry: Entry): string {
   const { server, workload, load } = entry.cell;
@@ -66,23 +63,63 @@ export function historyOf(
   );
 }
 
-/** Holds each series against its latest earlier runs that did the same work. */
-export function matchHistory(runs: Run[], candidates: Series[], nights: number): Pair[] {
-  const history = gather(runs);
-  return candidates.map((candidate) => {
-    const since = candidate.entries.map(({ run }) => run.provenance.started_at).sort()[0] ?? '';
-    const [first, ...later] = (history.get(keyOf(candidate.entries[0])) ?? [])
-      .filter(({ run }) => run.provenance.started_at < since)
-      .filter(
-        (entry) =>
-          distrustOf(candidate, '') || !comparabilityOf(seriesFrom([entry]), candidate).obstacle,
-      )
-      .slice(-nights);
+/** A quick profile, a one-off override or an edited tree is no night of a nightly run. */
+function nightsLike(run: Run, runs: Run[]): Run[] {
+  const kindOf = ({ provenance: { suite } }: Run): string =>
+    JSON.stringify([suite?.file, suite?.profiles]);
+  const earlier = runs.filter(
+    (other) =>
+      other.provenance.started_at < run.provenance.started_at && kindOf(other) === kindOf(run),
+  );
+  const narrowed = (all: Run[], keeps: (other: Run) => boolean): Run[] =>
+    all.some(keeps) ? all.filter(keeps) : all;
+  const setOf = (other: Run): string => String(other.provenance.suite?.set);
+  const wanted = earlier.some((other) => setOf(other) === setOf(run)) ? setOf(run) : '';
+  return narrowed(
+    narrowed(earlier, (other) => setOf(other) === wanted),
+    (other) => !other.provenance.dirty,
+  );
+}
+
+/** Holds each series against its earlier nights, and reports the cells that the last night had besides. */
+export function matchHistory(
+  runs: Run[],
+  candidates: Series[],
+  nights: number,
+  keeps: (entry: Entry) => boolean,
+): Pair[] {
+  const [oldest] = candidates
+    .flatMap(({ entries }) => entries)
+    .sort((a, b) => a.run.provenance.started_at.localeCompare(b.run.provenance.started_at));
+  if (!oldest) return [];
+  const earlier = nightsLike(oldest.run, runs);
+  const history = gather(earlier);
+
+  const pairs = candidates.map((candidate): Pair => {
+    const all = (history.get(keyOf(candidate.entries[0])) ?? []).slice(-MAX_NIGHTS);
+    const comparable = all.filter(
+      (entry) => !comparabilityOf(seriesFrom([entry]), candidate).obstacle,
+    );
+    // If none did the same work, the last one shows why.
+    const [first, ...later] = comparable.length > 0 ? comparable : all.slice(-1);
     return {
       baseline: first && seriesFrom([first, ...later]),
       candidate,
       baselineName: 'history',
-      isHistory: true,
+      nights,
     };
   });
+
+  const here = new Set(candidates.map(describeCell));
+  const last = earlier
+    .filter(({ provenance }) => provenance.suite)
+    .sort((a, b) => a.provenance.started_at.localeCompare(b.provenance.started_at))
+    .slice(-1);
+  const missing = entriesOf(last).filter(
+    (entry) => !here.has(describeCell(entry.cell)) && keeps(entry),
+  );
+  return [
+    ...pairs,
+    ...missing.map((entry) => ({ baseline: seriesFrom([entry]), baselineName: 'history' })),
+  ];
 }

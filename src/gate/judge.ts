@@ -4,7 +4,7 @@ import type { Gates } from '../schema/gate-options.ts';
 import { isLatency } from '../schema/metrics.ts';
 import { meanOf } from '../stats/difference.ts';
 import { absoluteRulings, type Ruling } from './absolute.ts';
-import { type Comparability, comparabilityOf } from './comparable.ts';
+import { type Comparability, comparabilityOf, distrustOf } from './comparable.ts';
 import { answerAll, changeOf, type Question } from './evidence.ts';
 import { isPlain, questionOf, type RelativeGate, relativeGatesOf, rulingOf } from './relative.ts';
 import type { Pair, Series } from './series.ts';
@@ -12,7 +12,14 @@ import { sidesOf, type Units, unitsOf } from './sides.ts';
 
 /** Every comparison shows these, besides the metrics that are gated. */
 const USUAL_METRICS = [
-  ...['output_tokens_per_s', 'total_tokens_per_s', 'requests_per_s', 'goodput_per_s'],
+  ...[
+    'highest_rate_per_s',
+    'highest_concurrency',
+    'output_tokens_per_s',
+    'total_tokens_per_s',
+    'requests_per_s',
+    'goodput_per_s',
+  ],
   ...['ttft_ms', 'tpot_ms', 'itl_ms', 'e2e_ms'].flatMap((name) =>
     ['mean', 'p50', 'p99'].map((statistic) => `${name}.${statistic}`),
   ),
@@ -26,14 +33,14 @@ interface Open {
 /** `looks`: how many times adaptive repeats may judge the same gates. */
 export function judgePairs(
   pairs: Pair[],
-  gatesOf: (workload: string) => Gates,
+  gatesOf: (cell: CellName) => Gates,
   looks = 1,
 ): Judgement {
   const comparisons: Comparison[] = [];
   const items = pairs.flatMap((pair) => {
     const { server, workload, load } = (pair.candidate ?? pair.baseline) as Series;
     const name: CellName = { server, workload, load };
-    const { comparison, rulings } = examine(pair, name, gatesOf(workload), looks);
+    const { comparison, rulings } = examine(pair, name, gatesOf(name), looks);
     if (comparison) comparisons.push(comparison);
     return rulings.map((ruling) => ({ name, ruling }));
   });
@@ -60,7 +67,11 @@ function examine(
   const { baseline, candidate, baselineName } = pair;
   if (!candidate) {
     const message = 'This cell of the baseline is missing from the candidate.';
-    return { rulings: [{ gate: 'comparable', outcome: 'not-comparable', message }] };
+    return {
+      rulings: [
+        { gate: 'comparable', outcome: pair.isRetired ? 'skipped' : 'not-comparable', message },
+      ],
+    };
   }
   if (
     candidate.entries.every(
@@ -72,18 +83,17 @@ function examine(
   const absolute = absoluteRulings(candidate, baseline, gates);
   const relative = baselineName ? relativeGatesOf(gates) : [];
   if (!baseline) {
-    const message = `There is nothing to hold this cell against in ${baselineName}.`;
+    const distrust = distrustOf(candidate, 'candidate');
+    const message = distrust ?? `There is nothing to hold this cell against in ${baselineName}.`;
+    const outcome = distrust ? 'not-comparable' : 'inconclusive';
     return {
-      rulings: [
-        ...relative.map((gate): Ruling => ({ ...gate, outcome: 'inconclusive', message })),
-        ...absolute,
-      ],
+      rulings: [...relative.map((gate): Ruling => ({ ...gate, outcome, message })), ...absolute],
     };
   }
 
   const comparability = comparabilityOf(baseline, candidate);
   const { obstacle, latencyObstacle, notes } = comparability;
-  const units = unitsOf(baseline, candidate, pair.isHistory);
+  const units = unitsOf(baseline, candidate, pair.nights);
   const changes = [...new Set([...USUAL_METRICS, ...relative.map(({ metric }) => metric)])].flatMap(
     (metric) => {
       const sides = !obstacleTo(metric, comparability) && sidesOf(units, metric);
@@ -93,8 +103,14 @@ function examine(
   const comparison: Comparison = {
     ...name,
     baseline: baselineName,
-    trials: { baseline: units.baseline.length, candidate: units.candidate.length },
+    trials: {
+      baseline: Math.min(units.baseline.length, pair.nights ?? Number.POSITIVE_INFINITY),
+      candidate: units.candidate.length,
+    },
     paired: units.isPaired,
+    suspect: [baseline, candidate].some(
+      ({ entries }) => entries.at(-1)?.cell.verdict === 'suspect',
+    ),
     obstacle,
     notes: latencyObstacle && !obstacle ? [latencyObstacle, ...notes] : notes,
     metrics: Object.fromEntries(changes),

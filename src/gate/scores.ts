@@ -46,7 +46,8 @@ export function judgeScores(
 }
 
 export function describeScore({ task, metric, value, stderr, minimum, outcome }: Score): string {
-  if (value === undefined) return `${task} has no ${metric} score.`;
+  if (value === undefined)
+    return `${task} has no ${metric} score. If it has another, name that with metric.`;
   const error = stderr === undefined ? '' : ` ± ${stderr.toFixed(3)}`;
   const isClose = Math.abs(value - minimum) < 2 * (stderr ?? 0);
   const caveat = isClose ? ', by less than two standard errors' : '';

@@ -18,8 +18,10 @@ export interface Pair {
   candidate?: Series;
   /** For a report. */
   baselineName: string;
-  /** The baseline is earlier nights, of which some may have been bad. */
-  isHistory?: boolean;
+  /** The baseline is earlier nights, of which this many good ones are used. */
+  nights?: number;
+  /** The candidate lacks this cell because its suite no longer has it. */
+  isRetired?: boolean;
 }
 
 /** Files of other tools do not say what lengths were asked for, so those this close are one workload. */
@@ -92,4 +94,10 @@ export function matchSeries(baseline: Series[], candidate: Series[], baselineNam
       .filter((series) => !matched.has(series))
       .map((series) => ({ baseline: series, baselineName })),
   ];
+}
+
+/** Its label, or else the accelerators or the CPU. Figures from other hardware are another series. */
+export function hardwareOf({ run, cell }: Entry): string {
+  const { accelerators = [], cpu = '' } = run.provenance.host ?? {};
+  return cell.labels?.hardware ?? accelerators[0] ?? cpu;
 }

@@ -1,20 +1,25 @@
 /** The units of evidence in a pair of series. */
 import { infoOf, valueAt } from '../schema/metrics.ts';
 import type { Measurement } from '../schema/run.ts';
-import { findOutliers } from '../stats/outliers.ts';
 import { MIN_PAIRED_ROUNDS, type Sides } from './evidence.ts';
+import { goodNights } from './nights.ts';
 import type { Series } from './series.ts';
 
 export interface Units {
   baseline: Measurement[];
   candidate: Measurement[];
   isPaired: boolean;
-  isHistory: boolean;
+  nights?: number;
 }
 
-/** A run's trials share its day and its machine, so among several runs each counts once. */
-export function unitsOf(baseline: Series, candidate: Series, isHistory = false): Units {
-  const isByRun = isHistory || baseline.entries.length > 1 || candidate.entries.length > 1;
+/** With fewer, too little is known of the noise between runs, and their trials are pooled. */
+const MIN_RUNS_AS_UNITS = 4;
+
+/** A run's trials share its day and its machine, so among many runs each counts once. */
+export function unitsOf(baseline: Series, candidate: Series, nights?: number): Units {
+  const isByRun =
+    nights !== undefined ||
+    Math.max(baseline.entries.length, candidate.entries.length) >= MIN_RUNS_AS_UNITS;
   const unitsIn = ({ entries }: Series): Measurement[] =>
     entries.flatMap(({ cell }): Measurement[] =>
       isByRun || cell.trials.length === 0 ? [cell] : cell.trials,
@@ -23,6 +28,7 @@ export function unitsOf(baseline: Series, candidate: Series, isHistory = false):
   const [{ run, cell: first }] = baseline.entries;
   const [{ run: otherRun, cell: second }] = candidate.entries;
   const isPaired =
+    baseline.entries.length + candidate.entries.length === 2 &&
     !isByRun &&
     run.id === otherRun.id &&
     run.provenance.suite?.order === 'alternate' &&
@@ -33,7 +39,7 @@ export function unitsOf(baseline: Series, candidate: Series, isHistory = false):
         trial.round === second.trials[at]?.round &&
         trial.reused_from === second.trials[at]?.reused_from,
     );
-  return { baseline: unitsIn(baseline), candidate: unitsIn(candidate), isPaired, isHistory };
+  return { baseline: unitsIn(baseline), candidate: unitsIn(candidate), isPaired, nights };
 }
 
 /** Absent unless both sides have the metric. */
@@ -43,11 +49,7 @@ export function sidesOf(units: Units, metric: string): Sides | undefined {
   );
   if (all.length === 0 || candidate.length === 0) return undefined;
 
-  // A bad night would both lower the baseline and widen the interval.
-  const outliers = units.isHistory
-    ? findOutliers(all.every((value) => value > 0) ? all.map(Math.log) : all)
-    : [];
-  const baseline = all.filter((_, index) => !outliers.includes(index));
+  const baseline = units.nights ? goodNights(all, worseningOf(metric), units.nights) : all;
   const isWhole =
     all.length === units.baseline.length && candidate.length === units.candidate.length;
   return { baseline, candidate, isPaired: units.isPaired && isWhole };

@@ -3,10 +3,11 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { now, sleep, sleepUntil } from '../base/clock.ts';
-import type { Conversation } from '../schema/conversation.ts';
+import type { Conversation, Turn } from '../schema/conversation.ts';
 import { DEFAULT_DRAIN_MS } from '../schema/resolve.ts';
-import { type Message, serialise } from '../wire/request.ts';
+import { serialise } from '../wire/request.ts';
 import { Channel } from './channel.ts';
+import { messagesAfter, replan } from './history.ts';
 import { type Assignment, type Finished, type Pace, type Report, sliceOf } from './protocol.ts';
 import { Sender } from './sender.ts';
 import { toRecord } from './to-record.ts';
@@ -61,13 +62,13 @@ export class Driver {
     for (const conversation of conversations) {
       const [first] = conversation.turns;
       if (!first) continue;
-      const opening = serialise(shape, [{ role: 'user', content: first.text }], first.outputTokens);
+      const opening = serialise(shape, first.messages, first.outputTokens, conversation);
       this.#supply.put({ conversation, opening });
     }
     if (isLast) this.#supply.close();
   }
 
-  async run(originAt: number): Promise<void> {
+  async run(originAt: number, startAt: number): Promise<void> {
     const { pace, durationMs } = this.#assignment;
     this.#originAt = originAt;
     const reporting = setInterval(() => {
@@ -76,7 +77,8 @@ export class Driver {
     }, BUSY_REPORT_MS);
     if (durationMs !== undefined) void this.#endAfter(durationMs);
 
-    if (pace.loop === 'closed') await this.#runClosedLoop(pace.userStartsMs);
+    if (pace.loop === 'closed')
+      await this.#runClosedLoop(pace.userStartsMs.map((ms) => ms + startAt - originAt));
     else await this.#runOpenLoop(pace.cap);
 
     clearInterval(reporting);
@@ -148,35 +150,43 @@ export class Driver {
   /** Resolves to the time when its user became free. */
   async #converse({ conversation, opening }: Prepared, firstDueAt: number): Promise<number> {
     const { shape, wantsText } = this.#assignment.wire;
-    const history: Message[] = [];
+    const { index, part, turns } = conversation;
+    let planned = turns[0] as Turn;
+    const history = [...planned.messages];
+    let bytes = opening;
     let dueAt = firstDueAt;
     this.#onTaken();
 
-    for (const [turn, planned] of conversation.turns.entries()) {
-      const maxTokens = planned.outputTokens;
-      history.push({ role: 'user', content: planned.text });
-      const bytes = turn === 0 ? opening : serialise(shape, history, maxTokens);
-      if (turn > 0) {
-        dueAt += planned.thinkMs ?? 0;
-        await sleepUntil(dueAt, this.#stop.signal);
-        if (this.#stop.signal.aborted) break;
-      }
-
-      const keepsText = wantsText || turn + 1 < conversation.turns.length;
-      const delivery = await this.#sender.send({ bytes, maxTokens, keepsText });
+    for (const [turn, written] of turns.entries()) {
+      const next = turns[turn + 1];
+      const delivery = await this.#sender.send({
+        bytes,
+        maxTokens: planned.outputTokens,
+        keepsText: wantsText || next !== undefined,
+      });
       if (!delivery) break;
       await this.#turnstile.pass();
 
       const { outcome, ...sending } = delivery;
-      const sent = { conversation: conversation.index, turn, planned, dueAt, ...sending };
+      const record = toRecord(
+        { conversation: index, turn, part, planned, dueAt, ...sending },
+        outcome,
+        this.#originAt,
+      );
       this.#finished.push({
-        record: toRecord(sent, outcome, this.#originAt),
+        record,
         uncountedText: wantsText && !outcome.reply.usage ? outcome.reply.output : undefined,
       });
       // So the time that a stream takes to close after its finish shows as the next request's wait.
       dueAt = outcome.endedAt;
-      if (outcome.status !== 'ok') break;
-      history.push({ role: 'assistant', content: outcome.reply.answer });
+      if (outcome.status !== 'ok' || !next) break;
+
+      history.push(...messagesAfter(outcome.reply, next));
+      planned = replan(next, written, record.tokens);
+      bytes = serialise(shape, history, next.outputTokens, conversation);
+      dueAt += next.thinkMs ?? 0;
+      await sleepUntil(dueAt, this.#stop.signal);
+      if (this.#stop.signal.aborted) break;
     }
     return dueAt;
   }

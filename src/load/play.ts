@@ -24,6 +24,8 @@ export interface Play {
   onFinished(finished: Finished[], inFlight: number, elapsedMs: number): void;
   /** Cuts off what is in flight, which is still reported. */
   signal: AbortSignal;
+  /** That of an earlier stage of the same trial. */
+  originAt?: number;
 }
 
 interface Lane {
@@ -38,9 +40,10 @@ interface Lane {
 const LOOKAHEAD_TOKENS = 500_000;
 const MAX_LOOKAHEAD = 2048;
 
-export async function play(workers: Worker[], plan: Play): Promise<void> {
+/** Resolves to the time that its records count from. */
+export async function play(workers: Worker[], plan: Play): Promise<number | undefined> {
   const { wire, load, signal } = plan;
-  if (signal.aborted) return;
+  if (signal.aborted) return plan.originAt;
 
   const lanes = workers.map((worker, thread): Lane => {
     const pace = paceOf(load, thread, workers.length);
@@ -80,8 +83,9 @@ export async function play(workers: Worker[], plan: Play): Promise<void> {
     for await (const [message] of on(lane.worker, 'message') as AsyncIterable<[FromThread]>) {
       if (message.type === 'ready') {
         if (++readyLanes < lanes.length) continue;
-        originAt = now();
-        broadcast({ type: 'start', originAt });
+        const startAt = now();
+        originAt = plan.originAt ?? startAt;
+        broadcast({ type: 'start', originAt, startAt });
         continue;
       }
       lane.taken = message.taken;
@@ -104,6 +108,7 @@ export async function play(workers: Worker[], plan: Play): Promise<void> {
   try {
     feed();
     await Promise.all(lanes.map(follow));
+    return originAt;
   } finally {
     signal.removeEventListener('abort', abort);
     abort();

@@ -36,7 +36,8 @@ export interface Finished {
 export type ToThread =
   | { type: 'assign'; assignment: Assignment }
   | { type: 'supply'; conversations: Conversation[]; isLast: boolean }
-  | { type: 'start'; originAt: number }
+  /** Records count from the origin, which is earlier than the start in a load's later stages. */
+  | { type: 'start'; originAt: number; startAt: number }
   | { type: 'abort' };
 
 export interface Report {

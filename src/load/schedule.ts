@@ -28,7 +28,7 @@ export function threadOf(index: number, { concurrency }: LoadSettings, threads: 
 }
 
 export function paceOf(load: LoadSettings, thread: number, threads: number): Pace {
-  const { concurrency = 0, rate, stagger_ms } = load;
+  const { concurrency = 0, replay_per_s, rate = replay_per_s, stagger_ms } = load;
   const users = Array.from({ length: concurrency }, (_, user) => user).filter(
     (user) => user % threads === thread,
   );

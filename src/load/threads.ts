@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
-import type { Load } from '../schema/settings.ts';
+import type { LoadSettings } from '../schema/settings.ts';
 
 /** Spelt through `dist`, so that it is also found when tests run this file from source. */
 const WORKER = new URL('../../dist/load/worker.js', import.meta.url);
@@ -11,7 +11,10 @@ const STREAMS_PER_THREAD = 256;
 /** For guessing how many streams an open loop will hold. */
 const USUAL_REQUEST_S = 5;
 
-export function chooseThreadCount({ concurrency, rate }: Load, asked: number | undefined): number {
+export function chooseThreadCount(
+  { concurrency, replay_per_s, rate = replay_per_s }: LoadSettings,
+  asked: number | undefined,
+): number {
   const most = concurrency ?? Number.POSITIVE_INFINITY;
   const streams = rate === undefined ? most : Math.min(most, rate * USUAL_REQUEST_S);
   // One core is left to the main thread.

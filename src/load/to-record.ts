@@ -5,6 +5,7 @@ import type { Outcome } from '../wire/exchange.ts';
 export interface Sent {
   conversation: number;
   turn: number;
+  part?: string;
   planned: Turn;
   dueAt: number;
   connectMs: number | undefined;
@@ -27,6 +28,7 @@ export function toRecord(sent: Sent, outcome: Outcome, originAt: number): Reques
   return {
     conversation: sent.conversation,
     turn: sent.turn,
+    part: sent.part,
     status: outcome.status,
     error: outcome.failure,
     due_ms: toMicrosecond(sent.dueAt - originAt),
@@ -39,7 +41,12 @@ export function toRecord(sent: Sent, outcome: Outcome, originAt: number): Reques
     client_delay_ms: outcome.clientDelayMs && toMicrosecond(outcome.clientDelayMs),
     retried: sent.wasRetried || undefined,
     finish_reason: reply.finishReason,
-    planned: { input: sent.planned.inputTokens, output: sent.planned.outputTokens },
+    planned: {
+      input: sent.planned.inputTokens,
+      output: sent.planned.outputTokens,
+      cached: sent.planned.cachedTokens,
+      estimated: sent.planned.isEstimated || undefined,
+    },
     tokens: {
       input: usage?.input ?? sent.planned.inputTokens,
       output: usage?.output ?? outputEvents,

@@ -20,7 +20,7 @@ parentPort?.on('message', async (message: ToThread) => {
       driver?.supply(message.conversations, message.isLast);
       break;
     case 'start':
-      await driver?.run(message.originAt);
+      await driver?.run(message.originAt, message.startAt);
       break;
     case 'abort':
       driver?.abort();

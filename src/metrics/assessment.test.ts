@@ -17,7 +17,7 @@ const healthy = (index) => ({
 
 /** Assesses 1,000 requests in a row, of which the first `count` have `change`. */
 function assess(count = 0, change = {}, options = {}) {
-  const [settings] = resolveSettings({ name: 'D(200,91)' }, {}, options);
+  const [settings] = resolveSettings({ settings: { name: 'D(200,91)' }, turns: 1 }, {}, options);
   const assessment = new Assessment({ settings, engine: { ignore_eos: true, template_tokens: 8 } });
   for (let index = 0; index < 1000; index++) {
     const record = healthy(index);

@@ -38,7 +38,7 @@ export class Assessment {
   readonly #checks: Check[];
 
   constructor(context: CheckContext) {
-    this.samples = new Samples(context.settings.slo);
+    this.samples = new Samples(context.settings);
     this.#context = context;
     this.#checks = AUDIT.map((create) => create(context));
   }

@@ -1,5 +1,7 @@
 /** Checks on whether the client made the load that was asked for, and kept up with it. */
+
 import { formatCount, formatDuration, formatNumber, formatPercent } from '../base/format.ts';
+import { isOpenLoop } from '../schema/settings.ts';
 import { type Check, type CheckContext, outOf } from './check.ts';
 import { waitMs } from './request.ts';
 
@@ -20,7 +22,8 @@ export function clientBound({ settings: { audit } }: CheckContext): Check {
   };
 }
 
-export function rateMissed({ settings: { audit, load } }: CheckContext): Check {
+export function rateMissed({ settings: { audit, load, has_turns } }: CheckContext): Check {
+  let begun = 0;
   let late = 0;
   let latestMs = 0;
   let waitedMs = 0;
@@ -43,9 +46,10 @@ export function rateMissed({ settings: { audit, load } }: CheckContext): Check {
 
   const describeUsers = (sent: number, peak: number): string | undefined => {
     const { concurrency = 1 } = load;
-    if (peak < concurrency) {
+    // A user who is thinking has no request in flight.
+    if (peak < concurrency && !(has_turns && begun >= concurrency)) {
       const advice =
-        sent <= concurrency || load.stagger_ms > 0
+        begun <= concurrency || load.stagger_ms > 0
           ? 'Send more requests.'
           : 'The client could not start them as fast as they ended.';
       return `At most ${formatCount(peak)} requests were in flight, of the ${formatCount(concurrency)} asked for. ${advice}`;
@@ -63,13 +67,14 @@ export function rateMissed({ settings: { audit, load } }: CheckContext): Check {
     observe(record) {
       // A retried request waited for the server's sake, and has a finding of its own.
       const lagMs = record.retried ? 0 : waitMs(record);
+      if (record.turn === 0) begun++;
       if (lagMs > audit.rate_missed_lag_ms) late++;
       latestMs = Math.max(latestMs, lagMs);
       waitedMs += lagMs;
       busyMs += record.e2e_ms;
     },
     conclude({ requests: { sent, ok, peak_in_flight = 0, unsent } }) {
-      const describe = load.rate === undefined ? describeUsers : describeSchedule;
+      const describe = isOpenLoop(load) ? describeSchedule : describeUsers;
       const message = ok > 0 ? describe(sent, peak_in_flight, unsent) : undefined;
       return message ? { code: 'rate-missed', severity: 'suspect', message } : undefined;
     },

@@ -1,6 +1,8 @@
 /** Checks on whether the server did the work that was planned. */
+
 import { formatNumber, formatPercent } from '../base/format.ts';
 import { type Check, type CheckContext, outOf } from './check.ts';
+import { idealCached } from './request.ts';
 
 export function shortOutput({ settings: { audit }, engine }: CheckContext): Check {
   let responses = 0;
@@ -39,7 +41,8 @@ export function inputDrift({ settings: { audit }, engine }: CheckContext): Check
   let counted = 0;
   return {
     observe(record) {
-      if (record.status !== 'ok' || record.tokens.source !== 'usage') return;
+      if (record.status !== 'ok' || record.tokens.source !== 'usage' || record.planned.estimated)
+        return;
       requests++;
       planned += record.planned.input;
       counted += record.tokens.input;
@@ -63,18 +66,26 @@ export function inputDrift({ settings: { audit }, engine }: CheckContext): Check
 /** Random prompts begin alike for about this long by chance. */
 const CHANCE_TOKENS = 2;
 
+/** What real text shares is only known roughly. */
+const ESTIMATE_SLACK = { tokens: 16, share: 0.1 };
+
 export function cacheHits({ settings: { audit }, engine }: CheckContext): Check {
   let hits = 0;
   return {
-    observe({ status, tokens: { cached = 0 } }) {
-      if (status === 'ok') hits += Math.max(0, cached - engine.template_tokens - CHANCE_TOKENS);
+    observe(record) {
+      const { cached = 0, input } = record.tokens;
+      const slack = record.planned.estimated
+        ? ESTIMATE_SLACK.tokens + ESTIMATE_SLACK.share * input
+        : CHANCE_TOKENS;
+      if (record.status === 'ok')
+        hits += Math.max(0, cached - idealCached(record) - engine.template_tokens - slack);
     },
     conclude({ tokens }) {
       if (hits <= audit.cache_hits * tokens.input) return undefined;
       return {
         code: 'cache-hits',
         severity: 'suspect',
-        message: `${formatPercent(hits / tokens.input)} of the input tokens came from the server's cache, though these prompts share no prefix. TTFT and throughput look better than they are. Do not reuse a salt, or turn the prefix cache off.`,
+        message: `${formatPercent(hits / tokens.input)} of the input tokens came from the server's cache, beyond any prefix that these prompts share. TTFT and throughput look better than they are. Do not send the same text twice, or turn the prefix cache off.`,
       };
     },
   };

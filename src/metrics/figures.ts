@@ -1,8 +1,8 @@
-import { sumOf } from '../base/collections.ts';
+import { groupBy, sumOf } from '../base/collections.ts';
 import type { Distribution, Metrics } from '../schema/metrics.ts';
 import type { FailureCause } from '../schema/record.ts';
 import type { Figures } from '../schema/run.ts';
-import type { CellSettings } from '../schema/settings.ts';
+import { type CellSettings, isOpenLoop } from '../schema/settings.ts';
 import { summarise, summariseCounts } from '../stats/distribution.ts';
 import type { Samples } from './samples.ts';
 
@@ -36,10 +36,10 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     input: sumOf(trials, (trial) => trial.tokens.input),
     output: sumOf(trials, (trial) => trial.tokens.output),
     ...(hasCached && { cached: sumOf(trials, (trial) => trial.tokens.cached ?? 0) }),
-    planned: {
-      input: sumOf(trials, (trial) => trial.planned.input),
-      output: sumOf(trials, (trial) => trial.planned.output),
-    },
+  };
+  const planned_tokens = {
+    input: sumOf(trials, (trial) => trial.planned.input),
+    output: sumOf(trials, (trial) => trial.planned.output),
   };
   if (requests.ok === 0) return { requests, tokens, metrics: {} };
 
@@ -60,8 +60,20 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
   const busiest = timelines.filter((timeline) => timeline.durationMs >= 1000);
   const metSlo = sumOf(trials, (trial) => trial.metSlo);
 
+  const ideal = sumOf(trials, (trial) => trial.idealCached);
+  const [parts, turns] = (['parts', 'turns'] as const).map((kind) =>
+    computeGroups(
+      trials.map((trial) => trial[kind]),
+      settings,
+    ),
+  );
+
   const metrics: Metrics = {
     ...distributions,
+    cache_hit_percent:
+      tokens.cached === undefined ? undefined : (100 * tokens.cached) / tokens.input,
+    ideal_cache_hit_percent: ideal > 0 ? (100 * ideal) / tokens.input : undefined,
+    ...(settings.workload.documents && cacheGains(parts)),
     requests_per_s: perSecond(requests.ok, durationMs),
     output_tokens_per_s: outputPerS,
     total_tokens_per_s: perSecond(tokens.input + tokens.output, durationMs),
@@ -73,7 +85,9 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
         ...busiest.map((timeline) => timeline.busiestSecondTokens),
       ),
     }),
-    ...(settings.load.rate && { sent_per_s: perSecond(requests.sent - trials.length, sendingMs) }),
+    ...(isOpenLoop(settings.load) && {
+      sent_per_s: perSecond(requests.sent - trials.length, sendingMs),
+    }),
     ...(settings.slo && {
       goodput_per_s: perSecond(metSlo, durationMs),
       slo_met_percent:
@@ -83,7 +97,50 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
   };
 
   const steady_s = steadyMs / 1000 || undefined;
-  return tidy({ requests, tokens, duration_s: durationMs / 1000, steady_s, metrics });
+  return tidy({
+    requests,
+    tokens,
+    planned_tokens,
+    duration_s: durationMs / 1000,
+    steady_s,
+    metrics,
+    parts,
+    turns,
+  });
+}
+
+function computeGroups(trials: Map<string, Samples>[], settings: CellSettings): Figures['parts'] {
+  const groups = [
+    ...groupBy(
+      trials.flatMap((trial) => [...trial]),
+      ([name]) => name,
+    ),
+  ];
+  const figures = groups.map(([name, all]) => [
+    name,
+    computeFigures(
+      all.map(([, samples]) => samples),
+      settings,
+    ),
+  ]);
+  return groups.length > 0 ? Object.fromEntries(figures) : undefined;
+}
+
+function cacheGains({ cold, warm }: Figures['parts'] = {}): Metrics {
+  const ttftOf = (round?: Figures): number | undefined => round?.metrics.ttft_ms?.mean;
+  const paceOf = (round?: Figures): number | undefined =>
+    round?.duration_s && (1000 * round.duration_s) / round.requests.ok;
+  const gainIn = (figureOf: typeof ttftOf): number | undefined =>
+    Number(figureOf(cold)) / Number(figureOf(warm)) || undefined;
+  return {
+    ...{ cold_ttft_ms: ttftOf(cold), warm_ttft_ms: ttftOf(warm), ttft_speedup: gainIn(ttftOf) },
+    ...{
+      cold_ms_per_request: paceOf(cold),
+      warm_ms_per_request: paceOf(warm),
+      round_speedup: gainIn(paceOf),
+    },
+    warm_cache_hit_percent: warm?.metrics.cache_hit_percent,
+  };
 }
 
 function computeDistributions(trials: Samples[]): Metrics {
@@ -111,7 +168,7 @@ function perSecond(amount: number, durationMs: number): number | undefined {
 }
 
 /** Drops absent figures, and digits that are only the noise of floating point. */
-function tidy(figures: Figures): Figures {
+export function tidy<Data>(figures: Data): Data {
   const round = (_: string, value: unknown): unknown =>
     typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(9)) : value;
   return JSON.parse(JSON.stringify(figures, round));

@@ -1,11 +1,14 @@
 /** A cell's trials → one measurement. */
-import { groupBy } from '../base/collections.ts';
+
+import { groupBy, mapValues } from '../base/collections.ts';
 import { plural } from '../base/format.ts';
+import { type Metrics, OBSERVED, valueAt } from '../schema/metrics.ts';
 import { type Finding, type Measurement, measurementOf, type Trial } from '../schema/run.ts';
 import type { CellSettings } from '../schema/settings.ts';
+import { meanOf } from '../stats/difference.ts';
 import { judge, unmeasured } from './assessment.ts';
 import { fewSamples } from './check-outcomes.ts';
-import { computeFigures } from './figures.ts';
+import { computeFigures, tidy } from './figures.ts';
 import type { Samples } from './samples.ts';
 
 export interface Round {
@@ -28,6 +31,7 @@ export async function poolRounds(
   const samples: Samples[] = [];
   for (const trial of trials) samples.push(await samplesOf(trial));
   const figures = computeFigures(samples, settings);
+  Object.assign(figures.metrics, tidy(meanObserved(trials)));
 
   const found = rounds.flatMap(({ round, trial, failure }) => {
     // The cell was measured in another round, so it has not "failed".
@@ -64,5 +68,19 @@ function mixedVersions(trials: Trial[]): Finding | undefined {
     code: 'mixed-versions',
     severity: 'invalid',
     message: `Its trials ran on different versions of the engine. Measure it again in a new run.\n${[...versions].join('\n')}`,
+  };
+}
+
+/** Only those that every trial has. */
+function meanObserved(trials: Trial[]): Metrics {
+  const meanAt = (metric: string): number | undefined => {
+    const values = trials.flatMap(({ metrics }) => valueAt(metrics, metric) ?? []);
+    return values.length === trials.length ? meanOf(values) : undefined;
+  };
+  const { counter } = trials[0]?.metrics ?? {};
+  return {
+    ...mapValues(OBSERVED, (_, name) => meanAt(name)),
+    counter:
+      counter && (mapValues(counter, (_, name) => meanAt(`counter.${name}`)) as Metrics['counter']),
   };
 }

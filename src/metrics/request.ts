@@ -42,3 +42,9 @@ export function meetsSlo(record: RequestRecord, slo: Slo): boolean {
 export function couldMeetSlo(record: RequestRecord, slo: Slo): boolean {
   return meetsSlo({ ...record, ttft_ms: record.ttft_ms ?? record.e2e_ms }, slo);
 }
+
+/** The input that an endless prefix cache would have held, in the server's own count. */
+export function idealCached({ planned, tokens, turn }: RequestRecord): number {
+  const scale = planned.estimated && turn === 0 ? tokens.input / planned.input : 1;
+  return Math.min(tokens.input, scale * (planned.cached ?? 0));
+}

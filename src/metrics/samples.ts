@@ -1,8 +1,8 @@
 import type { DistributionName } from '../schema/metrics.ts';
 import type { RequestRecord } from '../schema/record.ts';
 import type { Figures } from '../schema/run.ts';
-import type { Slo } from '../schema/settings.ts';
-import { couldMeetSlo, meetsSlo, tpotMs, waitMs } from './request.ts';
+import type { CellSettings, Slo } from '../schema/settings.ts';
+import { couldMeetSlo, idealCached, meetsSlo, tpotMs, waitMs } from './request.ts';
 import { Timeline } from './timeline.ts';
 
 type PerRequest = Exclude<DistributionName, 'itl_ms'>;
@@ -22,6 +22,8 @@ const PER_REQUEST: Record<PerRequest, (record: RequestRecord) => number | undefi
   connect_ms: (record) => record.connect_ms,
   client_delay_ms: (record) => record.client_delay_ms,
 };
+
+const MAX_TURNS_APART = 20;
 
 /** What the figures need from a trial's records, in a few numbers for each request. */
 export class Samples {
@@ -45,20 +47,34 @@ export class Samples {
   metSlo = 0;
   /** Cut off while they could still have met the SLO. */
   undecidedSlo = 0;
+  idealCached = 0;
+  readonly parts = new Map<string, Samples>();
+  readonly turns = new Map<string, Samples>();
   readonly #slo: Slo | undefined;
+  readonly #hasTurns: boolean;
+  readonly #isGroup: boolean;
 
-  constructor(slo: Slo | undefined) {
+  constructor({ slo, has_turns }: Pick<CellSettings, 'slo' | 'has_turns'>, isGroup = false) {
     this.#slo = slo;
+    this.#hasTurns = has_turns;
+    this.#isGroup = isGroup;
   }
 
   add(record: RequestRecord): void {
     const { requests } = this;
     this.timeline.add(record);
+    if (record.part !== undefined) this.#addToGroup(this.parts, record.part, record);
+    if (this.#hasTurns)
+      this.#addToGroup(
+        this.turns,
+        record.turn + 1 < MAX_TURNS_APART ? String(record.turn + 1) : `${MAX_TURNS_APART}+`,
+        record,
+      );
     requests.sent++;
     if (record.retried) requests.retried++;
 
     if (record.status !== 'cut-off') {
-      this.planned.input += record.planned.input;
+      this.planned.input += record.planned.estimated ? record.tokens.input : record.planned.input;
       this.planned.output += record.planned.output;
     }
 
@@ -74,9 +90,17 @@ export class Samples {
     }
   }
 
+  #addToGroup(groups: Map<string, Samples>, name: string, record: RequestRecord): void {
+    if (this.#isGroup) return;
+    if (!groups.has(name))
+      groups.set(name, new Samples({ slo: this.#slo, has_turns: false }, true));
+    groups.get(name)?.add(record);
+  }
+
   #addSuccess(record: RequestRecord): void {
     const { tokens, gapCountsUs } = this;
     this.requests.ok++;
+    this.idealCached += idealCached(record);
     tokens.input += record.tokens.input;
     tokens.output += record.tokens.output;
     if (record.tokens.cached !== undefined) {

@@ -35,6 +35,8 @@ const DEFAULTS = {
   maxSwaps: 0.25,
 } as const;
 
+/** Engines decode a rare token differently. */
+const MAX_MISSPELT_SHARE = 0.25;
 const PROMPTS_REPEATED = 8;
 const MAX_FAILED_REQUESTS = 3;
 
@@ -68,12 +70,10 @@ export async function checkParity(
 
     const misspelt = walks.filter(isMisspelt).length;
     const message = `In ${plural(misspelt, 'prompt')} the tokens agree and the text does not.`;
-    if (misspelt > 0 && !hidesChoice)
-      examiner.notes.add(`${message} The server may decode tokens differently.`);
-    const failures =
-      misspelt > 0 && hidesChoice
-        ? [`${message} The server did not take its likeliest token.`]
-        : [];
+    // Where the choice is hidden, only the text shows that another token was taken.
+    const isWrong = misspelt > (hidesChoice ? 0 : MAX_MISSPELT_SHARE * walks.length);
+    if (misspelt > 0 && !isWrong) examiner.notes.add(message);
+    const failures = isWrong ? [message] : [];
     modes.push({
       ...mode,
       ...judgeMode(walks, options, failures, errors),

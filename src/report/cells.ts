@@ -1,4 +1,5 @@
 /** The tables of cells, with the audit's findings. */
+
 import { groupBy } from '../base/collections.ts';
 import { formatCount, formatNumber } from '../base/format.ts';
 import {
@@ -9,7 +10,8 @@ import {
   type Statistic,
 } from '../schema/metrics.ts';
 import type { Cell, Finding, Verdict } from '../schema/run.ts';
-import { describeLoad } from '../schema/settings.ts';
+import { describeLoad, isOpenLoop } from '../schema/settings.ts';
+import { detailSections } from './details.ts';
 import { type Column, type Note, numbers, type Section, type Tone, words } from './section.ts';
 
 const TONES: Record<Verdict | Finding['severity'], Tone> = {
@@ -48,7 +50,7 @@ function describeSuccesses({ requests: { ok, sent } }: Cell): string | undefined
 }
 
 function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
-  const isOpenLoop = cells.some((cell) => cell.load.rate !== undefined);
+  const isOpen = cells.some((cell) => isOpenLoop(cell.load));
   const thinksFirst = cells.some(
     ({ metrics }) => metrics.first_answer_ms?.p50 !== metrics.ttft_ms?.p50,
   );
@@ -60,13 +62,15 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
     namesServers && { ...words('Server'), valueIn: (cell) => cell.server },
     isRepeated && { ...numbers('Trials', '', 0), valueIn: (cell) => String(cell.trials.length) },
     { ...numbers('OK'), valueIn: describeSuccesses },
+    scalar('highest_rate_per_s'),
+    scalar('highest_concurrency'),
     scalar('requests_per_s', 6),
     scalar('goodput_per_s'),
     scalar('slo_met_percent', 8),
     scalar('output_tokens_per_s'),
     scalar('steady_output_tokens_per_s', 4),
     statistic('user_tokens_per_s', 'p50', 2),
-    isOpenLoop && statistic('wait_ms', 'p99', 9),
+    isOpen && statistic('wait_ms', 'p99', 9),
     statistic('ttft_ms', 'p50'),
     statistic('ttft_ms', 'p99', 10),
     thinksFirst && statistic('first_answer_ms', 'p50', 5),
@@ -74,7 +78,7 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
     statistic('tpot_ms', 'p99', 7),
     statistic('itl_ms', 'p99', 1),
     statistic('e2e_ms', 'p50', 3),
-    isOpenLoop && statistic('e2e_from_due_ms', 'p50', 3),
+    isOpen && statistic('e2e_from_due_ms', 'p50', 3),
     statistic('client_delay_ms', 'mean', 11),
     { ...words('Verdict'), valueIn: (cell) => cell.verdict },
   ];
@@ -124,15 +128,16 @@ function gatherFindings(cells: Cell[], namesServers: boolean): Note[] {
 export function cellSections(all: Cell[]): Section[] {
   const namesServers = new Set(all.map((cell) => cell.server)).size > 1;
 
-  return [...groupBy(all, (cell) => cell.workload)].map(([workload, cells]) => {
+  return [...groupBy(all, (cell) => cell.workload)].flatMap(([workload, cells]) => {
     cells.sort(
       ({ load: a }, { load: b }) =>
-        (a.rate ?? 0) - (b.rate ?? 0) || (a.concurrency ?? 0) - (b.concurrency ?? 0),
+        (a.rate ?? a.speed ?? 0) - (b.rate ?? b.speed ?? 0) ||
+        (a.concurrency ?? 0) - (b.concurrency ?? 0),
     );
     const columns = columnsFor(cells, namesServers);
-    const scenario = cells[0]?.settings?.scenario ?? workload;
+    const scenario = cells[0]?.settings?.workload.name ?? workload;
 
-    return {
+    const own: Section = {
       title: workload === scenario ? workload : `${workload}: ${scenario}`,
       about: describeServers(cells),
       columns,
@@ -142,5 +147,6 @@ export function cellSections(all: Cell[]): Section[] {
       })),
       notes: gatherFindings(cells, namesServers),
     };
+    return [own, ...detailSections(workload, cells, namesServers)];
   });
 }

@@ -16,13 +16,20 @@ function evalSection(results: EvalResult[]): Section {
     title: 'Evals',
     about: [],
     columns: [
-      ...[words('Server'), words('Task'), words('Metric'), numbers('Score'), numbers('Std. error')],
+      ...[
+        words('Server'),
+        words('Eval'),
+        words('Task'),
+        words('Metric'),
+        numbers('Score'),
+        numbers('Std. error'),
+      ],
       ...[numbers('Samples', '', 1), numbers('Minimum'), words('For', 2), words('Outcome')],
     ],
     rows: results.flatMap(({ server, name, scores, outcome }) => {
       if (scores.length === 0) {
         return {
-          values: [server, name, ...Array(6).fill('-'), outcome],
+          values: [server, name, ...Array(7).fill('-'), outcome],
           tone: OUTCOME_TONES[outcome],
         };
       }
@@ -30,6 +37,7 @@ function evalSection(results: EvalResult[]): Section {
         values: [
           ...[
             server,
+            name,
             score.task,
             score.metric,
             score.value?.toFixed(3) ?? '-',

@@ -8,6 +8,8 @@ import { type Note, numbers, type Section, type Tone, words } from './section.ts
 
 /** The JSON holds the others. */
 const SHOWN = [
+  'highest_rate_per_s',
+  'highest_concurrency',
   'output_tokens_per_s',
   'goodput_per_s',
   'ttft_ms.p50',

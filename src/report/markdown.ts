@@ -29,7 +29,7 @@ function renderTable({ columns, rows }: Section): string {
     columns.map(({ isNumeric }) => (isNumeric ? '--:' : ':--')),
     ...rows.map(({ values, tone }) =>
       values.map(
-        (value, index) => (index === values.length - 1 ? MARKS[tone] : '') + inline(value),
+        (value, index) => (tone && index === values.length - 1 ? MARKS[tone] : '') + inline(value),
       ),
     ),
   ];

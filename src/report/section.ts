@@ -13,8 +13,8 @@ export interface Column {
 
 export interface Row {
   values: string[];
-  /** Of the last value, which is the row's verdict. */
-  tone: Tone;
+  /** Of the last value, if that is the row's verdict. */
+  tone?: Tone;
 }
 
 export interface Note {

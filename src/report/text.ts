@@ -53,8 +53,8 @@ function renderTable({ columns, rows }: Section, screen: Screen): string {
     });
   const body = rows.map(({ tone }, row) => {
     const texts = textsAt(row + 2);
-    const verdict = screen.paint(COLOURS[tone], texts.pop()?.trimEnd() ?? '');
-    return [...texts, verdict].join(GAP);
+    const last = texts.pop()?.trimEnd() ?? '';
+    return [...texts, tone ? screen.paint(COLOURS[tone], last) : last].join(GAP);
   });
   const details = textsAt(1).join(GAP).trimEnd();
   return [

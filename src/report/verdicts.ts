@@ -3,7 +3,7 @@ import type { Outcome } from '../schema/checks.ts';
 import type { Run, Verdict } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 
-export type Judged = Partial<Pick<Run, 'cells' | 'checks' | 'gates' | 'findings'>>;
+export type Judged = Partial<Pick<Run, 'cells' | 'checks' | 'gates' | 'comparisons' | 'findings'>>;
 
 export interface Ruled {
   group: 'cell' | 'check' | 'gate' | 'run';
@@ -25,6 +25,7 @@ export function verdictsOf({
   cells = [],
   checks = [],
   gates = [],
+  comparisons = [],
   findings = [],
 }: Judged): Ruled[] {
   return [
@@ -39,6 +40,14 @@ export function verdictsOf({
         message: said.join('\n'),
       };
     }),
+    ...(cells.length > 0 ? [] : comparisons.filter(({ suspect }) => suspect)).map(
+      (cell): Ruled => ({
+        group: 'cell',
+        name: describeCell(cell),
+        outcome: 'suspect',
+        message: 'The audit found a side suspect.',
+      }),
+    ),
     ...checks.map(
       ({ server, kind, name, outcome, message }): Ruled => ({
         group: 'check',

@@ -8,9 +8,9 @@ import { type Attempt, keyOf } from '../store/attempts.ts';
 import type { RunFolder } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import type { PlannedTrial } from '../suite/passes.ts';
+import { measureCell } from './search.ts';
 import { findingOf, type Session, type Station } from './station.ts';
-import { checkLengths } from './target.ts';
-import { measureTrial } from './trial.ts';
+import { checkLengths } from './work.ts';
 
 export interface Bench {
   folder: RunFolder;
@@ -26,22 +26,29 @@ export async function attemptTrial(
   station: Station,
   { signal, ...bench }: Bench,
 ): Promise<Attempt | undefined> {
-  const { settings } = planned;
+  const { settings, source: workload } = planned;
   const cell = identityOf(planned);
   try {
     const session = await station.open(settings);
     const target = await session.targetFor(settings);
-    await checkLengths(target, [settings]);
+    await checkLengths(target, workload, [settings]);
 
     // A second try must not write over the records of a first that is still on file.
     const recordsFile = `records/${keyOf(cell)}-${round}-${randomBytes(2).toString('hex')}.jsonl`;
-    const plan = { ...bench, cell, round, settings, target, recordsFile };
-    const trial = { ...(await measureTrial(plan, session.controls)), launch: session.facts };
+    const plan = { ...bench, cell, round, settings, workload, target, recordsFile, isTagged: true };
+    const checkLogs = session.launch.expectLogs(cell.workload);
+    const trial = { ...(await measureCell(plan, session.controls)), launch: session.facts };
     if (signal.aborted)
       return trial.requests.ok > 0 ? { cell, round, trial, isWhole: false } : undefined;
 
     const breakage = await breakageIn(trial, session, station);
-    if (!breakage) return { cell, round, trial, isWhole: true };
+    if (!breakage) {
+      const checked = await checkLogs().then(
+        () => trial,
+        (silence: LaunchError) => blame(trial, silence),
+      );
+      return { cell, round, trial: checked, isWhole: true };
+    }
     await station.stop({ isExplained: true });
     if (trial.requests.ok === 0 && breakage.code !== 'server-unresponsive') throw breakage;
     return { cell, round, trial: blame(trial, breakage), isWhole: false };

@@ -9,11 +9,13 @@ import {
   type Entry,
   entriesOf,
   groupSeries,
+  hardwareOf,
   matchSeries,
   type Pair,
   type Series,
 } from '../gate/series.ts';
-import type { Run } from '../schema/run.ts';
+import { isUntrusted, type Run } from '../schema/run.ts';
+import { describeCell } from '../schema/settings.ts';
 import { readStore } from '../store/read.ts';
 
 export interface Shelf {
@@ -70,20 +72,41 @@ async function runsOfCommit(ref: string, shelf: Shelf): Promise<Run[]> {
   throw new UsageError(`${shelf.store} holds no complete run of a clean checkout of ${ref}.`);
 }
 
-/** `history` or `history:N` stands alone. Anything else is for `readRuns`. */
+/** `history`, `history:N` or `history:DATE` stands alone. Anything else is for `readRuns`. */
 export async function openBaseline(names: string[], shelf: Shelf): Promise<Matcher> {
-  const [isHistory, nights] =
+  const [isHistory, detail] =
     (names.length === 1 && /^history(?::(.*))?$/.exec(names[0] ?? '')) || [];
   if (isHistory) {
-    const count = nights === undefined ? DEFAULT_NIGHTS : parseCount(nights, 2, 1000);
-    const runs = storedRuns(shelf).filter(({ status }) => status === 'complete');
-    return (candidates) => matchHistory(runs, candidates, count);
+    const since = /^\d{4}-\d\d-\d\d$/.test(detail ?? '') ? detail : undefined;
+    const count = detail === undefined || since ? DEFAULT_NIGHTS : parseCount(detail, 2, 365);
+    const runs = storedRuns(shelf).filter(
+      ({ status, provenance }) => status === 'complete' && provenance.started_at >= (since ?? ''),
+    );
+    return (candidates, keeps = () => true) => matchHistory(runs, candidates, count, keeps);
   }
 
   const entries = entriesOf(await readRuns(names, shelf)).filter(
     ({ cell }) => cell.verdict !== 'skipped',
   );
+  const isFound = names.some((name) => name.startsWith('commit:'));
   const name = names.length === 1 ? String(names[0]) : 'the baseline';
-  return (candidates, keeps = () => true) =>
-    matchSeries(groupSeries(entries.filter(keeps)), candidates, name);
+  return (candidates, keeps = () => true) => {
+    const kept = entries.filter(keeps);
+    return matchSeries(groupSeries(isFound ? fitting(kept, candidates) : kept), candidates, name);
+  };
+}
+
+/** Of runs that nobody picked by hand: not the candidate's own, on its hardware, and trusted if any is. */
+function fitting(entries: Entry[], candidates: Series[]): Entry[] {
+  const own = candidates.flatMap((series) => series.entries);
+  const [ids, hardware] = [own.map(({ run }) => run.id), own.map(hardwareOf)].map(
+    (values) => new Set(values),
+  );
+  const others = entries.filter(
+    (entry) => !ids?.has(entry.run.id) && hardware?.has(hardwareOf(entry)),
+  );
+  const trusted = new Set(
+    others.filter(({ cell }) => !isUntrusted(cell)).map(({ cell }) => describeCell(cell)),
+  );
+  return others.filter(({ cell }) => !isUntrusted(cell) || !trusted.has(describeCell(cell)));
 }

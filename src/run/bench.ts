@@ -1,71 +1,138 @@
 /** Measures a server that is already running, under each of a list of loads. */
 import { ServerError } from '../base/errors.ts';
 import { splitSecrets } from '../base/secrets.ts';
+import { judgePairs } from '../gate/judge.ts';
+import { entriesOf, seriesFrom } from '../gate/series.ts';
 import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
 import { chooseThreadCount, Threads } from '../load/threads.ts';
 import { unmeasured } from '../metrics/assessment.ts';
+import { withCosts } from '../metrics/observed.ts';
 import { fingerprintOf, routeOf } from '../schema/fingerprint.ts';
 import type { ParsedBenchOptions } from '../schema/options.ts';
 import { resolveSettings } from '../schema/resolve.ts';
-import { type CellIdentity, measurementOf } from '../schema/run.ts';
-import type { CellSettings } from '../schema/settings.ts';
+import { measurementOf, type Run } from '../schema/run.ts';
+import { parseScenario } from '../schema/scenario.ts';
+import { type CellSettings, loadOf } from '../schema/settings.ts';
 import { newRun } from '../store/new-run.ts';
 import { asStored, type StoredRun } from '../store/read.ts';
 import { saveRun } from '../store/run-folder.ts';
 import { tokenizerFiles } from '../tokenizer/files.ts';
-import { loadTokenizer } from '../tokenizer/tokenizer.ts';
+import { loadTokenizer, type Tokenizer } from '../tokenizer/tokenizer.ts';
 import { type Endpoint, resolveEndpoint } from '../wire/endpoint.ts';
+import { metricsEndpointOf } from '../wire/prometheus.ts';
+import { openWorkload } from '../workload/open.ts';
+import type { Workload } from '../workload/outline.ts';
 import type { Controls } from './progress.ts';
 import { gatherProvenance } from './provenance.ts';
-import { checkLengths, prepareTarget, type Target } from './target.ts';
-import { measureTrial } from './trial.ts';
+import { measureCell } from './search.ts';
+import { prepareTarget, type Target } from './target.ts';
+import { checkLengths } from './work.ts';
+
+interface BenchPlan {
+  workload: Workload;
+  cells: CellSettings[];
+  tokenizer?: Tokenizer;
+}
+
+const DEFAULT_SCENARIO = 'D(256,128)';
+
+export async function planBench(
+  options: ParsedBenchOptions,
+  { env, signal, onProgress }: Controls,
+): Promise<BenchPlan> {
+  const { dataset, mix, tokenizer: source } = options;
+  const usual = dataset === undefined && !mix ? parseScenario(DEFAULT_SCENARIO) : undefined;
+  const workload = await openWorkload({ ...options, scenario: options.scenario ?? usual }, '.');
+  for (const message of workload.remarks) onProgress({ kind: 'notice', message });
+
+  const cells = resolveSettings(workload, options, { ...options, gates: options });
+  if (
+    cells.some(({ load }) => (load.requests ?? 0) > (workload.requests ?? Number.POSITIVE_INFINITY))
+  ) {
+    onProgress({
+      kind: 'notice',
+      message: `It holds only ${workload.requests} requests, so its rows will be reused.`,
+    });
+  }
+  return {
+    workload,
+    cells,
+    tokenizer: source
+      ? await loadTokenizer(source, tokenizerFiles(source, env, signal))
+      : undefined,
+  };
+}
 
 export async function bench(options: ParsedBenchOptions, controls: Controls): Promise<StoredRun> {
-  const cells = resolveSettings(options.scenario, options, options);
   const endpoint = resolveEndpoint(options, controls.env);
+  const plan = await planBench(options, controls);
+  const { workload, cells } = plan;
   const fileLimit = readFileLimit();
-  for (const { load } of cells) {
+  for (const { load } of cells)
     checkFileLimit(load, chooseThreadCount(load, options.threads), fileLimit);
-  }
 
   const threads = new Threads();
   try {
     const [provenance, target] = await Promise.all([
       gatherProvenance('.'),
-      prepare(options, endpoint, cells, controls),
+      prepare(options, endpoint, plan, controls),
     ]);
     const { run, folder } = newRun(options.out, provenance);
+    const model = target instanceof ServerError ? options.model : target.engine.model;
+    const route = { ...routeOf({ ...options, url: endpoint.url }), model };
 
     for (const [index, settings] of cells.entries()) {
-      const model = target instanceof ServerError ? options.model : target.engine.model;
-      const cell = identify(endpoint, { ...options, model }, settings);
-      const described = { simulated: false, settings: splitSecrets(settings).visible };
-
+      const cell = {
+        server: endpoint.host,
+        workload: workload.settings.name,
+        load: loadOf(settings.load),
+        fingerprint: fingerprintOf(route, settings),
+      };
+      const described = {
+        simulated: false,
+        labels: options.labels,
+        settings: splitSecrets(settings).visible,
+      };
       if (target instanceof ServerError) {
-        const { message } = target;
-        const measurement = unmeasured({ code: 'server-not-ready', severity: 'failed', message });
+        const measurement = unmeasured({
+          code: 'server-not-ready',
+          severity: 'failed',
+          message: target.message,
+        });
         run.cells.push({ ...cell, ...measurement, ...described, trials: [] });
         continue;
       }
 
-      const trial = await measureTrial(
-        {
-          ...{ cell, settings, target, threads, folder },
+      const trialPlan = {
+        ...{
+          cell,
+          settings,
+          workload,
+          target,
+          threads,
+          folder,
           round: 1,
           threadCount: options.threads,
-          salt: options.salt && `${options.salt}-${index + 1}`,
-          recordsFile: `records/${index + 1}.jsonl`,
         },
-        controls,
-      );
+        isTagged: cells.length > 1 || settings.search !== undefined,
+        salt: options.salt && `${options.salt}-${index + 1}`,
+        recordsFile: `records/${index + 1}.jsonl`,
+      };
+      const trial = withCosts(await measureCell(trialPlan, controls), options.labels);
       controls.onProgress({ kind: 'measured', cell, measurement: trial });
-      described.simulated = trial.engine.simulated;
-      run.cells.push({ ...cell, ...measurementOf(trial), ...described, trials: [trial] });
+      run.cells.push({
+        ...cell,
+        ...measurementOf(trial),
+        ...described,
+        simulated: trial.engine.simulated,
+        trials: [trial],
+      });
       if (controls.signal.aborted) break;
       saveRun(folder, run);
     }
 
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
+    run.gates = gatesOn(run, options);
     saveRun(folder, run);
     return { run: asStored(run), folder };
   } finally {
@@ -73,41 +140,39 @@ export async function bench(options: ParsedBenchOptions, controls: Controls): Pr
   }
 }
 
+function gatesOn(run: Run, options: ParsedBenchOptions): Run['gates'] {
+  const pairs = entriesOf([run]).map((entry) => ({
+    candidate: seriesFrom([entry]),
+    baselineName: '',
+  }));
+  const { gates } = judgePairs(pairs, () => options);
+  return gates.length > 0 ? gates : undefined;
+}
+
 /** A server that is there but cannot generate is a result. Any other problem is the user's. */
 async function prepare(
   options: ParsedBenchOptions,
   endpoint: Endpoint,
-  cells: CellSettings[],
+  { workload, cells, tokenizer }: BenchPlan,
   controls: Controls,
 ): Promise<Target | ServerError> {
-  const { dialect, model, startupTimeout: startupMs, tokenizer: source } = options;
+  const { dialect, model, startupTimeout: startupMs, power } = options;
   const { request } = cells[0] as CellSettings;
-  const tokenizer = source
-    ? await loadTokenizer(source, tokenizerFiles(source, controls.env, controls.signal))
-    : undefined;
-
+  const watching = {
+    metricsEndpoint: metricsEndpointOf(options.metricsUrl, endpoint),
+    power: power === undefined ? undefined : { command: power, env: controls.env },
+  };
   try {
     controls.onProgress({ kind: 'status', message: `Asking ${endpoint.url} for a token` });
-    const approach = { endpoint, dialect, model, request, startupMs };
-    const target = await prepareTarget(approach, tokenizer, controls);
-    await checkLengths(target, cells);
+    const target = await prepareTarget(
+      { endpoint, dialect, model, request, startupMs, ...watching },
+      tokenizer,
+      controls,
+    );
+    await checkLengths(target, workload, cells);
     return target;
   } catch (error) {
     if (error instanceof ServerError) return error;
     throw error;
   }
-}
-
-function identify(
-  { host, url }: Endpoint,
-  options: ParsedBenchOptions,
-  settings: CellSettings,
-): CellIdentity {
-  const { concurrency, rate } = settings.load;
-  return {
-    server: host,
-    workload: settings.scenario,
-    load: { concurrency, rate },
-    fingerprint: fingerprintOf({ ...routeOf({ ...options, url }), model: options.model }, settings),
-  };
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { UsageError } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
 import { judgePairs } from '../gate/judge.ts';
@@ -13,6 +14,8 @@ export async function compare(
 ): Promise<CompareResult> {
   const { baselineServer, candidateServer } = options;
   const shelf = { ...reader, store: options.out, folder: '.' };
+  if (options.baseline[0]?.startsWith('history') && !existsSync(options.out))
+    throw new UsageError(`there is no store ${options.out}. Name it with --out.`);
   const match = await openBaseline(options.baseline, shelf);
   const all = entriesOf(await readRuns(options.candidate, shelf));
 
@@ -36,8 +39,16 @@ export async function compare(
   const { comparisons, gates } = judgePairs(named, () => options);
   if (comparisons.length === 0 && gates.length === 0)
     throw new UsageError('the baseline holds nothing to compare with.');
-  const passed = gates.every(({ outcome }) => outcome !== 'failed' && outcome !== 'not-comparable');
-  return asStored({ passed, comparisons, gates });
+  const outcome =
+    (['failed', 'not-comparable', 'inconclusive'] as const).find((worse) =>
+      gates.some((gate) => gate.outcome === worse),
+    ) ?? 'passed';
+  return asStored({
+    passed: outcome === 'passed' || outcome === 'inconclusive',
+    outcome,
+    comparisons,
+    gates,
+  });
 }
 
 function requireServer(name: string | undefined, side: string, known: string[]): void {

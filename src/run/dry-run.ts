@@ -1,15 +1,19 @@
 /** The work that `bench` would send, worked out without a server. */
+import { sumOf } from '../base/collections.ts';
 import { UsageError } from '../base/errors.ts';
-import { dueTimesMs } from '../load/schedule.ts';
 import type { ParsedBenchOptions } from '../schema/options.ts';
-import { resolveSettings } from '../schema/resolve.ts';
-import { parseScenario } from '../schema/scenario.ts';
-import type { CellSettings, Load } from '../schema/settings.ts';
-import { lengthsOf } from '../workload/lengths.ts';
+import { type CellSettings, isOpenLoop, type Load, loadOf } from '../schema/settings.ts';
+import type { Tokenizer } from '../tokenizer/tokenizer.ts';
+import type { Workload } from '../workload/outline.ts';
+import { planBench } from './bench.ts';
+import type { Controls } from './progress.ts';
+import { scheduleOf } from './work.ts';
 
 interface Work {
   requests: number;
-  tokens: { input: number; output: number };
+  conversations: number;
+  /** `estimated`: a dataset's text was counted without a tokenizer. */
+  tokens: { input: number; output: number; estimated?: true };
   /** From the first arrival to the last, in an open loop. */
   span_s?: number;
 }
@@ -19,45 +23,54 @@ export interface DryRun extends Work {
   cells: (Work & { workload: string; load: Load })[];
 }
 
-const MAX_REQUESTS_DRAWN = 10_000_000;
+const MAX_REQUESTS_DRAWN = 20_000_000;
 
-export function dryRun(options: ParsedBenchOptions): DryRun {
-  const cells = resolveSettings(options.scenario, options, options).map((settings) => ({
-    workload: settings.scenario,
-    load: { concurrency: settings.load.concurrency, rate: settings.load.rate },
-    ...drawWork(settings),
+export async function dryRun(options: ParsedBenchOptions, controls: Controls): Promise<DryRun> {
+  const { workload, cells: planned, tokenizer } = await planBench(options, controls);
+  const cells = planned.map((settings) => ({
+    workload: workload.settings.name,
+    load: loadOf(settings.load),
+    ...drawWork(workload, settings, tokenizer),
   }));
-
-  const total = (amountOf: (work: Work) => number): number =>
-    cells.reduce((sum, cell) => sum + amountOf(cell), 0);
   return {
-    requests: total((work) => work.requests),
+    requests: sumOf(cells, (work) => work.requests),
+    conversations: sumOf(cells, (work) => work.conversations),
     tokens: {
-      input: total((work) => work.tokens.input),
-      output: total((work) => work.tokens.output),
+      input: sumOf(cells, (work) => work.tokens.input),
+      output: sumOf(cells, (work) => work.tokens.output),
+      estimated: cells[0]?.tokens.estimated,
     },
-    span_s: options.rate && total((work) => work.span_s ?? 0),
+    span_s: cells[0]?.span_s === undefined ? undefined : sumOf(cells, (work) => work.span_s ?? 0),
     cells,
   };
 }
 
-function drawWork({ scenario, seed, load }: CellSettings): Work {
-  if (load.rate === undefined && load.requests === undefined) {
+function drawWork(
+  workload: Workload,
+  settings: CellSettings,
+  tokenizer: Tokenizer | undefined,
+): Work {
+  const { load } = settings;
+  if (load.search)
+    throw new UsageError('the loads of a search depend on the server, so it has no dry run.');
+  if (!isOpenLoop(load) && load.requests === undefined) {
     throw new UsageError(
       'how many requests a closed loop sends in a given time depends on the server. For a dry run, add --requests.',
     );
   }
 
-  const nextLengths = lengthsOf(parseScenario(scenario), seed);
-  const work: Work = { requests: 0, tokens: { input: 0, output: 0 } };
-  for (const dueMs of dueTimesMs(load, seed)) {
-    if (++work.requests > MAX_REQUESTS_DRAWN) {
+  const work: Work = { requests: 0, conversations: 0, tokens: { input: 0, output: 0 } };
+  for (const { dueMs, turns } of scheduleOf(workload, settings, load, tokenizer)) {
+    work.conversations++;
+    work.requests += turns.length;
+    if (work.requests > MAX_REQUESTS_DRAWN)
       throw new UsageError(`a dry run draws at most ${MAX_REQUESTS_DRAWN} requests for a load.`);
+    for (const turn of turns) {
+      work.tokens.input += turn.inputTokens;
+      work.tokens.output += turn.outputTokens;
+      if (turn.messages && turn.isEstimated) work.tokens.estimated = true;
     }
-    const { inputTokens, outputTokens } = nextLengths();
-    work.tokens.input += inputTokens;
-    work.tokens.output += outputTokens;
-    if (dueMs !== undefined) work.span_s = dueMs / 1000;
+    if (dueMs !== undefined) work.span_s = Math.round(1e4 * dueMs) / 1e7;
   }
   return work;
 }

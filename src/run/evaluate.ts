@@ -1,9 +1,11 @@
 /** Runs an eval's command against a live server, and judges the results that it writes. */
-import { mkdirSync, mkdtempSync } from 'node:fs';
+
+import { mkdirSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { glob } from 'tinyglobby';
 import { type JsonObject, parseObject, withoutPythonNumbers } from '../base/json.ts';
-import { readTextFile } from '../base/text-file.ts';
+import { redact, splitSecrets } from '../base/secrets.ts';
+import { readTextFile, replaceFile } from '../base/text-file.ts';
 import { describeScore, judgeScores } from '../gate/scores.ts';
 import type { Subject } from '../parity/client.ts';
 import type { EvalResult } from '../schema/checks.ts';
@@ -54,7 +56,9 @@ export async function evaluate(
     timeoutMs: settings.timeout ?? DEFAULT_EVAL_MS,
   };
   try {
-    await runTask(task, site, watch);
+    await runTask(task, site, watch).finally(() =>
+      blankSecrets(folder, [...subject.endpoint.secrets, ...splitSecrets(task.env).secrets]),
+    );
   } catch (error) {
     if (!(error instanceof LaunchError) || watch.signal.aborted) throw error;
     return { outcome: 'failed', message: `There is no score. ${error.message}`, scores: [] };
@@ -71,7 +75,7 @@ export async function evaluate(
 
   const scores = judgeScores(files, thresholds);
   const failed = scores.filter(({ outcome }) => outcome === 'failed');
-  if (scores.length === 0) {
+  if (scores.length === 0 || files.length === 0) {
     const what =
       files.length === 0
         ? 'wrote no results*.json under $RESULTS'
@@ -109,4 +113,16 @@ function harness(
       ...args,
     },
   };
+}
+
+/** A harness echoes its settings into its results, and a store travels as a CI artifact. */
+async function blankSecrets(folder: string, secrets: string[]): Promise<void> {
+  for (const file of await glob('**/*.{json,jsonl,yaml,txt,log}', {
+    cwd: folder,
+    absolute: true,
+  })) {
+    const text = readFileSync(file, 'utf8');
+    const blanked = redact(text, secrets);
+    if (blanked !== text) replaceFile(file, blanked);
+  }
 }

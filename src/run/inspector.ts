@@ -116,7 +116,7 @@ export class Inspector {
     const load = { ...settings, prompts: this.#inFolder(settings.prompts) };
     const measured = await measureAcceptance(
       { ...subject, body: { ...subject.body, ...body } },
-      launch.metricsEndpoint(),
+      launch.watching().metricsEndpoint ?? subject.endpoint,
       load,
       watch,
     );

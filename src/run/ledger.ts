@@ -3,6 +3,7 @@
 import { now } from '../base/clock.ts';
 import { splitSecrets } from '../base/secrets.ts';
 import { unmeasured } from '../metrics/assessment.ts';
+import { withCosts } from '../metrics/observed.ts';
 import { poolRounds } from '../metrics/pool.ts';
 import { Samples } from '../metrics/samples.ts';
 import { type CheckIdentity, type CheckResult, isJudged } from '../schema/checks.ts';
@@ -154,7 +155,7 @@ export class Ledger {
       [first, ...later],
       settings,
       async ({ records, requests }) => {
-        const samples = new Samples(settings.slo);
+        const samples = new Samples(settings);
         samples.requests.unsent = requests.unsent;
         for await (const record of readRecords(this.folder, records)) samples.add(record);
         return samples;
@@ -171,12 +172,12 @@ export class Ledger {
 function cellOf({ server, planned }: Entry, measurement: Measurement, trials: Trial[]): Cell {
   return {
     ...identityOf(planned),
-    ...measurement,
+    ...withCosts(measurement, server.labels),
     simulated: trials.some((trial) => trial.engine.simulated),
     synthetic_acceptance: server.syntheticLength,
     labels: server.labels,
     variables: splitSecrets(server.variables).visible,
     settings: splitSecrets(planned.settings).visible,
-    trials,
+    trials: trials.map((trial) => withCosts(trial, server.labels)),
   };
 }

@@ -47,7 +47,7 @@ export async function plan(file: string, options: ParsedPlanOptions): Promise<Pl
     server.cells.map((cell) => ({
       ...identityOf(cell),
       trials: repeats,
-      longest_s: (repeats * longestTrialMs(cell.settings)) / 1000,
+      longest_s: (repeats * longestTrialMs(cell)) / 1000,
       labels: server.labels,
       settings: splitSecrets(cell.settings).visible,
     })),
@@ -78,6 +78,7 @@ export async function plan(file: string, options: ParsedPlanOptions): Promise<Pl
 
   return {
     cells,
+    remarks: suite.remarks,
     checks: checks.map(checkIdentityOf),
     servers: Object.fromEntries(servers.map((server) => [server.name, recipesOf(server)])),
     launches: passes.filter(({ spec }) => spec.processes.length > 0).length + references.size,

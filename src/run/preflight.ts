@@ -7,8 +7,8 @@ import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
 import { chooseThreadCount } from '../load/threads.ts';
 import { readReference } from '../parity/reference-file.ts';
 import { portsMentionedIn, type ServerSpec, wordsOf } from '../schema/server.ts';
+import { endpointOf } from '../server/address.ts';
 import { environmentFor } from '../server/child.ts';
-import { endpointOf } from '../server/launch.ts';
 import type { Selection } from './plan.ts';
 
 export function preflight({ suite, servers }: Selection, env: Environment): void {

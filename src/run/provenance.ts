@@ -71,7 +71,9 @@ export async function describeSuite(
     set: set.map((assignment) => {
       const [path = ''] = assignment.split('=');
       const isPlain =
-        /=[\d\s.,[\]%a-z]{0,16}$/.test(assignment) && !isSecretName(path) && !/headers/.test(path);
+        /^[^=]*=[\d\s.,[\]%a-z]{0,16}$/.test(assignment) &&
+        !isSecretName(path) &&
+        !/headers/.test(path);
       return isPlain ? assignment : `${path}=…`;
     }),
   };

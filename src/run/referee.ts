@@ -37,9 +37,10 @@ export class Referee {
   judge(run: Run): Partial<Judgement> {
     const { settings } = this.#suite;
     const { min, max } = repeatsOf(settings);
+    const yardsticks = new Set(this.#baselines.values());
     const judgement = judgePairs(
       this.#pairsIn(run),
-      (workload) => gatesOf(settings, workload),
+      ({ server, workload }) => gatesOf(settings, workload, yardsticks.has(server)),
       max - min + 1,
     );
     return judgement.comparisons.length + judgement.gates.length > 0 ? judgement : {};
@@ -71,7 +72,7 @@ export class Referee {
       return this.#stored(
         series,
         ({ run: other, cell }) => here.has(describeCell(cell)) || isRetired(other, cell),
-      ).filter(({ candidate }) => candidate || run.status === 'complete');
+      ).map((pair) => ({ ...pair, isRetired: true }));
     }
 
     const byName = groupBy<Series, string>(series, describeCell);

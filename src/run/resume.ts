@@ -33,6 +33,20 @@ export function resumeRun(
     return newRun(store, provenance);
   }
 
+  // What no fingerprint covers may have changed, so going on from there has to be asked for by name.
+  const machineOf = ({ host }: Provenance): string =>
+    JSON.stringify([host?.cpu, host?.accelerators]);
+  const { id, provenance: before } = earlier.run;
+  const upheaval =
+    (before.commit !== provenance.commit && 'commit') ||
+    (machineOf(before) !== machineOf(provenance) && 'hardware');
+  if (upheaval && named === undefined) {
+    tell(
+      `The ${upheaval} has changed since ${id}, so a new run starts. To keep its trials, name it: --resume ${id}`,
+    );
+    return newRun(store, provenance);
+  }
+
   const keys = new Set(
     plan.servers.flatMap(({ cells, checks }) => [...cells.map(keyOf), ...checks.map(checkKeyOf)]),
   );
@@ -40,11 +54,11 @@ export function resumeRun(
   const sameChecks = judged.filter((check) => keys.has(checkKeyOf(check)));
   const whole = readAttempts(earlier.folder).filter(({ isWhole }) => isWhole);
   const matching = whole.filter(({ cell }) => keys.has(keyOf(cell)));
-  const { id, provenance: before } = earlier.run;
   const kept = plural(matching.length, 'trial');
   const change =
     (matching.length + sameChecks.length < whole.length + judged.length && 'suite') ||
-    (before.commit !== provenance.commit && 'commit') ||
+    upheaval ||
+    (before.dirty !== provenance.dirty && 'checkout') ||
     (before.host?.name !== provenance.host?.name && 'host');
   if (!change) {
     tell(`Resuming ${id}, which has ${kept}.`);

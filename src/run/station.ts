@@ -174,7 +174,11 @@ export class Station {
           startupMs,
           isLaunched,
         };
-        return prepareTarget(approach, await this.#tokenizerOf({ request, tokenizer }), probing);
+        return prepareTarget(
+          { ...approach, ...launch.watching() },
+          await this.#tokenizerOf({ request, tokenizer }),
+          probing,
+        );
       });
 
     await targetFor(settings, launch.startupLeftMs).catch((error: unknown) => {

@@ -33,6 +33,7 @@ export async function runSuite(
   const selection = await selectCells(file, options);
   preflight(selection, controls.env);
   const { suite } = selection;
+  for (const message of suite.remarks) controls.onProgress({ kind: 'notice', message });
   const referee = await Referee.open(suite, options.out, (message) =>
     controls.onProgress({ kind: 'notice', message }),
   );

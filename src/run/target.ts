@@ -1,15 +1,14 @@
 /** A server that is ready to be measured with one kind of request. */
 import { randomUUID } from 'node:crypto';
-import { UsageError } from '../base/errors.ts';
-import { excerpt, formatCount } from '../base/format.ts';
+import { Memo } from '../base/collections.ts';
+import { excerpt } from '../base/format.ts';
 import { seededRandom } from '../base/random.ts';
 import type { Wire } from '../load/protocol.ts';
-import { dueTimesMs } from '../load/schedule.ts';
 import type { Engine } from '../schema/run.ts';
-import { parseScenario } from '../schema/scenario.ts';
-import type { CellSettings } from '../schema/settings.ts';
+import { type PowerSource, readPower } from '../server/power.ts';
 import type { Tokenizer } from '../tokenizer/tokenizer.ts';
 import { DIALECTS } from '../wire/dialects.ts';
+import type { Endpoint } from '../wire/endpoint.ts';
 import type { Outcome } from '../wire/exchange.ts';
 import { probe } from '../wire/probe.ts';
 import {
@@ -18,16 +17,22 @@ import {
   calibrateByTokenizer,
   probeText,
 } from '../workload/calibrate.ts';
-import { lengthsOf } from '../workload/lengths.ts';
-import { writePrompt } from '../workload/synthetic.ts';
+import { type Filler, naturalFiller, randomFiller } from '../workload/filler.ts';
+import type { Workload } from '../workload/outline.ts';
 import type { Controls } from './progress.ts';
 import { type Approach, reach } from './reach.ts';
 
-export interface Target {
+export interface Watching {
+  metricsEndpoint?: Endpoint;
+  power?: PowerSource;
+}
+
+export interface Target extends Watching {
   wire: Wire;
   engine: Engine;
   calibration: Calibration;
   tokenizer?: Tokenizer;
+  fillerFor(workload: Workload): Promise<Filler>;
   /** Sends a probe, and counts it in `engine`. Resolves to nothing if the server is faulty. */
   ask(text: string): Promise<Outcome | undefined>;
 }
@@ -36,11 +41,12 @@ export interface Target {
 const PROBE_TRIES = 2;
 
 export async function prepareTarget(
-  approach: Omit<Approach, 'probeText'>,
+  approach: Omit<Approach, 'probeText'> & Watching,
   tokenizer: Tokenizer | undefined,
   controls: Controls,
 ): Promise<Target> {
   const { endpoint, request } = approach;
+  if (approach.power) await readPower(approach.power);
   const random = seededRandom(randomUUID());
   const reached = await reach({ ...approach, probeText: () => probeText([], random) }, controls);
   const { shape, dialect } = reached;
@@ -85,54 +91,11 @@ export async function prepareTarget(
     reusesConnections: DIALECTS[dialect].reusesConnections,
     wantsText: tokenizer !== undefined,
   };
-  return { wire, engine, calibration, tokenizer, ask };
-}
-
-/** Of a load with no known count, this many requests are checked. */
-const MAX_REQUESTS_CHECKED = 20_000;
-
-/** Calibration has already sent prompts this long. */
-const KNOWN_TO_FIT_TOKENS = 128;
-
-/** Refuses lengths that the server cannot take, before any of these cells is measured. */
-export async function checkLengths(target: Target, cells: CellSettings[]): Promise<void> {
-  const { calibration, engine } = target;
-  let longestInput = 0;
-  let longestRequest = 0;
-  for (const { scenario, seed, load } of cells) {
-    const nextLengths = lengthsOf(parseScenario(scenario), seed);
-    const requests = Math.min(load.requests ?? MAX_REQUESTS_CHECKED, MAX_REQUESTS_CHECKED);
-    for (const _ of dueTimesMs({ ...load, requests }, seed)) {
-      const { inputTokens, outputTokens } = nextLengths();
-      longestInput = Math.max(longestInput, inputTokens);
-      longestRequest = Math.max(longestRequest, inputTokens + outputTokens);
-    }
-  }
-
-  const scenario = cells[0]?.scenario;
-  if (longestInput < calibration.baseTokens) {
-    throw new UsageError(
-      `${scenario} cannot be met: with its template, the shortest prompt is ${calibration.baseTokens} ` +
-        'tokens. Ask for longer prompts, or use the completions API.',
+  const fillers = new Memo<Promise<Filler>>();
+  const fillerFor = ({ corpus, settings }: Workload): Promise<Filler> =>
+    fillers.get(settings.filler ?? '', async () =>
+      corpus ? naturalFiller(corpus, calibration, tokenizer, count) : randomFiller(calibration),
     );
-  }
-
-  const advice = 'Shorten the scenario, or start the server with a longer context.';
-  if (engine.context_tokens !== undefined) {
-    if (longestRequest <= engine.context_tokens) return;
-    throw new UsageError(
-      `${scenario} needs up to ${formatCount(longestRequest)} tokens for a request, and the ` +
-        `server's context holds ${formatCount(engine.context_tokens)}. ${advice}`,
-    );
-  }
-  if (longestInput <= KNOWN_TO_FIT_TOKENS) return;
-
-  const { text } = writePrompt(longestInput, calibration, seededRandom(randomUUID()));
-  const failure = (await target.ask(text))?.failure;
-  if (failure && [400, 413, 422].includes(failure.http_status ?? 0)) {
-    const tokens = formatCount(longestInput);
-    throw new UsageError(
-      `the server refused a prompt of ${tokens} tokens (${failure.message}). ${advice}`,
-    );
-  }
+  const { metricsEndpoint, power } = approach;
+  return { wire, engine, calibration, tokenizer, metricsEndpoint, power, fillerFor, ask };
 }

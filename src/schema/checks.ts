@@ -123,6 +123,8 @@ export function checkIdentityOf({ kind, server, name, fingerprint }: CheckIdenti
   return { kind, server, name, fingerprint };
 }
 
-export function isJudged({ outcome }: { outcome: Outcome }): boolean {
-  return outcome === 'passed' || outcome === 'failed';
+/** An eval without scores has failed, and is still worth another try. */
+export function isJudged(result: CheckResult): boolean {
+  const isScored = result.kind !== 'eval' || result.scores.some(({ value }) => value !== undefined);
+  return isScored && (result.outcome === 'passed' || result.outcome === 'failed');
 }

@@ -22,6 +22,8 @@ export interface Comparison extends CellName {
   baseline: string;
   trials: { baseline: number; candidate: number };
   paired: boolean;
+  /** Whether the audit doubts a side. */
+  suspect: boolean;
   /** Why it is not comparable. */
   obstacle?: string;
   notes: string[];
@@ -51,6 +53,8 @@ export interface Judgement {
 export interface CompareResult extends Judgement {
   /** No gate failed, and every cell could be compared. */
   passed: boolean;
+  /** The worst of its gates'. Unlike `passed`, this tells an inconclusive comparison apart. */
+  outcome: Outcome;
 }
 
 export interface HistoryPoint {

@@ -10,7 +10,13 @@ const METHOD_VERSION = 1;
 
 /** A hash of everything that decides what a cell runs. How it is judged plays no part. */
 export function fingerprintOf(server: object, settings: CellSettings): string {
-  const { slo, audit, ...work } = settings;
+  const { slo, audit, counters, ...rest } = settings;
+  // A search's SLO decides its loads. A dataset's name decides nothing.
+  const work = {
+    ...rest,
+    slo: rest.search && slo,
+    workload: { ...rest.workload, name: undefined },
+  };
   return hashOf({ method: METHOD_VERSION, server, work });
 }
 

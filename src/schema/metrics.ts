@@ -20,8 +20,37 @@ export const DISTRIBUTIONS = {
   client_delay_ms: { label: 'Client', unit: 'ms', better: 'lower' },
 } as const satisfies Record<string, MetricInfo>;
 
+/** Metrics of a trial that its records do not give. A cell has their mean. */
+export const OBSERVED = {
+  highest_rate_per_s: { label: 'Highest', unit: 'req/s', better: 'higher' },
+  highest_concurrency: { label: 'Highest', unit: 'users', better: 'higher' },
+  server_running_mean: { label: 'Running', unit: 'mean', better: 'higher' },
+  server_queue_mean: { label: 'Queue', unit: 'mean', better: 'lower' },
+  server_queue_max: { label: 'Queue', unit: 'max', better: 'lower' },
+  kv_use_max_percent: { label: 'KV use', unit: 'max %', better: 'lower' },
+  server_cache_hit_percent: { label: 'Server hits', unit: '%', better: 'higher' },
+  acceptance_length: { label: 'Acceptance', unit: 'tokens', better: 'higher' },
+  power_w: { label: 'Power', unit: 'W', better: 'lower' },
+  joules_per_output_token: { label: 'Energy', unit: 'J/output tok', better: 'lower' },
+  joules_per_total_token: { label: 'Energy', unit: 'J/total tok', better: 'lower' },
+} as const satisfies Record<string, MetricInfo>;
+
 /** Metrics with one value for a trial. */
 export const SCALARS = {
+  ...OBSERVED,
+  cache_hit_percent: { label: 'Hits', unit: '%', better: 'higher' },
+  ideal_cache_hit_percent: { label: 'Ideal hits', unit: '%', better: 'higher' },
+  cold_ttft_ms: { label: 'Cold TTFT', unit: 'ms', better: 'lower' },
+  warm_ttft_ms: { label: 'Warm TTFT', unit: 'ms', better: 'lower' },
+  cold_ms_per_request: { label: 'Cold round', unit: 'ms', better: 'lower' },
+  warm_ms_per_request: { label: 'Warm round', unit: 'ms', better: 'lower' },
+  warm_cache_hit_percent: { label: 'Warm hits', unit: '%', better: 'higher' },
+  ttft_speedup: { label: 'TTFT gain', unit: 'times', better: 'higher' },
+  round_speedup: { label: 'Round gain', unit: 'times', better: 'higher' },
+  output_tokens_per_s_per_gpu: { label: 'Output', unit: 'tok/s/GPU', better: 'higher' },
+  total_tokens_per_s_per_gpu: { label: 'Total', unit: 'tok/s/GPU', better: 'higher' },
+  cost_per_million_output_tokens: { label: 'Cost', unit: 'per M output', better: 'lower' },
+  cost_per_million_total_tokens: { label: 'Cost', unit: 'per M total', better: 'lower' },
   requests_per_s: { label: 'Rate', unit: 'req/s', better: 'higher' },
   sent_per_s: { label: 'Sent', unit: 'req/s', better: 'higher' },
   output_tokens_per_s: { label: 'Output', unit: 'tok/s', better: 'higher' },
@@ -44,15 +73,25 @@ export type Distribution = Partial<Record<Statistic | 'n', number>>;
 /** A figure without samples is absent, never 0. */
 export type Metrics = { [Name in DistributionName]?: Distribution } & {
   [Name in ScalarName]?: number;
+} & {
+  /** How much each of the server's counters grew, where a gate names it as `counter.NAME`. */
+  counter?: Record<string, number>;
 };
 
-const INFO = new Map<string, MetricInfo>(Object.entries({ ...DISTRIBUTIONS, ...SCALARS }));
+const INFO = new Map<string, MetricInfo>(Object.entries({ ...DISTRIBUTIONS, ...SCALARS })).set(
+  'counter',
+  { label: 'Counter', unit: '', better: 'higher' },
+);
 
 /** What is wrong with an address such as `ttft_ms.p99`, if anything. */
 export function checkAddress(address: string): string | undefined {
   const [name = '', ...rest] = address.split('.');
   const statistic = rest.join('.');
   if (!INFO.has(name)) return `there is no metric "${name}". ${suggest(name, [...INFO.keys()])}`;
+  if (name === 'counter')
+    return /^[\w:]+$/.test(statistic)
+      ? undefined
+      : "write counter.NAME, with a name from the server's metrics.";
   if (Object.hasOwn(SCALARS, name))
     return statistic ? `${name} is one number, and has no ${statistic}.` : undefined;
   if (STATISTICS.some((known) => known === statistic)) return undefined;
@@ -71,5 +110,5 @@ export function valueAt(metrics: Metrics, address: string): number | undefined {
 
 /** Tools agree on throughput, and each times a request in its own way. */
 export function isLatency(address: string): boolean {
-  return address.includes('.') || /^(goodput|slo)/.test(address);
+  return /_ms\b|^(goodput|slo|user_)/.test(address);
 }

@@ -1,4 +1,5 @@
 /** The options that `bench` and suites share. */
+
 import { z } from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseCount, parseNumber } from '../base/units.ts';
@@ -15,8 +16,9 @@ import {
   positiveDuration,
   text,
 } from './fields.ts';
-import { parseScenario } from './scenario.ts';
+import { gateOptions } from './gate-options.ts';
 import { APIS, ARRIVALS, DIALECT_NAMES } from './settings.ts';
+import { workloadOptions } from './workload-options.ts';
 
 const MAX_CONCURRENCY = 100_000;
 const MAX_REQUESTS = 10_000_000;
@@ -36,7 +38,7 @@ function parseConcurrency(item: string): number[] {
 function requestCount(min: number) {
   return parsed((spelling) => ({
     amount: parseCount(spelling.replace(/x$/i, ''), min, MAX_REQUESTS),
-    perUser: /x$/i.test(spelling),
+    per_user: /x$/i.test(spelling),
   }));
 }
 
@@ -85,6 +87,7 @@ export const loadOptions = z
   .strictObject({
     concurrency: listOf(parseConcurrency),
     rate: listOf((item) => [parseNumber(item, 0.001, 1_000_000)]),
+    speed: listOf((item) => [parseNumber(item.replace(/x$/i, ''), 0.0001, 1_000_000)]),
     arrivals: choice(ARRIVALS),
     burstiness: decimal(0.01, 1000),
     requests: requestCount(1),
@@ -110,6 +113,7 @@ export const auditOptions = z
     'cache-hits': percent,
     'client-bound': percent,
     'client-bound-delay': latency,
+    'token-mismatch': percent,
     'rate-missed': percent,
     'rate-missed-lag': latency,
   })
@@ -126,14 +130,36 @@ export const measureOptions = z
   })
   .partial();
 
-export const scenario = parsed(parseScenario);
+const label = parsed(String);
+
+export const labels = z
+  .object({
+    hardware: label,
+    precision: label,
+    gpus: count(1, 1_000_000),
+    price: decimal(0, 1_000_000).describe('For one GPU and one hour.'),
+  })
+  .partial()
+  .catchall(label);
+
+export const watchingOptions = z
+  .strictObject({
+    metricsUrl: text.describe('Its Prometheus metrics, if they are not at /metrics; or none.'),
+    power: text.describe('nvidia-smi, amd-smi, or a command that prints watts.'),
+  })
+  .partial();
+
+const { max, min, allCompleted, tokenTolerance, expectedTokens } = gateOptions.shape;
 
 export const benchOptions = z.strictObject({
   ...connectionOptions.shape,
   ...requestOptions.shape,
   ...loadOptions.shape,
   ...measureOptions.shape,
-  scenario: scenario.prefault('D(256,128)'),
+  ...workloadOptions.shape,
+  ...watchingOptions.shape,
+  ...{ max, min, allCompleted, tokenTolerance, expectedTokens },
+  labels: labels.optional(),
   salt: text.optional(),
   out: text.default('results'),
 });

@@ -14,6 +14,8 @@ export interface PlanCell extends CellIdentity {
 /** What `plan --json` prints. */
 export interface Plan {
   cells: PlanCell[];
+  /** What was made of its datasets. */
+  remarks: string[];
   checks: CheckIdentity[];
   servers: Record<string, Recipes>;
   /** Without restarts. */

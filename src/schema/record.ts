@@ -25,6 +25,8 @@ export interface Failure {
 export interface RequestRecord {
   conversation: number;
   turn: number;
+  /** Of a mix, or of the long-document test. */
+  part?: string;
   /** `cut-off`: still running when the drain ended or the run was interrupted. */
   status: 'ok' | 'failed' | 'cut-off';
   error?: Failure;
@@ -48,7 +50,8 @@ export interface RequestRecord {
   retried?: true;
   finish_reason?: string;
 
-  planned: { input: number; output: number };
+  /** `cached` is what an endless prefix cache would hold. `estimated`: the input was a guess. */
+  planned: { input: number; output: number; cached?: number; estimated?: true };
   tokens: RecordTokens;
 }
 

@@ -31,18 +31,19 @@ export interface Figures {
     peak_in_flight?: number;
     failed_by_cause: Partial<Record<FailureCause, number>>;
   };
-  /** Of successful requests. Those planned are of failed ones too. */
-  tokens: {
-    input: number;
-    output: number;
-    cached?: number;
-    planned?: { input: number; output: number };
-  };
+  /** Of successful requests. */
+  tokens: { input: number; output: number; cached?: number };
+  /** Of successful and failed requests. */
+  planned_tokens?: { input: number; output: number };
   /** From the first request's writing to the last one's end. */
   duration_s?: number;
   /** The length of the window behind `steady_output_tokens_per_s`. */
   steady_s?: number;
   metrics: Metrics;
+  /** Of a mix or of the long-document test, by name. */
+  parts?: Record<string, Figures>;
+  /** By number, from 1. */
+  turns?: Record<string, Figures>;
 }
 
 export interface Measurement extends Figures {
@@ -80,6 +81,26 @@ export interface LaunchFacts {
   logs: string[];
 }
 
+export interface SearchPoint {
+  value: number;
+  passed: boolean;
+  /** Why it did not. */
+  reason?: string;
+  figures: Record<string, number>;
+  records: string;
+}
+
+export interface Search {
+  by: 'rate' | 'concurrency';
+  /** The highest load that met the limits, and the lowest that did not. */
+  low?: number;
+  high?: number;
+  confirmed: boolean;
+  /** The points, and any load that only measured the server's throughput. */
+  trials: number;
+  points: SearchPoint[];
+}
+
 export interface Trial extends Measurement {
   /** Which repeat it is, from 1. Servers' trials of the same round ran next to each other. */
   round: number;
@@ -89,6 +110,9 @@ export interface Trial extends Measurement {
   engine: Engine;
   /** The records file, relative to the run's folder. */
   records: string;
+  /** The file of the server's queue, KV use and power over time. */
+  server_samples?: string;
+  search?: Search;
   launch?: LaunchFacts;
   /** The run that measured it, if another did. */
   reused_from?: string;
@@ -203,8 +227,9 @@ export interface Run extends Partial<Judgement> {
 }
 
 export function measurementOf(trial: Trial): Measurement {
-  const { verdict, findings, requests, tokens, duration_s, steady_s, metrics } = trial;
-  return { verdict, findings, requests, tokens, duration_s, steady_s, metrics };
+  const { round, started_at, salt, threads, engine, records, ...rest } = trial;
+  const { server_samples, search, launch, reused_from, ...measurement } = rest;
+  return measurement;
 }
 
 export function identityOf({ server, workload, load, fingerprint }: CellIdentity): CellIdentity {

@@ -31,7 +31,7 @@ export interface ProcessSpec {
   env: Record<string, string>;
   container?: Container;
   ready: Readiness;
-  logs: { require: string[]; forbid: string[] };
+  logs: { require: string[]; forbid: string[]; during: Record<string, string[]> };
 }
 
 export interface ServerSpec {
@@ -42,6 +42,7 @@ export interface ServerSpec {
   processes: ProcessSpec[];
   connection: ConnectionOptions & { url: string };
   metricsUrl?: string;
+  power?: string;
   setup?: string;
   version?: string;
   stop?: string;

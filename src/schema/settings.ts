@@ -20,15 +20,31 @@ export type DialectName = (typeof DIALECT_NAMES)[number];
 export const ARRIVALS = ['poisson', 'constant', 'gamma'] as const;
 export type Arrivals = (typeof ARRIVALS)[number];
 
-/** Without a rate, the loop is closed. With one it is open, and `concurrency` is its cap. */
+/** Without a rate or a speed, the loop is closed. With one it is open, and `concurrency` is its cap. */
 export interface Load {
   concurrency?: number;
   rate?: number;
+  /** Of a trace's replay. */
+  speed?: number;
+  /** What is searched for, in place of all those. */
+  search?: 'rate' | 'concurrency';
 }
 
-export function describeLoad({ concurrency, rate }: Load): string {
+export function isOpenLoop({ rate, speed }: Load): boolean {
+  return rate !== undefined || speed !== undefined;
+}
+
+export function loadOf({ concurrency, rate, speed, search }: Load): Load {
+  return { concurrency, rate, speed, search };
+}
+
+export function describeLoad({ concurrency, rate, speed, search }: Load): string {
+  if (search) return `highest ${search}`;
   const users = concurrency && `c=${concurrency}`;
-  return [rate && `${rate}/s`, users].filter(Boolean).join(' ') || 'all at once';
+  return (
+    [rate && `${rate}/s`, speed && `${speed}x speed`, users].filter(Boolean).join(' ') ||
+    'all at once'
+  );
 }
 
 export function describeCell(cell: { server: string; workload: string; load: Load }): string {
@@ -38,6 +54,8 @@ export function describeCell(cell: { server: string; workload: string; load: Loa
 export interface LoadSettings extends Load {
   arrivals?: Arrivals;
   burstiness?: number;
+  /** Of a replay, on average. */
+  replay_per_s?: number;
   requests?: number;
   duration_ms?: number;
   warmup: number;
@@ -77,12 +95,64 @@ export interface AuditLimits {
   cache_hits: number;
   client_bound: number;
   client_bound_delay_ms: number;
+  token_mismatch: number;
   rate_missed: number;
   rate_missed_lag_ms: number;
 }
 
+/** A file stands here as the hash of its content. */
+export interface PartSettings {
+  scenario?: string;
+  dataset?: string;
+  turns?: number;
+  think_ms?: number;
+  tools?: number;
+  prefix?: { share?: number; tokens?: number };
+  prefixes?: number;
+  window?: { from_ms: number; to_ms?: number };
+  scale?: number;
+  output_tokens?: number;
+  block_tokens?: number;
+  time_unit?: string;
+  drop_over?: number;
+}
+
+export interface WorkloadSettings extends PartSettings {
+  /** Its scenario, or its file's name. */
+  name: string;
+  documents?: number;
+  warm_rounds?: number;
+  warm_order?: string;
+  misses?: number;
+  mix?: Record<string, PartSettings & { share: number }>;
+  filler?: string;
+  verbatim?: boolean;
+  session_header?: string;
+}
+
+export interface Count {
+  amount: number;
+  per_user: boolean;
+}
+
+export interface SearchSettings {
+  by: 'rate' | 'concurrency';
+  from?: number;
+  /** By metric. */
+  max: Record<string, number>;
+  min: Record<string, number>;
+  /** Of each load that is tried. */
+  requests?: Count;
+  warmup?: Count;
+}
+
 export interface CellSettings {
-  scenario: string;
+  workload: WorkloadSettings;
+  /** Whether any conversation has a second turn. */
+  has_turns: boolean;
+  search?: SearchSettings;
+  /** The server's counters that gates ask about. */
+  counters?: string[];
   tokenizer?: string;
   seed: number;
   load: LoadSettings;

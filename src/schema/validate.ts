@@ -70,7 +70,7 @@ export function parseOptions<Value>(
   if (!result.problems) return result.value;
 
   const lines = result.problems.map(({ path: [option = 'options', ...rest], message, atKey }) => {
-    const inner = atKey ? rest.slice(0, -1) : rest;
+    const inner = (atKey ? rest.slice(0, -1) : rest).filter((step) => typeof step === 'string');
     return `${[spell(String(option)), ...inner].join(' ')}: ${message}`;
   });
   throw new UsageError(lines.join('\n'));

@@ -1,45 +1,28 @@
 /** One life of a server: its processes, from their start to their teardown. */
 
 import { now, sleep } from '../base/clock.ts';
-import { mapValues } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import { formatDuration } from '../base/format.ts';
 import { expand, type Lookup } from '../base/variables.ts';
-import { isPortVariable, matcherFor, type ProcessSpec, type ServerSpec } from '../schema/server.ts';
-import { type Endpoint, resolveEndpoint } from '../wire/endpoint.ts';
-import { resolveMetricsEndpoint } from '../wire/prometheus.ts';
+import { matcherFor, type ProcessSpec, type ServerSpec } from '../schema/server.ts';
+import type { Endpoint } from '../wire/endpoint.ts';
+import { metricsEndpointOf } from '../wire/prometheus.ts';
+import { endpointOf } from './address.ts';
 import { type Child, environmentFor, type Site, startChild } from './child.ts';
 import { LaunchError } from './failure.ts';
-import { choosePorts, isListening } from './ports.ts';
-import { unmetCondition } from './ready.ts';
+import { choosePorts, refuseOccupiedPorts } from './ports.ts';
+import type { PowerSource } from './power.ts';
+import { requireSeen, unmetCondition } from './ready.ts';
 import { runTask, type Watch } from './task.ts';
 import { STOP_TIMEOUT_MS } from './warden.ts';
 
 const POLL_MS = 100;
-
-/** A line that was printed before the first token may not have been read yet. */
-const REQUIRED_LOG_PATIENCE_MS = 1000;
 
 interface Running {
   spec: ProcessSpec;
   child: Child;
   /** The ready and required patterns that have been seen. */
   seen: Set<string>;
-}
-
-export function endpointOf(
-  { connection }: ServerSpec,
-  lookup: Lookup,
-  env: Site['env'],
-  body = {},
-): Endpoint {
-  const { url, proxy, headers = {} } = connection;
-  const expanded = {
-    url: expand(url, lookup),
-    proxy: proxy && expand(proxy, lookup),
-    headers: mapValues(headers, (value) => expand(value, lookup)),
-  };
-  return resolveEndpoint({ ...connection, ...expanded, body }, env);
 }
 
 export class Launch {
@@ -84,17 +67,21 @@ export class Launch {
     return endpointOf(this.spec, this.lookup, environmentFor(this.variables, this.#site).env, body);
   }
 
-  /** Another address gets none of the server's keys. */
-  metricsEndpoint(): Endpoint {
-    const { metricsUrl } = this.spec;
-    return metricsUrl ? resolveMetricsEndpoint(expand(metricsUrl, this.lookup)) : this.endpoint();
+  /** Where its metrics and its power are read. */
+  watching(): { metricsEndpoint?: Endpoint; power?: PowerSource } {
+    const { metricsUrl, power: command } = this.spec;
+    const { env, lookup } = environmentFor(this.variables, this.#site);
+    return {
+      metricsEndpoint: metricsEndpointOf(metricsUrl && expand(metricsUrl, lookup), this.endpoint()),
+      power: command === undefined ? undefined : { command, env, folder: this.#site.folder },
+    };
   }
 
   /** Resolves when each process shows its own signs of readiness. Call `stop` whatever happens. */
   async start(watch: Watch): Promise<void> {
     const { processes, stop } = this.spec;
     this.#ports = await choosePorts(this.spec);
-    if (processes.length > 0) await this.#refuseOccupiedPorts();
+    if (processes.length > 0) await refuseOccupiedPorts(this.spec, this.lookup, this.endpoint());
     if (stop) {
       const { env } = environmentFor(this.variables, this.#site);
       this.#releaseStop = await this.#site.warden.assign({ stop, env, folder: this.#site.folder });
@@ -109,15 +96,20 @@ export class Launch {
 
   /** For when the server has generated a token. */
   async checkRequiredLogs(): Promise<void> {
-    const deadline = now() + REQUIRED_LOG_PATIENCE_MS;
     for (const { spec, child, seen } of this.#running) {
-      const missing = (): string | undefined =>
-        spec.logs.require.find((pattern) => !seen.has(pattern));
-      while (missing() && now() < deadline) await sleep(POLL_MS);
-      if (!missing()) continue;
-      const message = `${this.#nameOf(spec)} is up without having logged "${missing()}", which is required.`;
-      throw new LaunchError('required-log', message, child.log);
+      await requireSeen(spec.logs.require, seen, child.log, `${this.#nameOf(spec)} is up`);
     }
+  }
+
+  /** Call this before a trial of the workload, and what it returns after. */
+  expectLogs(workload: string): () => Promise<void> {
+    const checks = this.#running.map(({ spec, child: { log } }) => {
+      const patterns = new Map(Object.entries(spec.logs.during)).get(workload) ?? [];
+      const seen = new Set<string>();
+      for (const pattern of patterns) log.watch(matcherFor(pattern), () => seen.add(pattern));
+      return () => requireSeen(patterns, seen, log, `${this.#nameOf(spec)} served ${workload}`);
+    });
+    return async () => void (await Promise.all(checks.map((check) => check())));
   }
 
   /** An error that shows the log of the process that is spoken to. */
@@ -153,29 +145,6 @@ export class Launch {
 
   #nameOf({ name }: ProcessSpec): string {
     return this.spec.processes.length > 1 ? `The process "${name}"` : 'The server';
-  }
-
-  /** Whatever listens there would be measured in the server's place, or share its requests. */
-  async #refuseOccupiedPorts(): Promise<void> {
-    const { hostname, port, proxy } = this.endpoint();
-    const { lookup } = this;
-    const local = [
-      ...Object.keys(this.spec.env).filter(isPortVariable).map(lookup),
-      ...this.spec.processes.flatMap(({ ready }) =>
-        /^\d+$/.test(ready.port ?? '') ? [ready.port] : [],
-      ),
-    ];
-    const addresses = local.map((number): [string, number] => ['127.0.0.1', Number(number)]);
-    if (!proxy) addresses.push([hostname, port]);
-
-    for (const [host, number] of addresses) {
-      if (!(await isListening(host, number))) continue;
-      const advice = 'Stop what listens there, or use $PORT to get a free one.';
-      throw new LaunchError(
-        'port-taken',
-        `Port ${number} is already in use, so the server was not started. ${advice}`,
-      );
-    }
   }
 
   async #startProcess(spec: ProcessSpec): Promise<Running> {

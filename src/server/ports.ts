@@ -1,11 +1,14 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
+import type { Lookup } from '../base/variables.ts';
 import {
   isPortVariable,
   portsMentionedIn,
   portVariableOf,
   type ServerSpec,
 } from '../schema/server.ts';
+import type { Endpoint } from '../wire/endpoint.ts';
+import { LaunchError } from './failure.ts';
 
 const CONNECT_TIMEOUT_MS = 1000;
 
@@ -40,5 +43,28 @@ export async function isListening(host: string, port: number): Promise<boolean> 
     return false;
   } finally {
     socket.on('error', () => {}).destroy();
+  }
+}
+
+/** Whatever listens there would be measured in the server's place, or share its requests. */
+export async function refuseOccupiedPorts(
+  { env, processes }: ServerSpec,
+  lookup: Lookup,
+  { hostname, port, proxy }: Endpoint,
+): Promise<void> {
+  const local = [
+    ...Object.keys(env).filter(isPortVariable).map(lookup),
+    ...processes.flatMap(({ ready }) => (/^\d+$/.test(ready.port ?? '') ? [ready.port] : [])),
+  ];
+  const addresses = local.map((number): [string, number] => ['127.0.0.1', Number(number)]);
+  if (!proxy) addresses.push([hostname, port]);
+
+  for (const [host, number] of addresses) {
+    if (!(await isListening(host, number))) continue;
+    const advice = 'Stop what listens there, or use $PORT to get a free one.';
+    throw new LaunchError(
+      'port-taken',
+      `Port ${number} is already in use, so the server was not started. ${advice}`,
+    );
   }
 }

@@ -1,10 +1,13 @@
 /** A process's own signs of readiness. The token that ends a start-up is asked for from above. */
 
+import { now, sleep } from '../base/clock.ts';
 import { withoutCredentials } from '../base/secrets.ts';
 import { expand, type Lookup } from '../base/variables.ts';
 import type { Readiness } from '../schema/server.ts';
 import { resolveEndpoint } from '../wire/endpoint.ts';
 import { ask } from '../wire/http.ts';
+import { LaunchError } from './failure.ts';
+import type { Log } from './log.ts';
 import { isListening } from './ports.ts';
 
 const ANSWER_TIMEOUT_MS = 5000;
@@ -31,4 +34,25 @@ export async function unmetCondition(
   );
   if (!failure || failure.http_status === 204) return undefined;
   return `${withoutCredentials(url.href)} to answer with success (${failure.message})`;
+}
+
+/** A line that was printed a moment ago may not have been read yet. */
+const LOG_PATIENCE_MS = 1000;
+
+/** `what` is the start of a sentence, such as "The server is up". */
+export async function requireSeen(
+  patterns: string[],
+  seen: Set<string>,
+  log: Log,
+  what: string,
+): Promise<void> {
+  const deadline = now() + LOG_PATIENCE_MS;
+  const missing = (): string | undefined => patterns.find((pattern) => !seen.has(pattern));
+  while (missing() && now() < deadline) await sleep(LOG_PATIENCE_MS / 20);
+  if (missing())
+    throw new LaunchError(
+      'required-log',
+      `${what} without having logged "${missing()}", which is required.`,
+      log,
+    );
 }

@@ -15,6 +15,7 @@ export const FAULTS = {
   'short-output': { share: 1, effect: 'stop halfway, whatever ignore_eos says' },
   'input-drift': { share: 1, effect: 'pad the prompt by a tenth' },
   'cache-hits': { share: 1, effect: 'find half of the prompt in the cache' },
+  'token-mismatch': { share: 1, effect: 'count each prompt twice in /metrics' },
   'runner-up': { share: 1, effect: 'take the second-best token' },
   'estimated-tokens': { share: 1, effect: 'send no usage' },
 } as const;

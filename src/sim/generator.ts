@@ -105,7 +105,7 @@ export class Generator {
     const inputTokens = Math.round(prompt.length * (faults.has('input-drift') ? 1.1 : 1));
     const falseHits = faults.has('cache-hits') ? Math.floor(inputTokens / 2) : 0;
     const cachedTokens = Math.max(this.#cache.admit(prompt), falseHits);
-    this.#totals.promptTokens += inputTokens;
+    this.#totals.promptTokens += inputTokens * (faults.has('token-mismatch') ? 2 : 1);
     this.#totals.cachedTokens += cachedTokens;
     return {
       prompt,

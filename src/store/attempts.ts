@@ -58,6 +58,11 @@ function readAll<Item>(path: string): Item[] {
 export function takeOver(attempt: Attempt, from: RunFolder, to: RunFolder): void {
   const { trial } = attempt;
   if (!trial) return;
-  copyInto(to, from, trial.records);
+  const files = [
+    trial.records,
+    trial.server_samples,
+    ...(trial.search?.points ?? []).map(({ records }) => records),
+  ];
+  for (const file of files) if (file) copyInto(to, from, file);
   saveAttempt(to, { ...attempt, trial: { ...trial, reused_from: trial.reused_from ?? from.id } });
 }

@@ -1,6 +1,6 @@
 /** Reads stored runs. */
 
-import { createReadStream, existsSync, readdirSync } from 'node:fs';
+import { createReadStream, existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
@@ -45,6 +45,11 @@ const outline = z.looseObject({
 /** `path` is a run's folder, its `run.json`, or a file that holds what `--json` printed. */
 export function readRun(path: string): StoredRun {
   const file = existsSync(join(path, RUN_FILE)) ? join(path, RUN_FILE) : path;
+  if (file === path && statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new UsageError(
+      `${path} has no ${RUN_FILE}, so it is not a run. For what is in it, write ${join(path, '*')}.`,
+    );
+  }
   let data: unknown;
   try {
     data = JSON.parse(readTextFile(file, MAX_RUN_MIB));

@@ -1,4 +1,5 @@
 /** Servers × workloads × loads → cells. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../base/errors.ts';
 import { fingerprintOf } from '../schema/fingerprint.ts';
@@ -6,20 +7,22 @@ import type { LoadOptions } from '../schema/options.ts';
 import { resolveSettings } from '../schema/resolve.ts';
 import type { CellIdentity, Labels, Recipe, Recipes } from '../schema/run.ts';
 import type { ServerSpec } from '../schema/server.ts';
-import { type CellSettings, describeCell } from '../schema/settings.ts';
+import { type CellSettings, describeCell, loadOf } from '../schema/settings.ts';
 import type { Path, Problem } from '../schema/validate.ts';
+import type { Workload } from '../workload/outline.ts';
 import { checkServer } from './check-server.ts';
 import type { PlannedCheck } from './checks.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
+import { gatesOf } from './gates.ts';
 import { type MatrixRow, rowsOf } from './matrix.ts';
 import { forThroughput, withSpeculation } from './purposes.ts';
 import { recipeOf } from './recipe.ts';
 import type { WrittenServer } from './server-shape.ts';
 import { specOf } from './server-spec.ts';
-import type { WrittenSuite, WrittenWorkload } from './shape.ts';
 
 export interface PlannedCell extends CellIdentity {
   settings: CellSettings;
+  source: Workload;
 }
 
 /** One row of a server's matrix. */
@@ -63,7 +66,7 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
     for (const row of rowsOf(server.matrix, reportHere)) {
       const { variables } = row;
       const spec = specOf(family, server, variables, suite, folder);
-      checkServer(server, spec).forEach(reportHere);
+      checkServer(server, spec, Object.keys(suite.workloads ?? {})).forEach(reportHere);
 
       // Rows with the same variables are one server under more loads.
       const { name } = spec;
@@ -141,9 +144,11 @@ function cellsOf(
   { name, family, recipe }: PlannedServer,
   server: WrittenServer,
   row: MatrixRow,
-  { suite, report }: Expansion,
+  { suite, workloads, report }: Expansion,
 ): PlannedCell[] {
   return Object.entries(suite.workloads ?? {}).flatMap(([workloadName, workload]) => {
+    const source = workloads.get(workloadName);
+    if (!source) return [];
     const loads: [Path, LoadOptions | undefined][] = [
       [[], suite.load],
       [['workloads', workloadName], workload.load],
@@ -152,12 +157,18 @@ function cellsOf(
     ];
     try {
       const load = loads.reduce<LoadOptions>((below, [, above]) => overlayLoad(below, above), {});
-      return settingsOf(suite, workload, server, load).map((settings) => ({
+      const options = {
+        ...{ ...suite, ...workload, ...server, gates: gatesOf(suite, workloadName) },
+        body: { ...suite.body, ...workload.body, ...server.body },
+        audit: { ...suite.audit, ...workload.audit },
+      };
+      return resolveSettings(source, load, options).map((settings) => ({
         server: name,
         workload: workloadName,
-        load: { concurrency: settings.load.concurrency, rate: settings.load.rate },
+        load: loadOf(settings.load),
         fingerprint: fingerprintOf(recipe, settings),
         settings,
+        source,
       }));
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
@@ -168,25 +179,10 @@ function cellsOf(
   });
 }
 
-function settingsOf(
-  suite: WrittenSuite,
-  workload: WrittenWorkload,
-  server: WrittenServer,
-  load: LoadOptions,
-): CellSettings[] {
-  if (!workload.scenario) return [];
-  return resolveSettings(workload.scenario, load, {
-    ...suite,
-    ...workload,
-    ...server,
-    body: { ...suite.body, ...workload.body, ...server.body },
-    audit: { ...suite.audit, ...workload.audit },
-  });
-}
-
-/** A new rate or concurrency replaces both, or an inherited concurrency would cap a rate unseen. */
+/** A new rate, speed or concurrency replaces all three, or an inherited concurrency would cap a rate unseen. */
 function overlayLoad(below: LoadOptions, above: LoadOptions = {}): LoadOptions {
-  const { rate, concurrency, arrivals, burstiness, stagger, ...extent } = below;
+  const { rate, speed, concurrency, arrivals, burstiness, stagger, ...extent } = below;
+  if (above.speed) return { ...extent, ...above };
   if (above.rate) return { ...extent, arrivals, burstiness, ...above };
   return above.concurrency ? { ...extent, stagger, ...above } : { ...below, ...above };
 }

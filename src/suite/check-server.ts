@@ -1,5 +1,7 @@
 /** Mistakes in a server that its shape alone does not show. Paths start at the server. */
+
 import { messageOf } from '../base/errors.ts';
+import { suggest } from '../base/suggest.ts';
 import { expand, lookupIn, referencesIn } from '../base/variables.ts';
 import { isPortVariable, type ServerSpec } from '../schema/server.ts';
 import type { Path, Problem } from '../schema/validate.ts';
@@ -8,7 +10,11 @@ import type { WrittenProcess, WrittenServer } from './server-shape.ts';
 
 const PROCESS_KEYS = ['command', 'args', 'ready', 'logs'] as const;
 
-export function checkServer(server: WrittenServer, spec: ServerSpec): Problem[] {
+export function checkServer(
+  server: WrittenServer,
+  spec: ServerSpec,
+  workloads: string[],
+): Problem[] {
   const atKey = (key: string, message: string): Problem => ({ path: [key], message, atKey: true });
   if (spec.processes.length === 0 && server.url === undefined) {
     return [{ path: [], message: 'a server needs a command, processes or a url.', atKey: true }];
@@ -34,6 +40,15 @@ export function checkServer(server: WrittenServer, spec: ServerSpec): Problem[] 
     const path: Path = server.processes ? ['processes', name] : [];
     const needsPort = index === spec.processes.length - 1 && !server.url && env.PORT === undefined;
     const found = checkProcess(own, env, needsPort);
+    for (const workload of Object.keys(own.logs?.during ?? {}).filter(
+      (key) => !workloads.includes(key),
+    )) {
+      found.push({
+        path: ['logs', 'during', workload],
+        message: `there is no workload "${workload}". ${suggest(workload, workloads)}`,
+        atKey: true,
+      });
+    }
     problems.push(...found.map((problem) => ({ ...problem, path: [...path, ...problem.path] })));
   });
   return problems;

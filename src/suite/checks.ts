@@ -3,6 +3,7 @@ import { basename, resolve } from 'node:path';
 import { mapValues } from '../base/collections.ts';
 import { UsageError } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
+import { hashFile } from '../base/text-file.ts';
 import type { Thresholds } from '../gate/scores.ts';
 import type { CheckIdentity } from '../schema/checks.ts';
 import { hashOf } from '../schema/fingerprint.ts';
@@ -10,7 +11,6 @@ import type { PlannedServer } from './cells.ts';
 import type { AcceptanceGate, WrittenEval, WrittenParity } from './check-shapes.ts';
 import { readThresholds } from './data-files.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
-import { hashFile } from './watch.ts';
 
 export type PlannedCheck = CheckIdentity &
   (
@@ -153,7 +153,7 @@ function thresholdsFor(
   };
 
   const required = [...new Set([...(tasks ?? []), ...(isInline ? Object.keys(usual) : [])])];
-  if (required.length === 0 && !command) required.push(name);
+  if (required.length === 0 && (!command || Object.hasOwn(minimums, name))) required.push(name);
   const unjudged = required.find((task) => !Object.hasOwn(minimums, task));
   if (unjudged)
     throw new UsageError(

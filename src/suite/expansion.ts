@@ -1,5 +1,6 @@
 import { UsageError } from '../base/errors.ts';
 import type { Path, Problem } from '../schema/validate.ts';
+import type { Workload } from '../workload/outline.ts';
 import type { WrittenSuite } from './shape.ts';
 import type { Watcher } from './watch.ts';
 
@@ -8,6 +9,8 @@ export interface Expansion {
   suite: WrittenSuite;
   folder: string;
   watch: Watcher;
+  /** Those that could be opened. */
+  workloads: Map<string, Workload>;
   report(problem: Problem): void;
 }
 

@@ -1,10 +1,12 @@
 /** A suite's baseline, gates and repeats. */
+
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { relativeGatesOf } from '../gate/relative.ts';
 import type { Gates } from '../schema/gate-options.ts';
+import { describeCell } from '../schema/settings.ts';
 import type { PlannedServer } from './cells.ts';
 import { choose } from './checks.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
@@ -14,13 +16,21 @@ export function repeatsOf({ repeats }: WrittenSuite): { min: number; max: number
   return repeats ?? { min: 1, max: 1 };
 }
 
-/** A workload's limits go over the suite's, metric by metric. */
-export function gatesOf({ gates = {}, workloads }: WrittenSuite, workload: string): Gates {
+/** A workload's limits go over the suite's, metric by metric. A baseline need not reach any level. */
+export function gatesOf(
+  { gates = {}, workloads }: WrittenSuite,
+  workload: string,
+  isBaseline = false,
+): Gates {
   const own = Object.entries(workloads?.[workload]?.gates ?? {}).map(([key, value]) => {
     const usual: unknown = Reflect.get(gates, key);
     return [key, isObject(usual) && isObject(value) ? { ...usual, ...value } : value];
   });
-  return { ...gates, ...Object.fromEntries(own) };
+  return {
+    ...gates,
+    ...Object.fromEntries(own),
+    ...(isBaseline && { max: undefined, min: undefined }),
+  };
 }
 
 /** Gives each server its baseline among the others, or else resolves to the stored one's names. */
@@ -89,6 +99,15 @@ function assignBaselines(servers: PlannedServer[], rows: PlannedServer[]): void 
       throw new UsageError(
         `${server.name} could be held against several rows. Name one, like "${match?.name}".`,
       );
+    const loads = new Set(match?.cells.map((cell) => describeCell({ ...cell, server: '' })));
+    if (
+      loads.size > 0 &&
+      !server.cells.some((cell) => loads.has(describeCell({ ...cell, server: '' })))
+    ) {
+      throw new UsageError(
+        `${server.name} and ${match?.name} have no load in common, so nothing could be compared.`,
+      );
+    }
     server.baseline = match?.name ?? rows[0]?.family;
   }
 }

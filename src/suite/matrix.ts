@@ -1,3 +1,4 @@
+import { isSecretName } from '../base/secrets.ts';
 import { suggest } from '../base/suggest.ts';
 import type { Path, Problem } from '../schema/validate.ts';
 import type { MatrixBlock } from './server-shape.ts';
@@ -23,6 +24,13 @@ export function rowsOf(
     if (axes.reduce((rows, [, values]) => rows * values.length, 1) > MAX_ROWS) {
       report({ path, message: `this matrix has over ${MAX_ROWS} rows.`, atKey: true });
       return [];
+    }
+    for (const [name] of axes.filter(([variable]) => isSecretName(variable))) {
+      report({
+        path: [...path, name],
+        message: "a row's values are part of its name, so a secret belongs under env.",
+        atKey: true,
+      });
     }
     for (const problem of checkExclusions(block))
       report({ ...problem, path: [...path, ...problem.path] });

@@ -1,11 +1,10 @@
 /** The order of the work, and the longest that it can take. */
 
 import { sumOf } from '../base/collections.ts';
-import { DEFAULT_DRAIN_MS, warmUpOf } from '../schema/resolve.ts';
-import { parseScenario } from '../schema/scenario.ts';
+import { MAX_SEARCH_LOADS } from '../gate/search.ts';
+import { DEFAULT_DRAIN_MS, loadAt, warmUpOf } from '../schema/resolve.ts';
 import type { ServerSpec } from '../schema/server.ts';
-import type { CellSettings, LoadSettings } from '../schema/settings.ts';
-import { meanOf } from '../workload/lengths.ts';
+import type { LoadSettings } from '../schema/settings.ts';
 import type { PlannedCell, PlannedServer } from './cells.ts';
 import type { PlannedCheck } from './checks.ts';
 import type { WrittenSuite } from './shape.ts';
@@ -60,9 +59,7 @@ export function roundsUpTo(last: number): number[] {
 /** Moves the cheapest cell and its server to the front. An optional server may not be there. */
 export function canaryFirst(servers: PlannedServer[]): PlannedServer[] {
   const [canary] = servers
-    .flatMap((server) =>
-      server.cells.map((cell) => ({ server, cell, cost: costOf(cell.settings) })),
-    )
+    .flatMap((server) => server.cells.map((cell) => ({ server, cell, cost: costOf(cell) })))
     .sort(
       (a, b) =>
         Number(a.server.spec.isOptional) - Number(b.server.spec.isOptional) || a.cost - b.cost,
@@ -75,24 +72,38 @@ export function canaryFirst(servers: PlannedServer[]): PlannedServer[] {
 }
 
 /** Tokens to process. A load bounded only by time is taken as a request a second for each user. */
-function costOf({ scenario, load }: CellSettings): number {
-  const { input, output } = parseScenario(scenario);
+function costOf({ settings: { load }, source }: PlannedCell): number {
+  if (load.search) return Number.MAX_SAFE_INTEGER;
   const requests =
     load.requests ?? ((load.duration_ms ?? 0) / 1000) * (load.rate ?? load.concurrency ?? 1);
   // Among equals, the lowest concurrency is the least likely to strain a server.
   return (
-    (requests + load.warmup) * (meanOf(input) + meanOf(output)) + (load.concurrency ?? 0) / 1e6
+    (requests + load.warmup) * (source.usualInputTokens + source.usualOutputTokens) +
+    (load.concurrency ?? 0) / 1e6
   );
 }
 
 /** If every request ran to its timeout. */
-export function longestTrialMs({ load, request }: CellSettings): number {
+export function longestTrialMs({ settings, source }: PlannedCell): number {
+  const { search, request } = settings;
+  // A search is reckoned at one user, or at one request a second.
+  const load = search ? loadAt(settings, source, 1) : settings.load;
   const phases = load.warmup > 0 ? [warmUpOf(load), load] : [load];
-  return sumOf(phases, (phase) => longestPhaseMs(phase, request.timeouts.request_ms));
+  return (
+    (search ? MAX_SEARCH_LOADS + 1 : 1) *
+    sumOf(phases, (phase) => longestPhaseMs(phase, request.timeouts.request_ms))
+  );
 }
 
 function longestPhaseMs(load: LoadSettings, requestMs: number): number {
-  const { requests = Number.POSITIVE_INFINITY, concurrency, rate, duration_ms, drain_ms } = load;
+  const {
+    requests = Number.POSITIVE_INFINITY,
+    concurrency,
+    replay_per_s,
+    rate = replay_per_s,
+    duration_ms,
+    drain_ms,
+  } = load;
   const waves = concurrency === undefined ? 1 : Math.ceil(requests / concurrency);
   const arrivalsMs = rate === undefined ? load.stagger_ms : (1000 * requests) / rate;
   const byCount = arrivalsMs + (waves - 1) * requestMs + Math.min(requestMs, drain_ms ?? requestMs);

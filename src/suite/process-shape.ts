@@ -62,7 +62,13 @@ export const processKeys = {
   env,
   port: count(1, 65_535).describe('A fixed port, in place of a free one.'),
   ready,
-  logs: keys({ require: oneOrMore(pattern), forbid: oneOrMore(pattern) }),
+  logs: keys({
+    require: oneOrMore(pattern),
+    forbid: oneOrMore(pattern),
+    during: z
+      .record(z.string(), oneOrMore(pattern))
+      .describe('By workload: what each of its trials must make it log.'),
+  }),
   image: text.describe('Runs the command in a container of this image.'),
   container: keys({ engine: choice(CONTAINER_ENGINES), args }),
 };

@@ -4,8 +4,11 @@ import { dirname, resolve } from 'node:path';
 import type { JsonObject } from '../base/json.ts';
 import { describeMistake, type Mistake, MistakesError } from '../base/mistakes.ts';
 import { type Path, type Problem, validate } from '../schema/validate.ts';
+import { openWorkload } from '../workload/open.ts';
+import type { Workload } from '../workload/outline.ts';
 import { type PlannedServer, planServers } from './cells.ts';
 import { planChecks } from './checks.ts';
+import { reportingAt } from './expansion.ts';
 import { planBaseline } from './gates.ts';
 import { type Overrides, readLayers } from './layers.ts';
 import { suiteShape, type WrittenSuite } from './shape.ts';
@@ -21,6 +24,8 @@ export interface Suite {
   servers: PlannedServer[];
   /** Unless the baseline is one of its servers. */
   storedBaseline?: string[];
+  /** What was made of its datasets. */
+  remarks: string[];
 }
 
 export async function readSuite(
@@ -38,14 +43,28 @@ export async function readSuite(
     if (!removed.some((path) => isEcho(problem.path, path))) problems.push(problem);
   };
   checkParts(suite).forEach(report);
-  const expansion = { suite, folder, watch: watcher ?? watchFolder(folder), report };
+  const workloads = new Map<string, Workload>();
+  const expansion = { suite, folder, watch: watcher ?? watchFolder(folder), workloads, report };
+  for (const [name, written] of Object.entries(suite.workloads ?? {})) {
+    await reportingAt(['workloads', name], expansion, async () =>
+      workloads.set(name, await openWorkload(written, folder)),
+    );
+  }
   const servers = await planServers(expansion);
   await planChecks(servers, expansion);
   const storedBaseline = await planBaseline(servers, expansion);
 
   const mistakes = [...layers.mistakes, ...problems.map(layers.locate)];
   if (mistakes.length > 0) throw new MistakesError(inOrder(mistakes));
-  return { file, folder, settings: suite, profiles: layers.profiles, servers, storedBaseline };
+  return {
+    file,
+    folder,
+    settings: suite,
+    profiles: layers.profiles,
+    servers,
+    storedBaseline,
+    remarks: [...workloads.values()].flatMap(({ remarks }) => remarks),
+  };
 }
 
 /** The mistakes of the suite by itself, and with each of its profiles. */
@@ -112,9 +131,5 @@ function checkParts({ servers = {}, workloads = {}, parity, evals }: WrittenSuit
     Object.values(servers).some(({ speculative }) => speculative);
   if (Object.keys(workloads).length === 0 && !hasChecks)
     need(['workloads'], 'a suite needs workloads, parity or evals.');
-  for (const [name, workload] of Object.entries(workloads)) {
-    if (!workload.scenario)
-      need(['workloads', name], 'a workload needs a scenario, like "D(100,256)".');
-  }
   return problems;
 }

@@ -1,28 +1,20 @@
 /** The keys of a server in a suite. */
 
 import { z } from 'zod';
-import { count, decimal, duration, flag, positiveDuration, text } from '../schema/fields.ts';
+import { duration, flag, positiveDuration, text } from '../schema/fields.ts';
 import {
   connectionOptions,
+  labels,
   loadOptions,
   measureOptions,
   requestOptions,
+  watchingOptions,
 } from '../schema/options.ts';
 import { speculative, throughput } from './check-shapes.ts';
 import { keys, name, oneOrMore } from './keys.ts';
 import { BAD_VARIABLE_NAME, command, processKeys, VARIABLE_NAME, word } from './process-shape.ts';
 
 export const load = keys(loadOptions.shape);
-
-export const labels = z
-  .object({
-    hardware: word,
-    precision: word,
-    gpus: count(1, 1_000_000),
-    price: decimal(0, 1_000_000).describe('For one GPU and one hour.'),
-  })
-  .partial()
-  .catchall(word);
 
 const values = oneOrMore(word);
 
@@ -63,7 +55,7 @@ export const server = keys({
   grace: duration.describe('From TERM to KILL.'),
   optional: flag.describe('Skip it if it is not installed.'),
   watch: oneOrMore(text).describe('Files, folders or globs that are part of the fingerprint.'),
-  metricsUrl: text.describe('Its Prometheus metrics, if they are not at /metrics.'),
+  ...watchingOptions.shape,
   speculative,
   throughput: throughput.describe('How throughput runs differ from the real server.'),
   labels,

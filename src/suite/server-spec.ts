@@ -59,7 +59,7 @@ export function specOf(
         env: { ...env, ...own.env, ...variables },
         container: image === undefined ? undefined : { image, args: {}, ...container },
         ready: readinessOf(own, ownPort(own, processName, isLast), isLast),
-        logs: { require: [], forbid: [], ...own.logs },
+        logs: { require: [], forbid: [], during: {}, ...own.logs },
       };
     },
   );
@@ -79,6 +79,7 @@ export function specOf(
       ca: ca && resolve(folder, ca),
     },
     metricsUrl: server.metricsUrl,
+    power: server.power ?? suite.power,
     setup: server.setup,
     version: server.version,
     stop: server.stop,

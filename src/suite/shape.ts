@@ -6,11 +6,12 @@ import { isObject } from '../base/json.ts';
 import { parseCount } from '../base/units.ts';
 import { choice, duration, flag, parsed, positiveDuration, text } from '../schema/fields.ts';
 import { gateOptions } from '../schema/gate-options.ts';
-import { measureOptions, requestOptions, scenario } from '../schema/options.ts';
+import { labels, measureOptions, requestOptions, watchingOptions } from '../schema/options.ts';
+import { partOptions, scenario, weight, workloadOptions } from '../schema/workload-options.ts';
 import { evaluation, parity } from './check-shapes.ts';
 import { either, keys, name, oneOrMore } from './keys.ts';
 import { command, env } from './process-shape.ts';
-import { labels, load, server } from './server-shape.ts';
+import { load, server } from './server-shape.ts';
 
 const MAX_REPEATS = 100;
 
@@ -24,7 +25,15 @@ const repeats = parsed((written) => {
 const gates = keys(gateOptions.shape);
 
 const { slo, audit } = measureOptions.shape;
-const workloadKeys = keys({ scenario, load, ...requestOptions.shape, slo, audit, gates });
+const workloadKeys = keys({
+  ...workloadOptions.shape,
+  mix: z.record(name, keys({ ...partOptions.shape, weight })),
+  load,
+  ...requestOptions.shape,
+  slo,
+  audit,
+  gates,
+});
 
 export type WrittenWorkload = z.output<typeof workloadKeys>;
 
@@ -56,6 +65,7 @@ export const suiteShape = keys({
   grace: duration,
   env,
   labels,
+  power: watchingOptions.shape.power,
   watch: oneOrMore(text),
 });
 

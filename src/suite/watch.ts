@@ -1,10 +1,8 @@
-import { createHash } from 'node:crypto';
-import { createReadStream, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import { glob } from 'tinyglobby';
 import { Memo } from '../base/collections.ts';
-import { unreadable } from '../base/text-file.ts';
+import { hashFile } from '../base/text-file.ts';
 
 /** The hash of each file that a pattern matches, by its path from the suite's folder. */
 export type Watcher = (pattern: string) => Promise<Record<string, string>>;
@@ -25,12 +23,4 @@ export function watchFolder(folder: string): Watcher {
       for (const file of files.sort()) hashes.push([file, await hashFile(resolve(folder, file))]);
       return Object.fromEntries(hashes);
     });
-}
-
-export async function hashFile(path: string): Promise<string> {
-  const hash = createHash('sha256');
-  await pipeline(createReadStream(path), hash).catch((error: unknown) => {
-    throw unreadable(path, error);
-  });
-  return hash.digest('hex').slice(0, 16);
 }

@@ -1,6 +1,7 @@
 import { messageOf, UsageError } from '../base/errors.ts';
 import { excerpt } from '../base/format.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
+import { type Message, textOf } from '../schema/conversation.ts';
 import type { Api } from '../schema/settings.ts';
 import type { ReadFile } from './files.ts';
 
@@ -9,6 +10,7 @@ export interface Tokenizer {
   countText(text: string): number;
   /** With the special tokens or the chat template that a server puts round a prompt. */
   countPrompt(text: string, api: Api): number;
+  countMessages(messages: Message[], api: Api, tools?: unknown[]): number;
 }
 
 /** The package's own declarations do not resolve as Node modules. */
@@ -45,20 +47,26 @@ export async function loadTokenizer(source: string, read: ReadFile): Promise<Tok
     encoder.encode(text, { add_special_tokens: withSpecialTokens }).ids.length;
 
   const templateText = templateFile ?? defaultTemplate(config.chat_template);
-  const render = (template: string, content: string): string =>
-    new jinja.Template(template).render({
-      messages: [{ role: 'user', content }],
+  let template: InstanceType<typeof jinja.Template> | undefined;
+  const render = (text: string, messages: Message[], tools?: unknown[]): string => {
+    template ??= new jinja.Template(text);
+    return template.render({
+      messages: messages.map((message) => ({ role: message.role, content: textOf(message) })),
+      ...(tools && { tools }),
       add_generation_prompt: true,
       bos_token: tokenText(config.bos_token),
       eos_token: tokenText(config.eos_token),
     });
+  };
+  const countMessages: Tokenizer['countMessages'] = (messages, api, tools) =>
+    api === 'chat' && templateText
+      ? explaining('chat template', () => count(render(templateText, messages, tools), false))
+      : count(messages.map(textOf).join(''), true);
 
   return {
     countText: (text) => count(text, false),
-    countPrompt: (text, api) =>
-      api === 'chat' && templateText
-        ? explaining('chat template', () => count(render(templateText, text), false))
-        : count(text, true),
+    countPrompt: (content, api) => countMessages([{ role: 'user', content }], api),
+    countMessages,
   };
 }
 

@@ -1,5 +1,7 @@
 /** The fields of one streamed JSON chunk, across engines and both APIs. */
+
 import { isObject, type JsonObject } from '../base/json.ts';
+import type { ToolCall } from '../schema/conversation.ts';
 
 export interface Usage {
   input?: number;
@@ -42,6 +44,27 @@ export function usageOf({ usage }: JsonObject): Usage | undefined {
     cached: isObject(input) ? countOf(input.cached_tokens) : undefined,
     reasoning: countOf(isObject(generated) ? generated.reasoning_tokens : usage.reasoning_tokens),
   };
+}
+
+const MAX_TOOL_CALLS = 128;
+
+/** Adds a chunk's fragments to the calls that they continue. */
+export function gatherToolCalls({ delta }: JsonObject, calls: ToolCall[]): void {
+  const fragments: unknown[] =
+    isObject(delta) && Array.isArray(delta.tool_calls) ? delta.tool_calls : [];
+  for (const fragment of fragments.filter(isObject)) {
+    const index = Math.min(countOf(fragment.index) ?? 0, calls.length, MAX_TOOL_CALLS);
+    const call = calls[index] ?? {
+      id: '',
+      type: 'function',
+      function: { name: '', arguments: '' },
+    };
+    calls[index] = call;
+    call.id ||= textOf(fragment.id);
+    if (!isObject(fragment.function)) continue;
+    call.function.name += textOf(fragment.function.name);
+    call.function.arguments += textOf(fragment.function.arguments);
+  }
 }
 
 function toolCallText(call: unknown): string {

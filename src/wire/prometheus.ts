@@ -5,7 +5,7 @@ import { ask } from './http.ts';
 /** The value of each series, by its name without the engine's prefix and `_total`. */
 export type Scrape = Map<string, number[]>;
 
-const SCRAPE_TIMEOUT_MS = 5000;
+const SCRAPE_TIMEOUT_MS = 3000;
 
 /** A label's value may hold braces and spaces, so the last brace ends them. */
 const SAMPLE = /^(?:\w+:|(?:vllm|sglang|llamacpp)_)?(\w+?)(?:_total)?(?:\{.*\})?[ \t]+(\S+)/gm;
@@ -66,7 +66,14 @@ export function acceptanceLengthOf(scrapes: (Scrape | undefined)[]): number | un
     : undefined;
 }
 
-/** `url` is with or without `/metrics`. */
-export function resolveMetricsEndpoint(url: string): Endpoint {
-  return resolveEndpoint({ url: url.replace(/\/metrics\/?(?=$|\?)/, '') }, {});
+/** `url` is with or without `/metrics`, or `none`. Another address gets none of the server's keys. */
+export function metricsEndpointOf(url: string | undefined, server: Endpoint): Endpoint | undefined {
+  if (url === undefined) return server;
+  return url === 'none'
+    ? undefined
+    : resolveEndpoint({ url: url.replace(/\/metrics\/?(?=$|\?)/, '') }, {});
+}
+
+export function seriesNameOf(name: string): string {
+  return [...parseScrape(`${name} 0`).keys()][0] ?? name;
 }

@@ -1,9 +1,11 @@
 /** What the events of one streamed reply mean, and when each arrived. */
+
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceMessage, type ParseError } from 'eventsource-parser';
 import { type JsonObject, parseObject } from '../base/json.ts';
+import type { ToolCall } from '../schema/conversation.ts';
 import type { Failure } from '../schema/record.ts';
-import { choiceOf, type Output, outputOf, type Usage, usageOf } from './chunk.ts';
+import { choiceOf, gatherToolCalls, type Output, outputOf, type Usage, usageOf } from './chunk.ts';
 import { EventPattern } from './event-pattern.ts';
 import { serverMessage } from './server-message.ts';
 
@@ -25,6 +27,7 @@ export class Reply {
   /** Empty unless the text is kept. `output` also holds reasoning and tool calls. */
   answer = '';
   output = '';
+  readonly toolCalls: ToolCall[] = [];
 
   #outputTimes = new Float64Array(128);
   #readAt = 0;
@@ -162,6 +165,7 @@ export class Reply {
     if (!(output.answer || output.reasoning || output.toolCall)) return;
     if (this.outputEvents === 0) this.#tokensByFirstEvent = usage?.output;
     this.#onOutput(output);
+    if (output.toolCall && this.#keepsText) gatherToolCalls(choice, this.toolCalls);
     this.#learnPattern(output, data);
   }
 

@@ -1,5 +1,6 @@
 import type { JsonObject } from '../base/json.ts';
 import { VERSION } from '../base/version.ts';
+import { type Conversation, type Message, textOf } from '../schema/conversation.ts';
 import type { Api, DialectName, RequestSettings } from '../schema/settings.ts';
 import { DIALECTS } from './dialects.ts';
 import { type Endpoint, routeTo } from './endpoint.ts';
@@ -10,11 +11,6 @@ export interface RequestShape {
   head: string;
   fields: JsonObject;
   limitField: string;
-}
-
-export interface Message {
-  role: 'user' | 'assistant';
-  content: string;
 }
 
 export function shapeRequests(
@@ -57,14 +53,23 @@ export function shapeRequests(
 }
 
 /** The whole request as it goes on the wire, so that sending it is one write. */
-export function serialise(shape: RequestShape, messages: Message[], maxTokens: number): Buffer {
+export function serialise(
+  shape: RequestShape,
+  messages: Message[],
+  maxTokens: number,
+  { tools, session }: Pick<Conversation, 'tools' | 'session'> = {},
+): Buffer {
   const input =
     shape.api === 'chat'
-      ? { messages }
-      : { prompt: messages.map((message) => message.content).join('') };
+      ? { messages, ...(tools && { tools }) }
+      : { prompt: messages.map(textOf).join('') };
   const body = Buffer.from(
     JSON.stringify({ ...shape.fields, [shape.limitField]: maxTokens, ...input }),
   );
-  const head = Buffer.from(`${shape.head}content-length: ${body.length}\r\n\r\n`, 'latin1');
+  const sticky = session ? `${session.join(': ')}\r\n` : '';
+  const head = Buffer.from(
+    `${shape.head}${sticky}content-length: ${body.length}\r\n\r\n`,
+    'latin1',
+  );
   return Buffer.concat([head, body]);
 }

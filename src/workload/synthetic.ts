@@ -1,38 +1,100 @@
-import { pick, type Random, seededRandom } from '../base/random.ts';
-import type { Conversation } from '../schema/conversation.ts';
+/** Workloads of a scenario's lengths: single prompts, conversations, agents and long documents. */
+import { seededRandom, shuffled } from '../base/random.ts';
+import type { ToolCall } from '../schema/conversation.ts';
 import type { Scenario } from '../schema/scenario.ts';
-import type { Calibration } from './calibrate.ts';
-import { lengthsOf } from './lengths.ts';
-import { LETTERS } from './words.ts';
+import type { PartOptions, WorkloadOptions } from '../schema/workload-options.ts';
+import { lengthsOf, meanOf } from './lengths.ts';
+import { estimateTokens, type Outline, type OutlineTurn } from './outline.ts';
 
-/** A prompt as near to `tokens` as the vocabulary and the template allow, and its true length. */
-export function writePrompt(
-  tokens: number,
-  { words, tokensPerWord, baseTokens }: Calibration,
-  random: Random,
-): { text: string; inputTokens: number } {
-  const exactCount = Math.max(0, (tokens - baseTokens) / tokensPerWord);
-  // Rounded at random, so that lengths that cannot be hit are still right on average.
-  const wordCount = Math.floor(exactCount + random());
-
-  // A word may split when no space comes before it. A letter cannot.
-  const parts = [pick(LETTERS, random)];
-  for (let written = 0; written < wordCount; written++) parts.push(pick(words, random));
-  return { text: parts.join(' '), inputTokens: Math.round(baseTokens + wordCount * tokensPerWord) };
+function toolsOf(count: number): unknown[] {
+  return Array.from({ length: count }, (_, index) => ({
+    type: 'function',
+    function: {
+      name: `look_up_${index + 1}`,
+      description: `Searches archive ${index + 1} and returns the passages that match a query, best first.`,
+      parameters: {
+        type: 'object',
+        properties: { query: { type: 'string' } },
+        required: ['query'],
+      },
+    },
+  }));
 }
 
-/** A one-turn conversation for each due time. The seed gives the lengths, and the salt the text. */
-export function* syntheticConversations(
-  source: { scenario: Scenario; calibration: Calibration; seed: number; salt: string },
-  dueTimesMs: Iterable<number | undefined>,
-): Generator<Conversation> {
-  const nextLengths = lengthsOf(source.scenario, source.seed);
-  const random = seededRandom(source.salt, 'text');
+/** Mistral's template takes only ids of nine letters and digits. */
+function callOf(turn: number, tools: number): ToolCall {
+  const id = `call${String(turn).padStart(5, '0')}`;
+  return {
+    id,
+    type: 'function',
+    function: { name: `look_up_${1 + (turn % tools)}`, arguments: '{"query":"next"}' },
+  };
+}
 
-  let index = 0;
-  for (const dueMs of dueTimesMs) {
+/** Each turn draws its own lengths. With tools, every turn but the first is a tool's result. */
+export function* scenarioOutlines(
+  scenario: Scenario,
+  options: PartOptions,
+  seed: number,
+): Generator<Outline> {
+  const { turns: count = 1, think: thinkMs, prefix, prefixes = 1 } = options;
+  const nextLengths = lengthsOf(scenario, seed);
+  const tools = options.tools ? toolsOf(options.tools) : undefined;
+  const toolTokens = tools ? estimateTokens(JSON.stringify(tools)) : 0;
+  const blockTokens = prefix?.tokens ?? Math.round((prefix?.share ?? 0) * meanOf(scenario.input));
+
+  for (let index = 0; ; index++) {
+    const turns: OutlineTurn[] = [];
+    for (let before = toolTokens; turns.length < count; ) {
+      const { inputTokens: fillerTokens, outputTokens } = nextLengths();
+      const turn = { inputTokens: before + fillerTokens, outputTokens, fillerTokens };
+      const sharing = blockTokens > 0 ? { blocks: [index % prefixes], blockTokens } : undefined;
+      const calls = tools && [callOf(turns.length, tools.length)];
+      turns.push(
+        turns.length === 0
+          ? { ...turn, sharing, isEstimated: Boolean(tools) }
+          : { ...turn, thinkMs, calls, isEstimated: true },
+      );
+      before = turn.inputTokens + outputTokens;
+    }
+    yield { tools, turns };
+  }
+}
+
+export const DEFAULT_WARM_ROUNDS = 2;
+
+/** Each document once in a cold round, and then again in the warm rounds. */
+export function* documentOutlines(
+  scenario: Scenario,
+  options: WorkloadOptions,
+  seed: number,
+): Generator<Outline> {
+  const {
+    documents: count = 1,
+    warmRounds = DEFAULT_WARM_ROUNDS,
+    warmOrder = 'tiled',
+    misses = 0,
+  } = options;
+  const nextLengths = lengthsOf(scenario, seed);
+  const documents = Array.from({ length: count }, (_, block): OutlineTurn => {
     const { inputTokens, outputTokens } = nextLengths();
-    const prompt = writePrompt(inputTokens, source.calibration, random);
-    yield { index: index++, dueMs, turns: [{ ...prompt, outputTokens }] };
+    return {
+      inputTokens,
+      outputTokens,
+      fillerTokens: inputTokens,
+      sharing: { blocks: [block], blockTokens: inputTokens },
+    };
+  });
+  for (const turn of documents) yield { part: 'cold', turns: [turn] };
+
+  const tiled = Array.from({ length: warmRounds }, () => documents).flat();
+  const orders = {
+    tiled: () => tiled,
+    interleaved: () => documents.flatMap((turn) => Array<OutlineTurn>(warmRounds).fill(turn)),
+    shuffled: () => shuffled(tiled, seededRandom(seed, 'warm order')),
+  };
+  for (const [index, turn] of orders[warmOrder]().entries()) {
+    const isMiss = Math.floor((index + 1) * misses + 1e-9) > Math.floor(index * misses + 1e-9);
+    yield { part: 'warm', turns: [isMiss ? { ...turn, sharing: undefined } : turn] };
   }
 }

@@ -29,7 +29,9 @@ export function project(suite, files = {}) {
     writeFileSync(join(cwd, name), content, { mode: 0o755 });
   };
   const rewrite = (next) => {
-    const usual = { workloads: { chat: 'D(20,4)' }, load: { requests: 3 } };
+    // These tests run side by side, and are not about the client's delay.
+    const audit = { 'client-bound-delay': '1m' };
+    const usual = { workloads: { chat: 'D(20,4)' }, load: { requests: 3 }, audit };
     write('suite.yaml', typeof next === 'string' ? next : stringify({ ...usual, ...next }));
   };
   rewrite(suite);

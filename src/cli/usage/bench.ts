@@ -1,6 +1,12 @@
 import type { Command } from 'commander';
 import { ARRIVALS } from '../../schema/settings.ts';
-import { type Exit, repeated, withConnectionFlags, withOutputFlags } from './shared.ts';
+import {
+  type Exit,
+  repeated,
+  withConnectionFlags,
+  withLevelFlags,
+  withOutputFlags,
+} from './shared.ts';
 
 export function addBench(program: Command, exit: Exit): void {
   const command = withConnectionFlags(
@@ -16,13 +22,41 @@ export function addBench(program: Command, exit: Exit): void {
       '--tokenizer <id>',
       'a Hugging Face id or folder (default: calibrate against the server)',
     )
+    .option('--dataset <file>', 'prompts, conversations or a trace, in place of a scenario')
+    .option('--mix <weight:workload>', "like '3:D(100,256)' or 1:chats.jsonl; repeatable", repeated)
     .option('--seed <n>', 'decides lengths and schedule (default: 0)')
     .option('--salt <text>', 'decides the text, to send the same prompts again (default: new)')
     .option('--temperature <t>', '(default: 0)')
     .option('--ignore-eos', 'force the output length (default: where the engine can)')
     .option('--no-ignore-eos', 'let replies end by themselves')
     .option('--body <json>', 'extra body fields; null removes one')
+    .optionsGroup('Conversations and caches:')
+    .option('--turns <n>', 'of each conversation; of a dataset, at most (default: 1, or all)')
+    .option('--think <time>', 'between a reply and the next turn')
+    .option('--tools <n>', 'send this many tool definitions, and later turns as tool results')
+    .option('--session-header <name>', "a header with each conversation's id, for sticky routing")
+    .option('--prefix <share>', 'of each prompt that is shared, like 50%, or a number of tokens')
+    .option('--prefixes <n>', 'different ones (default: 1)')
+    .option('--documents <n>', 'the long-document test: a cold round, then warm ones')
+    .option('--warm-rounds <n>', '(default: 2)')
+    .option('--warm-order <order>', 'tiled, interleaved or shuffled (default: tiled)')
+    .option('--misses <share>', 'of warm requests that get a new document')
+    .option('--filler <text>', 'random, natural, or a file of text (default: random)')
+    .optionsGroup('Datasets and traces:')
+    .option('--speed <list>', 'replay this much faster (default: 1, without a rate or concurrency)')
+    .option('--window <from..to>', 'only this stretch of the trace, like 10m..20m')
+    .option('--scale <factor>', "multiply the file's lengths")
+    .option('--output-tokens <n>', "for every reply (default: the file's, or 256)")
+    .option('--drop-over <tokens>', 'leave out rows with a longer request')
+    .option('--skip-bad-rows', 'leave out rows that cannot be parsed')
+    .option('--block-tokens <n>', 'for each hash id (default: 512)')
+    .option('--time-unit <unit>', 's, ms, us or ns (default: by the format)')
+    .option('--verbatim', 'never put a tag before a text that is sent again')
     .optionsGroup('Load:')
+    .option(
+      '--search <what>',
+      'find the highest rate or concurrency that meets --max, --min and --slo',
+    )
     .option(
       '--concurrency <list>',
       'users, like 1,4,16 or 1..64; with a rate, a cap (default: 1)',
@@ -53,9 +87,18 @@ export function addBench(program: Command, exit: Exit): void {
       'ttft, tpot or e2e, like ttft=500ms, for goodput; repeatable',
       repeated,
     )
-    .option('--audit <limit>', 'change a limit, like silent-tail=5%; repeatable', repeated);
+    .option('--audit <limit>', 'change a limit, like silent-tail=5%; repeatable', repeated)
+    .optionsGroup("The server's side:")
+    .option('--metrics-url <url>', 'its Prometheus metrics, or none (default: its /metrics)')
+    .option('--power <command>', 'nvidia-smi, amd-smi, or a command that prints watts')
+    .option(
+      '--label <name=value>',
+      'like gpus=8 or price=2.5 (for a GPU-hour); repeatable',
+      repeated,
+    )
+    .optionsGroup('Gates:');
 
-  withOutputFlags(command)
+  withOutputFlags(withLevelFlags(command))
     .option('--dry-run', 'count requests and tokens, and send nothing')
     .action(async (flags) => exit(await (await import('../bench.ts')).benchCommand(flags)));
 }

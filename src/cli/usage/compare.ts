@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type Exit, repeated, withOutputFlags } from './shared.ts';
+import { type Exit, repeated, withLevelFlags, withOutputFlags } from './shared.ts';
 
 export function addCompareCommands(program: Command, exit: Exit): void {
   const compare = program
@@ -22,20 +22,8 @@ export function addCompareCommands(program: Command, exit: Exit): void {
       repeated,
     )
     .option('--min-improvement <metric=share>', 'fail unless better by this much', repeated)
-    .option('--max-improvement <metric=share>', 'fail if implausibly better', repeated)
-    .option('--max <metric=value>', 'an upper limit, like ttft_ms.p99=500ms', repeated)
-    .option('--min <metric=value>', 'a lower limit', repeated)
-    .option('--all-completed', 'fail unless every request succeeded')
-    .option(
-      '--token-tolerance <share>',
-      'fail if token totals are further than this from those expected',
-    )
-    .option(
-      '--expected-tokens <side=n>',
-      'like input=500000 (default: as planned, or as in the baseline)',
-      repeated,
-    );
-  withOutputFlags(compare)
+    .option('--max-improvement <metric=share>', 'fail if implausibly better', repeated);
+  withOutputFlags(withLevelFlags(compare))
     .option('--summary <file>', 'also write Markdown here')
     .option('--junit <file>', 'also write JUnit XML here')
     .action(async (flags) => exit(await (await import('../compare.ts')).compareCommand(flags)));

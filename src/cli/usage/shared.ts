@@ -29,3 +29,20 @@ export function withConnectionFlags(command: Command): Command {
     .option('--ca <file>', 'trust this PEM certificate authority')
     .option('--proxy <url>', 'go through this proxy; proxy variables are ignored');
 }
+
+/** The gates that need no baseline. */
+export function withLevelFlags(command: Command): Command {
+  return command
+    .option('--max <metric=value>', 'an upper limit, like ttft_ms.p99=500ms', repeated)
+    .option('--min <metric=value>', 'a lower limit', repeated)
+    .option('--all-completed', 'fail unless every request succeeded')
+    .option(
+      '--token-tolerance <share>',
+      'fail if token totals are further than this from those expected',
+    )
+    .option(
+      '--expected-tokens <side=n>',
+      'like input=500000 (default: as planned, or as in the baseline)',
+      repeated,
+    );
+}

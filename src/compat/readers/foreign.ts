@@ -1,8 +1,10 @@
 /** What every reader of another tool's results fills in, and the run that is made of it. */
+
 import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import { formatCount, formatPercent } from '../../base/format.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
+import { withCosts } from '../../metrics/observed.ts';
 import { hashOf } from '../../schema/fingerprint.ts';
 import {
   type Distribution,
@@ -95,7 +97,7 @@ export function runOf(results: Foreign[], file: string, content: unknown, modifi
     id: `${time}-${digest}`,
     status: 'complete',
     provenance: { started_at: (date ?? modified).toISOString() },
-    cells: results.map((result) => cellOf(result, basename(file))),
+    cells: results.map((result) => withCosts(cellOf(result, basename(file)), result.labels)),
   });
 }
 

@@ -1,0 +1,99 @@
+/** Whether traces and prompts can be made ready, and sent, as fast as a large server takes them. */
+import { appendFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { seededRandom } from '../src/base/random.ts';
+import type { Run } from '../src/schema/run.ts';
+import { UNCALIBRATED } from '../src/workload/calibrate.ts';
+import { randomFiller } from '../src/workload/filler.ts';
+import { Writer } from '../src/workload/writer.ts';
+import { benchPinned, type Rig, target } from './rig.ts';
+
+const ROWS_PER_WRITE = 10_000;
+
+/** In Mooncake's format, with Poisson arrivals at 1,000 a second. Half of each prompt is shared. */
+function writeTrace(path: string, rows: number, blocks: number, inputTokens: number): string {
+  const random = seededRandom('trace');
+  let timestamp = 0;
+  for (let start = 0; start < rows; start += ROWS_PER_WRITE) {
+    const lines = Array.from({ length: ROWS_PER_WRITE }, (_, at) => {
+      timestamp -= Math.log(1 - random());
+      const hash_ids = Array.from({ length: blocks }, (_, block) =>
+        block < blocks / 2 ? block : (start + at + 1) * blocks + block,
+      );
+      return `${JSON.stringify({ timestamp: Number(timestamp.toFixed(3)), input_length: inputTokens, output_length: 10, hash_ids })}\n`;
+    });
+    appendFileSync(path, lines.join(''));
+  }
+  return path;
+}
+
+async function replay({ url, scratch }: Rig): Promise<boolean> {
+  const trace = writeTrace(join(scratch, 'replay.jsonl'), 30_000, 2, 256);
+  const flags = [
+    '--url',
+    url,
+    '--api',
+    'completions',
+    '--dataset',
+    trace,
+    '--block-tokens',
+    128,
+    '--out',
+    scratch,
+  ];
+  const { metrics, requests } = (await benchPinned<Run>(flags)).result.cells[0] ?? {};
+  const lagMs = metrics?.wait_ms?.p99 ?? Number.NaN;
+  const figure = `${lagMs.toFixed(2)} ms, with ${requests?.ok} ok at ${metrics?.sent_per_s?.toFixed(0)}/s`;
+  return target(
+    'p99 send lag under 5 ms at 1,000 requests/s',
+    figure,
+    lagMs < 5 && requests?.ok === 30_000,
+  );
+}
+
+function prompts(): boolean {
+  const startedAt = performance.now();
+  const writer = new Writer({
+    salt: 'benchmark',
+    filler: randomFiller(UNCALIBRATED),
+    isTagged: false,
+  });
+  const turns = [{ inputTokens: 8192, fillerTokens: 8192, outputTokens: 1 }];
+  const bodies = Array.from({ length: 1000 }, (_, index) =>
+    JSON.stringify(writer.write({ index, turns })),
+  );
+  const seconds = (performance.now() - startedAt) / 1000;
+  return target(
+    '1,000 prompts of 8,192 tokens in under 5 s',
+    `${seconds.toFixed(2)} s for ${bodies.length}`,
+    seconds < 5,
+  );
+}
+
+async function longTrace({ scratch }: Rig): Promise<boolean[]> {
+  // Mooncake's own prompts average about 24 blocks.
+  const read = (rows: number) =>
+    benchPinned([
+      '--dry-run',
+      '--dataset',
+      writeTrace(join(scratch, `${rows}.jsonl`), rows, 24, 12_000),
+    ]);
+  const [quarter, whole] = [await read(250_000), await read(1_000_000)];
+  const ratio = whole.cpuS / quarter.cpuS;
+  return [
+    target(
+      'a million rows in under 500 MB',
+      `${whole.memoryMb.toFixed(0)} MB`,
+      whole.memoryMb < 500,
+    ),
+    target(
+      'four times the rows in about four times as long',
+      `${quarter.cpuS.toFixed(1)} s and ${whole.cpuS.toFixed(1)} s`,
+      ratio < 5,
+    ),
+  ];
+}
+
+export async function workloads(rig: Rig): Promise<boolean> {
+  return [await replay(rig), prompts(), ...(await longTrace(rig))].every(Boolean);
+}

@@ -1,0 +1,53 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { bracketOf, isConfirmed, nextLoad } from './search.ts';
+
+function search(by, start, meets) {
+  const points = [];
+  for (
+    let value = nextLoad(by, start, points);
+    value !== undefined;
+    value = nextLoad(by, start, points)
+  ) {
+    if (points.push({ value, passed: meets(value, points) }) > 50)
+      throw new Error('It does not end.');
+  }
+  return { ...bracketOf(points), trials: points.length, isConfirmed: isConfirmed(points) };
+}
+
+test('a rate within a factor of 1.7 of its start is found within 5% in nine loads', () => {
+  const property = fc.property(fc.double({ min: 60, max: 170, noNaN: true }), (capacity) => {
+    const { low, trials, isConfirmed } = search('rate', 100, (rate) => rate <= capacity);
+    expect([isConfirmed, low <= capacity && low >= capacity / 1.05, trials <= 9]).toEqual([
+      true,
+      true,
+      true,
+    ]);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('any concurrency up to 1,000 is found within 5% in ten loads', () => {
+  for (let capacity = 1; capacity <= 1000; capacity++) {
+    const { low, trials, isConfirmed } = search('concurrency', 16, (users) => users <= capacity);
+    expect([isConfirmed, low <= capacity && low >= capacity / 1.05, trials <= 10]).toEqual([
+      true,
+      true,
+      true,
+    ]);
+  }
+});
+
+test('a load that passes only by luck is not the answer', () => {
+  const { low, high } = search(
+    'concurrency',
+    16,
+    (users, points) => users <= 9 || (users === 10 && !points.some(({ value }) => value === 10)),
+  );
+  expect([low, high]).toEqual([9, 10]);
+});
+
+test('it ends when nothing passes, and when everything does', () => {
+  expect(search('rate', 10, () => false).low).toBeUndefined();
+  expect(search('concurrency', 16, () => true)).toMatchObject({ low: 4096, high: undefined });
+});

@@ -1,0 +1,117 @@
+/** Plays a warm-up or a measured load, and says why if it ends early. */
+import { formatCount } from '../base/format.ts';
+import { play } from '../load/play.ts';
+import type { Finished } from '../load/protocol.ts';
+import { chooseThreadCount, type Threads } from '../load/threads.ts';
+import type { Conversation } from '../schema/conversation.ts';
+import type { RequestRecord } from '../schema/record.ts';
+import type { CellIdentity, Finding } from '../schema/run.ts';
+import type { CellSettings, LoadSettings } from '../schema/settings.ts';
+import type { Workload } from '../workload/outline.ts';
+import { Writer } from '../workload/writer.ts';
+import type { Controls, Running } from './progress.ts';
+import { RunningFigures } from './running-figures.ts';
+import type { Target } from './target.ts';
+import { scheduleOf } from './work.ts';
+
+export interface Phase {
+  name: Running['phase'];
+  cell: CellIdentity;
+  settings: CellSettings;
+  load: LoadSettings;
+  workload: Workload;
+  target: Target;
+  threads: Threads;
+  threadCount?: number;
+  salt: string;
+  /** Whether a dataset's text may have been sent to this server before. */
+  isTagged: boolean;
+  keep(records: RequestRecord[]): void;
+}
+
+/** After this many failures in a row, or twice the concurrency, the server is not coming back. */
+const GIVE_UP_AFTER = 100;
+
+const INTERRUPTED: Finding = {
+  code: 'interrupted',
+  severity: 'suspect',
+  message: 'The trial was interrupted. Its figures cover only the requests that had finished.',
+};
+
+export async function playPhase(
+  phase: Phase,
+  controls: Controls,
+): Promise<{ endings: Finding[]; originAt: number }> {
+  const { cell, settings, load, workload, target, salt, isTagged } = phase;
+  const running = new RunningFigures();
+  const givingUp = new AbortController();
+  const maxFailuresInARow = Math.max(GIVE_UP_AFTER, 2 * (load.concurrency ?? 0));
+  let failuresInARow = 0;
+
+  const onFinished = (finished: Finished[], inFlight: number, elapsedMs: number): void => {
+    const records = finished.map((request) => withCountedTokens(request, target));
+    if (records.length > 0) phase.keep(records);
+    for (const record of records) {
+      running.add(record);
+      if (record.status === 'ok') failuresInARow = 0;
+      else if (isBreakdown(record)) failuresInARow++;
+    }
+    const isAllSent = running.read(load, 0).share === 1;
+    if (failuresInARow >= maxFailuresInARow && !isAllSent) givingUp.abort();
+    controls.onProgress({
+      kind: 'running',
+      cell,
+      phase: phase.name,
+      inFlight,
+      ...running.read(load, elapsedMs),
+    });
+  };
+
+  const { verbatim: isVerbatim, session_header: sessionHeader } = workload.settings;
+  const writer = new Writer({
+    salt,
+    isTagged,
+    isVerbatim,
+    sessionHeader,
+    filler: await target.fillerFor(workload),
+  });
+  const outlines = scheduleOf(workload, settings, load, target.tokenizer);
+  function* take(count: number): Generator<Conversation> {
+    for (let taken = 0; taken < count; taken++) {
+      const next = outlines.next();
+      if (next.done) return;
+      yield writer.write(next.value);
+    }
+  }
+
+  let originAt: number | undefined;
+  for (const count of workload.stages ?? [Number.POSITIVE_INFINITY]) {
+    originAt = await play(phase.threads.take(chooseThreadCount(load, phase.threadCount)), {
+      ...{ wire: target.wire, load, onFinished, originAt },
+      conversations: take(count),
+      usualInputTokens: workload.usualInputTokens,
+      signal: AbortSignal.any([controls.signal, givingUp.signal]),
+    });
+  }
+
+  const message = `The trial was ended early, after ${formatCount(maxFailuresInARow)} or more requests in a row had failed.`;
+  const gaveUp: Finding[] = givingUp.signal.aborted
+    ? [{ code: 'gave-up', severity: 'invalid', message }]
+    : [];
+  return { endings: controls.signal.aborted ? [INTERRUPTED] : gaveUp, originAt: originAt ?? 0 };
+}
+
+/** An overloaded server sheds many requests while it serves others, which is worth measuring. */
+function isBreakdown({ error }: RequestRecord): boolean {
+  return error !== undefined && error.cause !== 'throttled' && error.http_status !== 503;
+}
+
+/** The text is counted whole, since tokens can span events. */
+function withCountedTokens(
+  { record, uncountedText }: Finished,
+  { tokenizer }: Target,
+): RequestRecord {
+  if (!uncountedText || !tokenizer) return record;
+  const output = tokenizer.countText(uncountedText);
+  return { ...record, tokens: { ...record.tokens, output, source: 'tokenizer' } };
+}

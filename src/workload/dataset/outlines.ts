@@ -1,0 +1,165 @@
+/** A dataset or a trace as a workload. */
+import { sumOf } from '../../base/collections.ts';
+import { UsageError } from '../../base/errors.ts';
+import { formatCount, plural } from '../../base/format.ts';
+import { type Message, textOf } from '../../schema/conversation.ts';
+import type { PartOptions } from '../../schema/workload-options.ts';
+import {
+  type Counting,
+  estimateTokens,
+  type Outline,
+  type OutlineTurn,
+  type Workload,
+} from '../outline.ts';
+import type { Exchange } from './dialogue.ts';
+import { type Row, type Rows, readRows } from './rows.ts';
+
+const DEFAULT_OUTPUT_TOKENS = 256;
+const ROWS_SAMPLED = 1000;
+
+/** About what a chat template puts round a message. */
+const MESSAGE_TOKENS = 4;
+
+export async function openDataset(
+  path: string,
+  name: string,
+  options: PartOptions,
+): Promise<Omit<Workload, 'settings'>> {
+  const file = await readRows(path, name, options);
+  const estimating: Counting = { seed: 0, api: 'chat' };
+  const turnsOf = (row: Row, counting = estimating): OutlineTurn[] =>
+    outlineTurns(row, file, options, counting);
+  const { rows, isTrace } = selectRows(file, name, options, turnsOf);
+
+  const dropped = [...file.dropped].map(([reason, count]) => `${formatCount(count)} ${reason}`);
+  const leftOut =
+    dropped.length > 0 ? `, and dropped: ${dropped.join('; ')}` : ', and none dropped';
+  if (rows.length === 0)
+    throw new UsageError(
+      `${name} has no row to send${dropped.length > 0 ? `: ${dropped.join('; ')}` : ''}.`,
+    );
+
+  const countOf = (row: Row): number =>
+    Math.min(1 + (row.later?.length ?? 0), options.turns ?? Number.POSITIVE_INFINITY);
+  const startMs = rows[0]?.atMs ?? 0;
+  const spanMs = (rows.at(-1)?.atMs ?? 0) - startMs;
+  const lapMs = spanMs + (spanMs / (rows.length - 1) || 1000);
+  const sample = rows.slice(0, ROWS_SAMPLED).flatMap((row) => turnsOf(row).slice(-1));
+
+  // Tokenising is slow, and must not be done again while a load is being played.
+  const counted = new WeakMap<object, Map<Row, OutlineTurn[]>>();
+  function* outlines(counting: Counting): Generator<Outline> {
+    const { tokenizer } = counting;
+    if (tokenizer && !counted.has(tokenizer)) counted.set(tokenizer, new Map());
+    const known = tokenizer && counted.get(tokenizer);
+    for (let lap = 0; ; lap++) {
+      for (const row of rows) {
+        const turns = known?.get(row) ?? turnsOf(row, counting);
+        if (row.messages) known?.set(row, turns);
+        yield {
+          lap,
+          atMs: isTrace ? (row.atMs ?? 0) - startMs + lap * lapMs : undefined,
+          tools: row.tools,
+          turns,
+        };
+      }
+    }
+  }
+
+  return {
+    requests: sumOf(rows, countOf),
+    turns: rows.reduce((most, row) => Math.max(most, countOf(row)), 1),
+    hasTools: rows.some((row) => row.tools),
+    tracePerS: isTrace ? (1000 * rows.length) / Math.max(1000, spanMs) : undefined,
+    remarks: [`${name} (${file.format}): ${plural(rows.length, 'row')} kept${leftOut}.`],
+    usualInputTokens: sumOf(sample, (turn) => turn.inputTokens) / sample.length,
+    usualOutputTokens: sumOf(sample, (turn) => turn.outputTokens) / sample.length,
+    outlines,
+  };
+}
+
+function selectRows(
+  file: Rows,
+  name: string,
+  { window, dropOver }: PartOptions,
+  turnsOf: (row: Row) => OutlineTurn[],
+): { rows: Row[]; isTrace: boolean } {
+  let { rows } = file;
+  const keep = (reason: string, keeps: (row: Row) => boolean): void => {
+    const before = rows.length;
+    rows = rows.filter(keeps);
+    if (rows.length < before) file.dropped.set(reason, before - rows.length);
+  };
+
+  const isTrace = rows.some((row) => row.atMs !== undefined);
+  if (isTrace) {
+    keep('had no time', (row) => row.atMs !== undefined);
+    rows.sort((a, b) => (a.atMs ?? 0) - (b.atMs ?? 0));
+  }
+  if (window) {
+    if (!isTrace) throw new UsageError(`${name} has no times, so it has no window.`);
+    const startMs = rows[0]?.atMs ?? 0;
+    const { from_ms, to_ms = Number.POSITIVE_INFINITY } = window;
+    keep(
+      'were outside the window',
+      ({ atMs = 0 }) => atMs - startMs >= from_ms && atMs - startMs < to_ms,
+    );
+  }
+  if (dropOver) {
+    keep(`were over ${formatCount(dropOver)} tokens`, (row) =>
+      turnsOf(row).every((turn) => turn.inputTokens + turn.outputTokens <= dropOver),
+    );
+  }
+  return { rows, isTrace };
+}
+
+/** A later turn is counted with the dataset's own replies in its history. */
+function outlineTurns(
+  row: Row,
+  file: Rows,
+  options: PartOptions,
+  { tokenizer, api }: Counting,
+): OutlineTurn[] {
+  const { scale = 1, think } = options;
+  const scaled = (tokens: number): number => Math.max(1, Math.round(tokens * scale));
+  const outputOf = ({ outputTokens, reply }: Exchange): number => {
+    const text = reply && textOf(reply);
+    const own =
+      outputTokens ?? (text ? (tokenizer?.countText(text) ?? estimateTokens(text)) : undefined);
+    return options.outputTokens ?? (own === undefined ? DEFAULT_OUTPUT_TOKENS : scaled(own));
+  };
+
+  const turns: OutlineTurn[] = [];
+  const history: Message[] = [];
+  let before = row.tools ? estimateTokens(JSON.stringify(row.tools)) : 0;
+  let calls: Message['tool_calls'];
+  for (const exchange of [row, ...(row.later ?? [])].slice(0, options.turns)) {
+    const { messages, reply } = exchange;
+    const isFirst = turns.length === 0;
+    const turn: OutlineTurn = { inputTokens: 0, outputTokens: outputOf(exchange) };
+    if (messages) {
+      const isWhole = tokenizer && history.length >= 2 * turns.length;
+      history.push(...messages);
+      const added = sumOf(messages, (message) => MESSAGE_TOKENS + estimateTokens(textOf(message)));
+      Object.assign(turn, {
+        messages,
+        isEstimated: !isWhole,
+        inputTokens: isWhole ? tokenizer.countMessages(history, api, row.tools) : before + added,
+      });
+      if (reply) history.push(reply);
+    } else {
+      turn.fillerTokens = scaled(exchange.inputTokens ?? 1);
+      turn.inputTokens = before + turn.fillerTokens;
+      if (isFirst && row.blocksTo > row.blocksFrom) {
+        turn.sharing = {
+          blocks: file.blocks.subarray(row.blocksFrom, row.blocksTo),
+          blockTokens: file.blockTokens * scale,
+        };
+      }
+    }
+    turns.push(isFirst ? turn : { ...turn, calls, thinkMs: think ?? exchange.thinkMs });
+    before = turn.inputTokens + turn.outputTokens;
+    calls = reply?.tool_calls;
+  }
+  return turns;
+}
