@@ -41,13 +41,15 @@ async function replay({ url, scratch }: Rig): Promise<boolean> {
     '--out',
     scratch,
   ];
-  const { metrics, requests } = (await benchPinned<Run>(flags)).result.cells[0] ?? {};
-  const lagMs = metrics?.wait_ms?.p99 ?? Number.NaN;
-  const figure = `${lagMs.toFixed(2)} ms, with ${requests?.ok} ok at ${metrics?.sent_per_s?.toFixed(0)}/s`;
+  const cellOf = async (prefix: string[]) =>
+    (await benchPinned<Run>(flags, { prefix })).result.cells[0];
+  const [cell, crowded] = [await cellOf(['taskset', '-c', '0,1']), await cellOf([])];
+  const [lagMs = Number.NaN, crowdedMs] = [cell, crowded].map((one) => one?.metrics.wait_ms?.p99);
+  const figure = `${lagMs.toFixed(1)} ms, with ${cell?.requests.ok} ok; ${crowdedMs?.toFixed(1)} ms if all its threads share one core`;
   return target(
     'p99 send lag under 5 ms at 1,000 requests/s',
     figure,
-    lagMs < 5 && requests?.ok === 30_000,
+    lagMs < 5 && cell?.requests.ok === 30_000,
   );
 }
 

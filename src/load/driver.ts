@@ -25,6 +25,9 @@ const IDLE_REPORT_MS = 100;
 /** An arrival that is due just before the duration ends is still sent if it is a little late. */
 const LAST_ARRIVAL_GRACE_MS = 100;
 
+/** No connection comes free in an open loop's first moments, when opening one is also slowest. */
+const MAX_OPENED_AHEAD = 512;
+
 /** A schedule that has fallen behind is caught up with polls in between. */
 const ARRIVALS_PER_POLL = 16;
 
@@ -53,8 +56,11 @@ export class Driver {
 
   connectAhead(): Promise<void> {
     const { pace } = this.#assignment;
-    const startsSoon = pace.loop === 'closed' ? pace.userStartsMs.filter((ms) => ms < 1000) : [];
-    return this.#sender.connectAhead(startsSoon.length);
+    const startingSoon =
+      pace.loop === 'closed'
+        ? pace.userStartsMs.filter((ms) => ms < 1000).length
+        : Math.min(pace.cap, Math.floor(pace.rate / 4), MAX_OPENED_AHEAD);
+    return this.#sender.connectAhead(startingSoon);
   }
 
   supply(conversations: Conversation[], isLast: boolean): void {
@@ -167,9 +173,9 @@ export class Driver {
       if (!delivery) break;
       await this.#turnstile.pass();
 
-      const { outcome, ...sending } = delivery;
+      const { outcome, connectMs, wasRetried } = delivery;
       const record = toRecord(
-        { conversation: index, turn, part, planned, dueAt, ...sending },
+        { conversation: index, turn, part, planned, dueAt, connectMs, wasRetried },
         outcome,
         this.#originAt,
       );

@@ -125,6 +125,8 @@ function toSupply({ lookahead, supplied, taken }: Lane): number {
 function lookaheadFor(pace: Pace, usualInputTokens: number): number {
   const burst =
     pace.loop === 'closed' ? pace.userStartsMs.length : Math.min(pace.rate / 4, MAX_LOOKAHEAD);
-  const affordable = Math.min(LOOKAHEAD_TOKENS / usualInputTokens, MAX_LOOKAHEAD);
+  // What waits in a thread is copied by each collection, during which no arrival is sent.
+  const useful = pace.loop === 'closed' ? MAX_LOOKAHEAD : MAX_LOOKAHEAD / 8;
+  const affordable = Math.min(LOOKAHEAD_TOKENS / usualInputTokens, useful);
   return Math.ceil(Math.max(2 * burst, affordable, 8));
 }

@@ -70,11 +70,14 @@ export function* schedule(
   for (const drawnMs of dueTimesMs) {
     const next = left > 0 ? outlines.next() : undefined;
     if (!next || next.done) return;
-    const { turns, atMs = 0 } = next.value;
+    const { part, lap, tools, turns, atMs = 0 } = next.value;
     const dueMs = speed === undefined ? drawnMs : atMs / speed;
     if ((dueMs ?? 0) >= duration_ms) return;
+    // Spelt out: a spread with more fields makes V8 a new hidden class for each of millions.
     yield {
-      ...next.value,
+      part,
+      lap,
+      tools,
       index: index++,
       dueMs,
       turns: turns.length > left ? turns.slice(0, left) : turns,

@@ -63,10 +63,8 @@ export class Writer {
     };
   }
 
-  #opening(
-    { messages, fillerTokens = 0, sharing, ...turn }: OutlineTurn,
-    outline: Scheduled,
-  ): Turn {
+  #opening(turn: OutlineTurn, outline: Scheduled): Turn {
+    const { messages, fillerTokens = 0, sharing } = turn;
     // A template puts the definitions of tools before the messages.
     const toolTokens =
       outline.tools && this.#hasSentTools ? estimateTokens(JSON.stringify(outline.tools)) : 0;

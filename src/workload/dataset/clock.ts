@@ -10,7 +10,7 @@ const MOMENT =
   /^(?:(.+?)(?:T|,?\s+))?(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([ap]m)?\s*(z|utc|[+-]\d\d(?::?\d\d)?)?$/i;
 
 /** A mistake of the whole file, which skipping rows would not mend. */
-export class AmbiguityError extends UsageError {}
+export class WholeFileError extends UsageError {}
 
 /** Mooncake and AIPerf count milliseconds; BurstGPT and Bailian seconds. */
 export function unitAmong(columns: string[], isJson: boolean): TimeUnit | undefined {
@@ -36,7 +36,7 @@ export class Clock {
     const text = String(value).trim();
     if (!/^-?\d+([.,]\d+)?(e[+-]?\d+)?$/i.test(text)) return this.#readMoment(text);
     if (!unit)
-      throw new AmbiguityError(`the time ${text} has no unit. Give time-unit: s, ms, us or ns.`);
+      throw new WholeFileError(`the time ${text} has no unit. Give time-unit: s, ms, us or ns.`);
     return Number(text.replace(',', '.')) * UNITS_MS[unit];
   }
 
@@ -76,7 +76,7 @@ export class Clock {
     if (!first) return this.#isDayFirst ? dayFirst : monthFirst;
     if (this.#isDayFirst) return first.monthFirst + dayFirst - first.dayFirst;
     if (this.#isDayFirst === false || date === first.date) return monthFirst;
-    throw new AmbiguityError(
+    throw new WholeFileError(
       `"${first.date}" and "${date}" could have the day or the month first. Write dates like 2024-03-04.`,
     );
   }

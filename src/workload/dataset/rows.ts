@@ -4,7 +4,7 @@ import { UsageError } from '../../base/errors.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { unreadable } from '../../base/text-file.ts';
 import type { PartOptions } from '../../schema/workload-options.ts';
-import { AmbiguityError, Clock, type TimeUnit, unitAmong } from './clock.ts';
+import { Clock, type TimeUnit, unitAmong, WholeFileError } from './clock.ts';
 import { type Exchange, exchangesOf } from './dialogue.ts';
 import {
   type Columns,
@@ -46,6 +46,7 @@ interface Layout {
 }
 
 const MAX_ROWS = 20_000_000;
+const MAX_BLOCKS = 500_000_000;
 
 /** Mooncake's, and Bailian's. */
 const BLOCK_TOKENS = { usual: 512, withChatIds: 16 };
@@ -62,7 +63,7 @@ export async function readRows(path: string, name: string, options: PartOptions)
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       const message = `${name}${place}: ${error.message}`;
-      if (error instanceof AmbiguityError) throw new UsageError(message);
+      if (error instanceof WholeFileError) throw new UsageError(message);
       if (!options.skipBadRows)
         throw new UsageError(`${message} To go on without such rows, add skip-bad-rows.`);
       firstProblem ??= name + place;
@@ -82,7 +83,9 @@ class RowReader {
   readonly #dropped = new Map<string, number>();
   readonly #sessions = new Map<string, Row>();
   readonly #clock = new Clock();
-  #blocks = new Uint32Array(1024);
+  /** It grows in place, since a copy would double the memory of a long trace. */
+  readonly #store = new ArrayBuffer(0, { maxByteLength: 4 * MAX_BLOCKS });
+  readonly #blocks = new Uint32Array(this.#store);
   #blockCount = 0;
   #layout: Layout = { names: [], columns: {} };
 
@@ -138,7 +141,7 @@ class RowReader {
     if (!isBlank(get('tools'))) row.tools = listOf(get('tools'), columns.tools);
     if (session !== undefined) this.#sessions.set(session, row);
     if (this.#rows.push(row) > MAX_ROWS)
-      throw new AmbiguityError(`there are over ${MAX_ROWS} rows.`);
+      throw new WholeFileError(`there are over ${MAX_ROWS} rows.`);
     return undefined;
   }
 
@@ -225,11 +228,9 @@ class RowReader {
   }
 
   #addBlocks(ids: unknown[]): void {
-    if (this.#blockCount + ids.length > this.#blocks.length) {
-      const grown = new Uint32Array(Math.ceil(1.5 * (this.#blockCount + ids.length)));
-      grown.set(this.#blocks);
-      this.#blocks = grown;
-    }
+    const needed = this.#blockCount + ids.length;
+    if (needed > MAX_BLOCKS) throw new WholeFileError(`there are over ${MAX_BLOCKS} hash ids.`);
+    if (needed > this.#blocks.length) this.#store.resize(4 * Math.min(MAX_BLOCKS, needed + 65_536));
     for (const id of ids) {
       const isSmall =
         (typeof id === 'number' || typeof id === 'bigint') && Number(id) >>> 0 === Number(id);
