@@ -61,6 +61,7 @@ test('with an image, the command goes to the container engine, and is removed by
   const docker = `#!/bin/sh
 printf '%s\\n' "$*" >> "$CALLS"
 case $1 in
+  image) echo sha256:1 ;;
   ps) [ -e "$CALLS.removed" ] || echo c0ffee ;;
   rm) touch "$CALLS.removed" ;;
   run) while [ "$1" != -c ]; do shift; done; exec sh "$@" ;;
@@ -74,7 +75,10 @@ esac`;
     env: { PATH: `${suite.cwd}/bin:${process.env.PATH}`, CALLS: `${suite.cwd}/calls` },
   });
 
-  const [run, list, remove] = suite.read('calls').split('\n');
+  const [run, list, remove] = suite
+    .read('calls')
+    .split('\n')
+    .filter((call) => !call.startsWith('image'));
   const [, label] = /--label (\S+)/.exec(run);
   expect(code).toBe(0);
   expect(run).toMatch(

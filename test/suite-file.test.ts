@@ -227,7 +227,7 @@ describe('a fingerprint', () => {
 
 test('every example passes check', async () => {
   const files = readdirSync(join(ROOT, 'examples'), { withFileTypes: true })
-    .filter((entry) => entry.isDirectory())
+    .filter((entry) => entry.isDirectory() && entry.name !== 'github')
     .map(({ name }) => `examples/${name}/suite.yaml`);
   const { code, stdout, stderr } = await tokendyno(['check', ...files], { cwd: ROOT });
   expect([code, stderr]).toEqual([0, '']);

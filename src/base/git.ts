@@ -5,14 +5,18 @@ import { excerpt } from './format.ts';
 
 const MAX_OUTPUT_BYTES = 2 ** 30;
 
-export async function git(
-  folder: string,
-  args: string[],
-  env?: NodeJS.ProcessEnv,
-): Promise<string> {
+export async function git(folder: string, args: string[]): Promise<string> {
+  return (await gitBytes(folder, args)).toString();
+}
+
+export async function gitBytes(folder: string, args: string[]): Promise<Buffer> {
   try {
     return (
-      await promisify(execFile)('git', args, { cwd: folder, env, maxBuffer: MAX_OUTPUT_BYTES })
+      await promisify(execFile)('git', args, {
+        cwd: folder,
+        encoding: 'buffer',
+        maxBuffer: MAX_OUTPUT_BYTES,
+      })
     ).stdout;
   } catch (error) {
     const said = error instanceof Error && 'stderr' in error && String(error.stderr);

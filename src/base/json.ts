@@ -18,3 +18,12 @@ export function parseObject(text: string): JsonObject | undefined {
 export function withoutPythonNumbers(json: string): string {
   return json.replace(/(?<=[:,[]\s{0,64})(NaN|-?Infinity)(?=\s*[,}\]])/g, 'null');
 }
+
+/** With its keys sorted, so that equal data gives equal text. */
+export function canonicalJson(data: unknown): string {
+  return JSON.stringify(data, (_, value: unknown) =>
+    isObject(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
+}

@@ -1,24 +1,74 @@
+import { z } from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { printable } from '../base/format.ts';
-import { describeMistake, type Mistake, MistakesError } from '../base/mistakes.ts';
-import { checkSuite } from '../suite/read.ts';
+import { describeMistake } from '../base/mistakes.ts';
+import { writeTextFile } from '../base/text-file.ts';
+import { appendEntries } from '../compat/inferencex/changelog.ts';
+import { kindOf } from '../compat/inferencex/kind.ts';
+import {
+  type Affected,
+  affectedIn,
+  checkFiles,
+  draftEntries,
+  findChangelog,
+  readChangelog,
+} from '../compat/inferencex/proposal.ts';
+import { count, text } from '../schema/fields.ts';
+import { parseOptions } from '../schema/validate.ts';
 import { EXIT } from './exit.ts';
-import { print, printJson } from './terminal.ts';
+import { flagOf } from './flags.ts';
+import { print, printJson, warn } from './terminal.ts';
 
-export async function checkCommand(files: string[], { json }: { json?: boolean }): Promise<number> {
-  const all: Mistake[] = [];
-  for (const file of files) {
-    const mistakes = await checkSuite(file).catch((error: unknown) => {
-      if (error instanceof MistakesError) return error.mistakes;
-      if (error instanceof UsageError) return [{ file, message: error.message }];
-      throw error;
-    });
-    all.push(...mistakes);
-    for (const mistake of mistakes)
-      process.stderr.write(`${printable(describeMistake(mistake))}\n`);
-    if (mistakes.length === 0 && !json) print(`${printable(file)}: ok`);
+const options = z
+  .object({
+    changedSince: text,
+    base: text,
+    pr: count(1, 1e9),
+    merged: z.boolean(),
+    fix: z.boolean(),
+    write: z.boolean(),
+    json: z.boolean(),
+  })
+  .partial();
+
+export async function checkCommand(files: string[], flags: object): Promise<number> {
+  const { json, merged, ...rest } = parseOptions(options, flags, flagOf);
+  const { mistakes, warnings } = await checkFiles(files, {
+    ...rest,
+    isMerged: merged,
+    repository: process.env.GITHUB_REPOSITORY,
+  });
+  for (const mistake of [...mistakes, ...warnings])
+    process.stderr.write(`${printable(describeMistake(mistake))}\n`);
+
+  if (json) printJson({ passed: mistakes.length === 0, mistakes, warnings });
+  else if (mistakes.length === 0) print(files.map((file) => `${printable(file)}: ok`).join('\n'));
+  return mistakes.length === 0 ? EXIT.ok : EXIT.badInput;
+}
+
+export async function changelogCommand(files: string[], flags: object): Promise<number> {
+  const { changedSince = '', write, json } = parseOptions(options, flags, flagOf);
+  const sources = files.filter((file) => ['suite', 'master'].includes(kindOf(file)));
+  if (sources.length === 0)
+    throw new UsageError('name the suites or master configs to draft an entry for.');
+  const affected: Affected[] = [];
+  for (const file of sources) affected.push(...(await affectedIn(file, changedSince)));
+
+  const blocks = draftEntries(affected);
+  if (blocks.length === 0) warn(`no cell has changed since ${changedSince}.`);
+  if (write && blocks.length > 0) {
+    const file = await findChangelog(files);
+    const before = readChangelog(file);
+    writeTextFile(
+      file,
+      appendEntries(
+        before,
+        blocks.filter((block) => !before.endsWith(`${block}\n`)),
+      ),
+    );
+    warn(`added to ${file}.`);
   }
-
-  if (json) printJson({ passed: all.length === 0, mistakes: all });
-  return all.length === 0 ? EXIT.ok : EXIT.badInput;
+  if (json) printJson({ entries: blocks });
+  else print(blocks.join('\n\n'));
+  return EXIT.ok;
 }

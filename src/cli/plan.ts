@@ -1,3 +1,5 @@
+import { kindOf } from '../compat/inferencex/kind.ts';
+import { planMaster } from '../compat/inferencex/run.ts';
 import { planSections } from '../report/plan.ts';
 import { plan } from '../run/plan.ts';
 import { planOptions } from '../schema/suite-options.ts';
@@ -11,7 +13,11 @@ export async function planCommand(
   file: string,
   flags: SuiteFlags & { json?: boolean },
 ): Promise<number> {
-  const planned = await plan(file, parseOptions(planOptions, planOptionsOf(flags), flagOf));
+  const options = parseOptions(planOptions, planOptionsOf(flags), flagOf);
+  const planned =
+    kindOf(file) === 'master'
+      ? await planMaster(file, options, process.env.RUNNER_NAME)
+      : await plan(file, options);
   if (flags.json) printJson(planned);
   else await printSections(planSections(planned));
   return EXIT.ok;

@@ -3,7 +3,9 @@
 import { Command } from 'commander';
 import { VERSION } from '../base/version.ts';
 import { addBench } from './usage/bench.ts';
+import { addCi } from './usage/ci.ts';
 import { addCompareCommands } from './usage/compare.ts';
+import { addCompat } from './usage/compat.ts';
 import { addParity } from './usage/parity.ts';
 import type { Exit } from './usage/shared.ts';
 import { addSim } from './usage/sim.ts';
@@ -20,6 +22,8 @@ export function createProgram(exit: Exit): Command {
   addSuiteCommands(program, exit);
   addParity(program, exit);
   addCompareCommands(program, exit);
+  addCi(program, exit);
+  addCompat(program, exit);
   addSim(program, exit);
   return program;
 }

@@ -7,6 +7,7 @@ export interface SuiteFlags {
   server?: string[];
   workload?: string[];
   where?: string[];
+  changedSince?: string;
   only?: PlanOptions['only'];
 }
 
@@ -22,6 +23,7 @@ export function planOptionsOf({
   workload,
   where = [],
   only,
+  changedSince,
 }: SuiteFlags): PlanOptions {
   const conditions = new Map<string, string[]>();
   for (const condition of where) {
@@ -33,6 +35,7 @@ export function planOptionsOf({
   return {
     set,
     only,
+    changedSince,
     profiles: profile && split(profile),
     servers: server && split(server),
     workloads: workload && split(workload),

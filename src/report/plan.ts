@@ -24,7 +24,11 @@ export function planSections(plan: Plan): Section[] {
         .filter(Boolean)
         .join(', '),
       about: [
-        `At most ${time(plan.longest_s)}, if everything ran to its timeout: ${parts.join(', ')}`,
+        ...(parts.length > 0
+          ? [
+              `At most ${time(plan.longest_s)}, if everything ran to its timeout: ${parts.join(', ')}`,
+            ]
+          : []),
         ...plan.remarks,
         ...(plan.checks.some(({ kind }) => kind !== 'eval')
           ? ['Parity and acceptance checks come on top of that.']
@@ -36,15 +40,14 @@ export function planSections(plan: Plan): Section[] {
       columns: [
         ...['Server', 'Workload', 'Load'].map((label) => words(label)),
         ...['Requests', 'Duration', 'Trials', 'At most'].map((label) => numbers(label)),
-        words('Fingerprint'),
+        words(plan.cells.some(({ why }) => why) ? 'Why' : 'Fingerprint'),
       ],
-      rows: plan.cells.map(({ settings: { load }, ...cell }) => ({
-        tone: 'quiet',
+      rows: plan.cells.map(({ settings, why, ...cell }) => ({
         values: [
           ...[cell.server, cell.workload, describeLoad(cell.load)],
-          load.requests === undefined ? '-' : formatCount(load.requests),
-          load.duration_ms === undefined ? '-' : formatDuration(load.duration_ms),
-          ...[String(cell.trials), time(cell.longest_s), cell.fingerprint],
+          settings?.load.requests ? formatCount(settings.load.requests) : '-',
+          settings?.load.duration_ms ? formatDuration(settings.load.duration_ms) : '-',
+          ...[String(cell.trials), time(cell.longest_s), why?.join('; ') ?? cell.fingerprint],
         ],
       })),
       notes: Object.entries(plan.servers).flatMap(([name, recipe]) =>

@@ -1,4 +1,5 @@
 /** A baseline that is stored: runs or files, a commit's runs, or recent history. */
+
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { UsageError } from '../base/errors.ts';
@@ -16,6 +17,7 @@ import {
 } from '../gate/series.ts';
 import { isUntrusted, type Run } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
+import { readPublished } from '../store/published.ts';
 import { readStore } from '../store/read.ts';
 
 export interface Shelf {
@@ -35,11 +37,15 @@ export function storedRuns({ store, warn }: Pick<Shelf, 'store' | 'warn'>): Run[
   return [...readStore(store, warn)].map(({ run }) => run);
 }
 
-/** Each is a path, a run's id or `commit:REF`. */
+/** Each is a path, a run's id, `commit:REF` or `published`. */
 export async function readRuns(names: string[], shelf: Shelf): Promise<Run[]> {
   const runs: Run[] = [];
   const paths = new Set<string>();
   for (const name of names) {
+    if (name === 'published') {
+      runs.push(...readPublished(shelf.store));
+      continue;
+    }
     const inStore = join(shelf.store, name);
     const path =
       existsSync(inStore) && !existsSync(resolve(shelf.folder, name))
@@ -88,7 +94,7 @@ export async function openBaseline(names: string[], shelf: Shelf): Promise<Match
   const entries = entriesOf(await readRuns(names, shelf)).filter(
     ({ cell }) => cell.verdict !== 'skipped',
   );
-  const isFound = names.some((name) => name.startsWith('commit:'));
+  const isFound = names.some((name) => /^(commit:|published$)/.test(name));
   const name = names.length === 1 ? String(names[0]) : 'the baseline';
   return (candidates, keeps = () => true) => {
     const kept = entries.filter(keeps);

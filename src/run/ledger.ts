@@ -101,18 +101,18 @@ export class Ledger {
   }
 
   /** Gives a row to each of these servers' cells and checks that has none. */
-  fillIn(servers: PlannedServer[], message: string): void {
+  fillIn(servers: PlannedServer[], finding: Finding): void {
     for (const cell of servers.flatMap(({ cells }) => cells)) {
       const entry = this.#entries.get(keyOf(cell)) as Entry;
-      entry.cell ??= cellOf(
-        entry,
-        unmeasured({ code: 'not-run', severity: 'skipped', message }),
-        [],
-      );
+      entry.cell ??= cellOf(entry, unmeasured(finding), []);
     }
     for (const check of servers.flatMap(({ checks }) => checks)) {
       const key = checkKeyOf(check);
-      this.#checks.set(key, this.#checks.get(key) ?? unjudged(check, 'skipped', message));
+      this.#checks.set(
+        key,
+        this.#checks.get(key) ??
+          unjudged(check, finding.severity === 'skipped' ? 'skipped' : 'error', finding.message),
+      );
     }
   }
 

@@ -5,8 +5,10 @@ import { splitSecrets } from '../base/secrets.ts';
 import { checkIdentityOf } from '../schema/checks.ts';
 import type { Plan } from '../schema/plan.ts';
 import { identityOf } from '../schema/run.ts';
+import { describeCell } from '../schema/settings.ts';
 import type { ParsedPlanOptions } from '../schema/suite-options.ts';
 import { type PlannedServer, recipesOf } from '../suite/cells.ts';
+import { changedSince } from '../suite/changes.ts';
 import { repeatsOf } from '../suite/gates.ts';
 import {
   canaryFirst,
@@ -23,6 +25,8 @@ export interface Selection {
   suite: Suite;
   /** In the order of their first pass. */
   servers: PlannedServer[];
+  /** With `changedSince`: why each cell or check is among them, by its name. */
+  reasons?: Map<string, string[]>;
 }
 
 export async function selectCells(
@@ -30,15 +34,20 @@ export async function selectCells(
   options: ParsedPlanOptions & { canary?: boolean },
 ): Promise<Selection> {
   const suite = await readSuite(file, options);
-  const servers = select(suite.servers, options);
+  const filtered = select(suite.servers, options);
+  const { servers, reasons } =
+    options.changedSince === undefined
+      ? { servers: filtered, reasons: undefined }
+      : await changedSince(options.changedSince, file, options, filtered);
   return {
     suite,
+    reasons,
     servers: (options.canary ?? suite.settings.canary) ? canaryFirst(servers) : servers,
   };
 }
 
 export async function plan(file: string, options: ParsedPlanOptions): Promise<Plan> {
-  const { suite, servers } = await selectCells(file, options);
+  const { suite, servers, reasons } = await selectCells(file, options);
   const repeats = repeatsOf(suite.settings).max;
   const { order, setup, setupTimeout } = suite.settings;
   const passes = passesOf(servers, roundsUpTo(repeats), order);
@@ -46,6 +55,7 @@ export async function plan(file: string, options: ParsedPlanOptions): Promise<Pl
   const cells = servers.flatMap((server) =>
     server.cells.map((cell) => ({
       ...identityOf(cell),
+      why: reasons?.get(describeCell(cell)),
       trials: repeats,
       longest_s: (repeats * longestTrialMs(cell)) / 1000,
       labels: server.labels,

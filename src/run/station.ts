@@ -1,4 +1,5 @@
 /** One server over a whole run: set up once, launched when it is needed, and again if it dies. */
+
 import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
@@ -13,6 +14,7 @@ import type { CellSettings } from '../schema/settings.ts';
 import type { Site } from '../server/child.ts';
 import { LaunchError } from '../server/failure.ts';
 import { Launch } from '../server/launch.ts';
+import { revisionsOf } from '../server/revision.ts';
 import { runTask } from '../server/task.ts';
 import { tokenizerFiles } from '../tokenizer/files.ts';
 import { loadTokenizer, type Tokenizer } from '../tokenizer/tokenizer.ts';
@@ -115,6 +117,12 @@ export class Station {
     if (this.#hasServed) this.#refusal = undefined;
   }
 
+  /** What would be launched, without launching it. The setup commands run first. */
+  async identify(): Promise<Pick<LaunchFacts, 'version' | 'images' | 'model_revision'>> {
+    const version = await this.#workshop.versions.get(this.#spec.name, () => this.#setUp());
+    return { version, ...(await revisionsOf(this.#spec, this.#workshop.site)) };
+  }
+
   /** Runs the setup commands, and resolves to the engine's version. */
   async #setUp(): Promise<string | undefined> {
     const { site, controls, setUp, note } = this.#workshop;
@@ -144,7 +152,7 @@ export class Station {
   }
 
   async #start(settings: Approachable): Promise<Session> {
-    const version = await this.#workshop.versions.get(this.#spec.name, () => this.#setUp());
+    await this.#workshop.versions.get(this.#spec.name, () => this.#setUp());
     await this.#tokenizerOf(settings);
 
     const spec = this.#spec;
@@ -191,7 +199,7 @@ export class Station {
     launch.broken.throwIfAborted();
 
     const startupMs = now() - launch.startedAt;
-    const facts: LaunchFacts = { host: hostname(), version, logs: launch.logs };
+    const facts: LaunchFacts = { host: hostname(), ...(await this.identify()), logs: launch.logs };
     if (isLaunched) {
       facts.startup_s = Math.round(startupMs) / 1000;
       outer.onProgress({

@@ -2,16 +2,11 @@
 
 import { Memo } from '../base/collections.ts';
 import { StoreError } from '../base/errors.ts';
-import { renderJunit } from '../report/junit.ts';
-import { renderMarkdown } from '../report/markdown.ts';
-import { verdictsOf } from '../report/verdicts.ts';
-import { viewOf } from '../report/view.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { runTask } from '../server/task.ts';
 import { Warden } from '../server/warden.ts';
 import { newRun } from '../store/new-run.ts';
-import { asStored, type StoredRun } from '../store/read.ts';
-import { saveFile } from '../store/run-folder.ts';
+import { asStored, readStore, type StoredRun } from '../store/read.ts';
 import type { Suite } from '../suite/read.ts';
 import { DEFAULT_GRACE_MS, DEFAULT_SETUP_MS } from '../suite/server-spec.ts';
 import { Conductor } from './conductor.ts';
@@ -22,7 +17,9 @@ import { preflight } from './preflight.ts';
 import { type Controls, watchOf } from './progress.ts';
 import { describeSuite, gatherProvenance } from './provenance.ts';
 import { Referee } from './referee.ts';
+import { saveReports } from './reports.ts';
 import { resumeRun } from './resume.ts';
+import { reuseResults } from './reuse.ts';
 import type { Workshop } from './station.ts';
 
 export async function runSuite(
@@ -33,10 +30,10 @@ export async function runSuite(
   const selection = await selectCells(file, options);
   preflight(selection, controls.env);
   const { suite } = selection;
-  for (const message of suite.remarks) controls.onProgress({ kind: 'notice', message });
-  const referee = await Referee.open(suite, options.out, (message) =>
-    controls.onProgress({ kind: 'notice', message }),
-  );
+  const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+  suite.remarks.forEach(tell);
+  if (selection.servers.length === 0) tell(`Nothing has changed since ${options.changedSince}.`);
+  const referee = await Referee.open(suite, options.out, tell);
   const { run, folder } = await openRun(suite, options, controls);
 
   const warden = new Warden();
@@ -47,13 +44,20 @@ export async function runSuite(
     await ledger.load();
 
     const workshop = openWorkshop(suite, ledger, warden, controls);
+    if (options.reuse) {
+      const stored = [...readStore(options.reuse === true ? options.out : options.reuse, tell)];
+      await reuseResults(selection.servers, stored, ledger, workshop);
+    }
     const reason = await new Conductor(selection, options, ledger, workshop).conduct(referee);
-    if (reason) ledger.fillIn(selection.servers, `It was not run, because ${reason}.`);
+    if (reason)
+      ledger.fillIn(selection.servers, {
+        code: 'not-run',
+        severity: 'skipped',
+        message: `It was not run, because ${reason}.`,
+      });
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
     Object.assign(run, referee.judge(ledger.gather()));
-    ledger.save();
-    saveFile(folder, 'junit.xml', renderJunit(verdictsOf(run)));
-    saveFile(folder, 'summary.md', renderMarkdown(viewOf(run)));
+    saveReports(folder, run);
     return { run: asStored(run), folder };
   } catch (error) {
     if (error instanceof StoreError)

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { isObject } from '../base/json.ts';
+import { canonicalJson } from '../base/json.ts';
 import { splitSecrets, withoutCredentials } from '../base/secrets.ts';
 import type { ConnectionOptions } from './options.ts';
 import type { Route } from './run.ts';
@@ -22,13 +22,10 @@ export function fingerprintOf(server: object, settings: CellSettings): string {
 
 /** Neither the order of keys nor the value of a secret plays a part. */
 export function hashOf(data: object): string {
-  const { visible } = splitSecrets(data);
-  const canonical = JSON.stringify(visible, (_, value: unknown) =>
-    isObject(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value,
-  );
-  return createHash('sha256').update(canonical).digest('hex').slice(0, 16);
+  return createHash('sha256')
+    .update(canonicalJson(splitSecrets(data).visible))
+    .digest('hex')
+    .slice(0, 16);
 }
 
 export function routeOf({

@@ -8,7 +8,10 @@ export interface PlanCell extends CellIdentity {
   /** Of all its trials, if every request ran to its timeout. */
   longest_s: number;
   labels: Labels;
-  settings: CellSettings;
+  /** With `--changed-since`: what has changed, or `new`. */
+  why?: string[];
+  /** Absent where another tool does the measuring. */
+  settings?: CellSettings;
 }
 
 /** What `plan --json` prints. */

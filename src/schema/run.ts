@@ -76,6 +76,9 @@ export interface LaunchFacts {
   host: string;
   /** What the server's version command printed. */
   version?: string;
+  /** The digest of each image. One that could not be read is empty. */
+  images?: string[];
+  model_revision?: string;
   startup_s?: number;
   /** Relative to the folder of the run that measured it. */
   logs: string[];

@@ -10,6 +10,7 @@ export const planOptions = z
     /** Each is `path=value`. */
     set: texts,
     only: choice(['cells', 'checks']),
+    changedSince: text,
     servers: texts,
     workloads: texts,
     where: z.record(z.string(), texts),
@@ -20,6 +21,8 @@ export const runOptions = planOptions.extend({
   out: text.default('results'),
   /** The latest run of this suite, or the one with this id or folder. */
   resume: z.union([z.boolean(), text]).optional(),
+  /** From this run's store, or from another. */
+  reuse: z.union([z.boolean(), text]).optional(),
   failFast: z.boolean().optional(),
   canary: z.boolean().optional(),
 });

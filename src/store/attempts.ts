@@ -40,7 +40,7 @@ export function readChecks(folder: RunFolder): CheckResult[] {
 export function saveAttempt(folder: RunFolder, attempt: Attempt): void {
   saveFile(
     folder,
-    `${ATTEMPTS}/${keyOf(attempt.cell)}-${attempt.round}.json`,
+    `${ATTEMPTS}/${keyOf(attempt.cell)}-${Number(attempt.round)}.json`,
     JSON.stringify(attempt),
   );
 }
@@ -58,11 +58,13 @@ function readAll<Item>(path: string): Item[] {
 export function takeOver(attempt: Attempt, from: RunFolder, to: RunFolder): void {
   const { trial } = attempt;
   if (!trial) return;
-  const files = [
-    trial.records,
-    trial.server_samples,
-    ...(trial.search?.points ?? []).map(({ records }) => records),
-  ];
-  for (const file of files) if (file) copyInto(to, from, file);
+  for (const name of filesOf(trial)) copyInto(to, from, name);
   saveAttempt(to, { ...attempt, trial: { ...trial, reused_from: trial.reused_from ?? from.id } });
+}
+
+export function filesOf(trial: Trial | undefined): string[] {
+  const points = trial?.search?.points ?? [];
+  return [trial?.records, trial?.server_samples, ...points.map(({ records }) => records)].filter(
+    (name) => name !== undefined,
+  );
 }

@@ -1,7 +1,15 @@
 /** One run's folder in the store. Only the process that made it writes to it. */
 
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, closeSync, copyFileSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { codeOf, messageOf, StoreError } from '../base/errors.ts';
 import { replaceFile } from '../base/text-file.ts';
@@ -52,8 +60,16 @@ export function openRecords(folder: RunFolder, name: string): RecordsFile {
 }
 
 export function copyInto(to: RunFolder, from: RunFolder, name: string): void {
+  // The name comes from a stored run, which may be anyone's.
+  if (!/^(records|logs)\/[\w.=-]+$/.test(name))
+    throw new StoreError(`${from.path} names a file outside itself.`);
   const path = join(to.path, name);
   writing(path, () => copyFileSync(join(from.path, name), path));
+}
+
+export function copyLogs(to: RunFolder, from: RunFolder): void {
+  const logs = join(from.path, 'logs');
+  for (const name of existsSync(logs) ? readdirSync(logs) : []) copyInto(to, from, `logs/${name}`);
 }
 
 export interface LogFile {

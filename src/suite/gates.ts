@@ -64,7 +64,7 @@ export async function planBaseline(
   const isServer = servers.some((server) => [server.name, server.family].includes(name));
   const isStored =
     baseline.length > 1 ||
-    /^(history$|history:|commit:|\d{8}-)|\//.test(name) ||
+    /^(published$|history$|history:|commit:|\d{8}-)|\//.test(name) ||
     existsSync(resolve(folder, name));
   if (isServer || !isStored) {
     await reportingAt(['baseline'], expansion, () =>

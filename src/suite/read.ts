@@ -12,7 +12,7 @@ import { reportingAt } from './expansion.ts';
 import { planBaseline } from './gates.ts';
 import { type Overrides, readLayers } from './layers.ts';
 import { suiteShape, type WrittenSuite } from './shape.ts';
-import { type Watcher, watchFolder } from './watch.ts';
+import { watchFolder } from './watch.ts';
 
 export interface Suite {
   file: string;
@@ -28,11 +28,7 @@ export interface Suite {
   remarks: string[];
 }
 
-export async function readSuite(
-  file: string,
-  overrides: Overrides,
-  watcher?: Watcher,
-): Promise<Suite> {
+export async function readSuite(file: string, overrides: Overrides): Promise<Suite> {
   const layers = readLayers(file, overrides);
   const folder = resolve(dirname(file));
   const { suite, problems } = salvage(layers.data);
@@ -44,7 +40,7 @@ export async function readSuite(
   };
   checkParts(suite).forEach(report);
   const workloads = new Map<string, Workload>();
-  const expansion = { suite, folder, watch: watcher ?? watchFolder(folder), workloads, report };
+  const expansion = { suite, folder, watch: watchFolder(folder), workloads, report };
   for (const [name, written] of Object.entries(suite.workloads ?? {})) {
     await reportingAt(['workloads', name], expansion, async () =>
       workloads.set(name, await openWorkload(written, folder)),

@@ -8,7 +8,7 @@ import { hashFile } from '../base/text-file.ts';
 export type Watcher = (pattern: string) => Promise<Record<string, string>>;
 
 /** What tools leave in a watched folder, and would differ from one checkout to the next. */
-export const UNWATCHED = ['**/.git/**', '**/__pycache__/**', '**/node_modules/**', '**/.DS_Store'];
+const UNWATCHED = ['**/.git/**', '**/__pycache__/**', '**/node_modules/**', '**/.DS_Store'];
 
 export function watchFolder(folder: string): Watcher {
   const found = new Memo<Promise<Record<string, string>>>();

@@ -1,13 +1,14 @@
 import type { Command } from 'commander';
 import { type Exit, repeated, withOutputFlags } from './shared.ts';
 
-function withSuiteFlags(command: Command): Command {
+export function withSuiteFlags(command: Command): Command {
   return command
     .argument('<suite>', 'a YAML file')
     .optionsGroup('Settings:')
     .option('--profile <name>', "lay one of the suite's profiles over it; repeatable", repeated)
     .option('--set <path=value>', 'change one value, like load.requests=20; repeatable', repeated)
     .optionsGroup('Filters (each takes globs, with commas between):')
+    .option('--changed-since <ref>', 'only what is new or has changed since this commit')
     .option('--only <part>', 'cells, or checks: parity, evals and acceptance')
     .option('--server <names>', 'only these servers', repeated)
     .option('--workload <names>', 'only these workloads', repeated)
@@ -27,6 +28,11 @@ export function addSuiteCommands(program: Command, exit: Exit): void {
       '--resume [run]',
       'run only what is missing from that run, or from the latest of this suite',
     )
+    .option(
+      '--reuse [store]',
+      'take over valid results with the same fingerprint, hardware and versions',
+    )
+    .option('--publish', 'make its cells the official ones, if it exits 0')
     .option('--fail-fast', 'stop at the first cell that fails')
     .option('--canary', 'measure the cheapest cell first, and stop if it fails');
   withOutputFlags(run).action(async (file, flags) =>
@@ -43,10 +49,39 @@ export function addSuiteCommands(program: Command, exit: Exit): void {
 
   program
     .command('check')
-    .description('report every mistake in suites, with each of their profiles')
+    .description('report every mistake in suites, InferenceX configs and changelogs')
     .argument('<files...>')
+    .option(
+      '--changed-since <ref>',
+      'also hold the changelog to what has changed since this commit',
+    )
+    .option('--base <file>', 'the changelog as it was, in place of git')
+    .option('--pr <number>', 'that new entries must link to')
+    .option('--merged', 'refuse placeholders for links')
+    .option('--fix', "mend the changelog's whitespace and merge conflicts, and with --pr its links")
     .option('--json', 'print the mistakes as JSON')
     .action(async (files, flags) =>
       exit(await (await import('../check.ts')).checkCommand(files, flags)),
+    );
+
+  program
+    .command('changelog')
+    .description('draft the changelog entry for a change')
+    .argument('<files...>', 'suites or InferenceX configs')
+    .requiredOption('--changed-since <ref>')
+    .option('--write', 'add it to perf-changelog.yaml')
+    .option('--json', 'print the entries as JSON')
+    .action(async (files, flags) =>
+      exit(await (await import('../check.ts')).changelogCommand(files, flags)),
+    );
+
+  program
+    .command('publish')
+    .description("make runs' cells the official ones, and list all that are")
+    .argument('[runs...]', 'of the store')
+    .option('--out <dir>', 'the store (default: results)')
+    .option('--json', 'print the official cells as JSON')
+    .action(async (runs, flags) =>
+      exit(await (await import('../publish.ts')).publishCommand(runs, flags)),
     );
 }

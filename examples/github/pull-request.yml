@@ -1,0 +1,152 @@
+# Measures the cells that a pull request affects, or on "/ci bench" and "/ci parity", all of that part.
+# Put your copy of tokendyno in place of your-org/tokendyno, and your own runner in "measure".
+# Only "report" has a token that can write, and it checks out no code.
+name: pull-request
+on:
+  pull_request:
+  issue_comment:
+    types: [created]
+permissions: {}
+
+jobs:
+  resolve:
+    # A fork's code reaches the GPU machine only when someone with write access asks for it.
+    if: >-
+      github.event.pull_request.head.repo.full_name == github.repository ||
+      (github.event.issue.pull_request && startsWith(github.event.comment.body, '/ci '))
+    runs-on: ubuntu-latest
+    permissions: { contents: read, pull-requests: read }
+    outputs:
+      allowed: ${{ steps.event.outputs.allowed }}
+      pr: ${{ steps.event.outputs.pr }}
+      sha: ${{ steps.event.outputs.sha }}
+      base: ${{ steps.event.outputs.base }}
+      only: ${{ steps.event.outputs.only }}
+    steps:
+      - id: event
+        uses: your-org/tokendyno@main
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        with:
+          args: |
+            ci
+            resolve
+
+  plan:
+    needs: resolve
+    if: needs.resolve.outputs.allowed == 'true'
+    runs-on: ubuntu-latest
+    permissions: { contents: read }
+    outputs:
+      matrix: ${{ steps.matrix.outputs.matrix }}
+      jobs: ${{ steps.matrix.outputs.jobs }}
+      scope: ${{ steps.scope.outputs.flag }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ needs.resolve.outputs.sha }}
+          fetch-depth: 0
+          persist-credentials: false
+      - id: scope
+        env:
+          ONLY: ${{ needs.resolve.outputs.only }}
+          BASE: ${{ needs.resolve.outputs.base }}
+        run: |
+          if [ -n "$ONLY" ]; then flag="--only=$ONLY"; else flag="--changed-since=$(git merge-base HEAD "$BASE")"; fi
+          echo "flag=$flag" >> "$GITHUB_OUTPUT"
+      - if: needs.resolve.outputs.only == ''
+        uses: your-org/tokendyno@main
+        with:
+          args: |
+            check
+            suite.yaml
+            --pr=${{ needs.resolve.outputs.pr }}
+            ${{ steps.scope.outputs.flag }}
+      - id: matrix
+        uses: your-org/tokendyno@main
+        with:
+          args: |
+            ci
+            matrix
+            suite.yaml
+            ${{ steps.scope.outputs.flag }}
+
+  measure:
+    needs: [resolve, plan]
+    if: needs.plan.outputs.jobs != '0'
+    runs-on: self-hosted
+    permissions: { contents: read }
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ needs.resolve.outputs.sha }}
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: your-org/tokendyno@main
+        with:
+          args: |
+            run
+            suite.yaml
+            --server=${{ matrix.servers }}
+            ${{ needs.plan.outputs.scope }}
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: job-${{ matrix.id }}
+          path: results
+
+  merge:
+    needs: [resolve, plan, measure]
+    if: always() && needs.plan.result == 'success'
+    runs-on: ubuntu-latest
+    permissions: { contents: read }
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ needs.resolve.outputs.sha }}
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: job-*
+          path: ${{ runner.temp }}/jobs
+      - uses: your-org/tokendyno@main
+        with:
+          args: |
+            ci
+            merge
+            suite.yaml
+            --from=${{ runner.temp }}/jobs
+            ${{ needs.plan.outputs.scope }}
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: run
+          path: results
+
+  report:
+    needs: [resolve, measure, merge]
+    if: always() && needs.resolve.outputs.allowed == 'true'
+    runs-on: ubuntu-latest
+    permissions: { checks: write, pull-requests: write }
+    steps:
+      - uses: actions/download-artifact@v4
+        continue-on-error: true
+        with:
+          name: run
+          path: results
+      - uses: your-org/tokendyno@main
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        with:
+          args: |
+            ci
+            report
+            results
+            --name=tokendyno ${{ needs.resolve.outputs.only || 'changes' }}
+            --sha=${{ needs.resolve.outputs.sha }}
+            --pr=${{ needs.resolve.outputs.pr }}
+            --status=${{ needs.measure.result }}

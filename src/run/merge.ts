@@ -1,0 +1,75 @@
+/** A suite as jobs that run apart, and their runs as one again. */
+import { groupBy } from '../base/collections.ts';
+import type { ParsedRunOptions } from '../schema/suite-options.ts';
+import { filesOf, readAttempts, readChecks, saveAttempt, saveCheck } from '../store/attempts.ts';
+import { newRun } from '../store/new-run.ts';
+import { asStored, type StoredRun } from '../store/read.ts';
+import { copyInto, copyLogs } from '../store/run-folder.ts';
+import type { PlannedServer } from '../suite/cells.ts';
+import { Ledger } from './ledger.ts';
+import { selectCells } from './plan.ts';
+import { describeSuite, gatherProvenance } from './provenance.ts';
+import { Referee } from './referee.ts';
+import { saveReports } from './reports.ts';
+
+/** Each server is a job, except that those held against one baseline share its machine. */
+export function jobsOf(servers: PlannedServer[]): PlannedServer[][] {
+  return [...groupBy(servers, ({ name, baseline }) => baseline ?? name).values()];
+}
+
+/** What no job measured has failed. What two did counts once, and a whole trial goes first. */
+export async function mergeRuns(
+  file: string,
+  jobs: StoredRun[],
+  options: ParsedRunOptions,
+  warn: (message: string) => void,
+): Promise<StoredRun> {
+  const { suite, servers } = await selectCells(file, options);
+  const referee = await Referee.open(suite, options.out, warn);
+  const here = await gatherProvenance(suite.folder);
+  const own = jobs.filter(({ run }) => {
+    if (run.provenance.commit !== here.commit)
+      warn(`${run.id} is of another commit, and is left out.`);
+    return run.provenance.commit === here.commit;
+  });
+  // The machine that merges has measured nothing.
+  const { run, folder } = newRun(options.out, {
+    ...here,
+    host: own[0]?.run.provenance.host ?? here.host,
+    suite: await describeSuite(suite, options),
+  });
+
+  const attempts = own.flatMap((job) =>
+    readAttempts(job.folder).map((attempt) => ({ attempt, from: job.folder })),
+  );
+  for (const { attempt, from } of attempts.sort(
+    (a, b) => Number(a.attempt.isWhole) - Number(b.attempt.isWhole),
+  )) {
+    for (const name of filesOf(attempt.trial)) copyInto(folder, from, name);
+    saveAttempt(folder, attempt);
+  }
+  for (const job of own) {
+    copyLogs(folder, job.folder);
+    for (const check of readChecks(job.folder)) saveCheck(folder, check);
+  }
+
+  const ledger = new Ledger(folder, run, suite.servers);
+  await ledger.load();
+  for (const finding of own.flatMap((job) => job.run.findings ?? [])) ledger.note(finding);
+  for (const { run: job } of own.filter((other) => other.run.status !== 'complete')) {
+    ledger.note({
+      code: 'job-unfinished',
+      severity: 'invalid',
+      message: `The job ${job.id} did not run to its end.`,
+    });
+  }
+  ledger.fillIn(servers, {
+    code: 'job-missing',
+    severity: 'failed',
+    message: 'Its job left no result. It may have failed, timed out or been cancelled.',
+  });
+  run.status = 'complete';
+  Object.assign(run, referee.judge(ledger.gather()));
+  saveReports(folder, run);
+  return { run: asStored(run), folder };
+}

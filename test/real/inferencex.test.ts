@@ -1,0 +1,126 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { gitIn } from '../support/git.ts';
+import { ROOT, scratch, tokendyno } from '../support/product.ts';
+import { shared } from './llama-server.ts';
+
+const data = (path) => shared(`inferencex/${path}`);
+const expected = (path) => JSON.parse(readFileSync(data(path), 'utf8'));
+const CONFIGS = [
+  '--config-files',
+  data('configs/nvidia-master.yaml'),
+  '--runner-config',
+  data('configs/runners.yaml'),
+];
+
+test.each([
+  ['full', []],
+  ['no-evals', ['--no-evals']],
+  ['evals-only', ['--evals-only']],
+  ['all-evals', ['--all-evals']],
+  ['filtered', ['--min-conc', 6, '--max-conc', 100, '--max-tp', 4, '--max-ep', 2]],
+])('the %s matrix is reproduced', async (name, flags) => {
+  const { json } = await tokendyno(['compat', 'inferencex', 'full-sweep', ...CONFIGS, ...flags]);
+  expect(json).toEqual(expected(`matrix/nvidia-${name}.json`));
+});
+
+test('test-config of every key is the full sweep', async () => {
+  const { json } = await tokendyno([
+    'compat',
+    'inferencex',
+    'test-config',
+    ...CONFIGS,
+    '--config-keys',
+    '*',
+  ]);
+  expect(json).toEqual(expected('matrix/nvidia-full.json'));
+});
+
+test.each(readdirSync(data('changelog-cases')))(
+  'the change %s selects the same jobs, and is checked',
+  async (name) => {
+    const cwd = scratch();
+    const { commit } = gitIn(cwd);
+    for (const side of ['base', 'head']) {
+      execFileSync('tar', ['xzf', data(`changelog-cases/${name}/${side}.tar.gz`)], { cwd });
+      commit();
+    }
+
+    for (const [file, flags] of [
+      ['expected', []],
+      ['expected-trim', ['--trim-conc']],
+    ]) {
+      const { json } = await tokendyno(
+        [
+          'compat',
+          'inferencex',
+          'changelog',
+          '--base-ref',
+          'HEAD~',
+          '--head-ref',
+          'HEAD',
+          ...flags,
+        ],
+        { cwd },
+      );
+      const upstream = expected(`changelog-cases/${name}/${file}.json`);
+      expect(json).toEqual({
+        ...upstream,
+        changelog_metadata: { ...upstream.changelog_metadata, base_ref: 'HEAD~', head_ref: 'HEAD' },
+      });
+    }
+    const check = async (...flags) => {
+      const args = ['perf-changelog.yaml', '--changed-since', 'HEAD~', '--pr', name.slice(2)];
+      const { json } = await tokendyno(['check', ...args, '--json', ...flags], { cwd });
+      return json.mistakes.map(({ line }) => line);
+    };
+    // That change put its entry before the last one.
+    expect(await check()).toEqual(name === 'pr2700' ? [6282] : []);
+    if (name === 'pr2700') expect(await check('--fix')).toEqual([]);
+  },
+);
+
+test('the real configs pass check, and plan as suites', async () => {
+  const files = ['amd-master', 'nvidia-master', 'runners', 'perf-changelog'].map((name) =>
+    data(`configs/${name}.yaml`),
+  );
+  expect((await tokendyno(['check', ...files])).stderr).toBe('');
+
+  const points = expected('matrix/nvidia-no-evals.json').flatMap(({ conc }) => conc);
+  const { json } = await tokendyno(['plan', files[1], '--json']);
+  expect([json.launches, json.cells.map(({ load }) => load.concurrency)]).toEqual([1355, points]);
+});
+
+test('both bad states are rejected with their lines', async () => {
+  const linesOf = async (args, pattern) => {
+    const { code, json } = await tokendyno(['check', ...args, '--json']);
+    expect(code).toBe(2);
+    return json.mistakes.filter(({ message }) => pattern.test(message)).map(({ line }) => line);
+  };
+  expect(
+    await linesOf([data('bad-states/nvidia-master-duplicate-keys.yaml')], /duplicate key/),
+  ).toEqual([12609, 12610, 12611, 12612, 12613, 12614, 12615]);
+  expect(
+    await linesOf(
+      [
+        data('bad-states/changelog-trailing-space-separator.yaml'),
+        '--base',
+        data('bad-states/changelog-base.yaml'),
+      ],
+      /./,
+    ),
+  ).toEqual([4436]);
+});
+
+test('the example workflows pass actionlint', () => {
+  const files = readdirSync(join(ROOT, 'examples/github')).map((name) => `examples/github/${name}`);
+  expect(files).toHaveLength(3);
+  expect(
+    execFileSync(join(ROOT, '.cache/actionlint/bin/actionlint'), files, {
+      cwd: ROOT,
+      encoding: 'utf8',
+    }),
+  ).toBe('');
+});
