@@ -1,11 +1,12 @@
 /** What the commands that measure have in common: progress, interrupts, the report, the exit code. */
-import { setFlagsFromString } from 'node:v8';
+
 import { printable } from '../base/format.ts';
 import { viewOf } from '../report/view.ts';
 import type { Controls } from '../run/progress.ts';
 import type { StoredRun } from '../store/read.ts';
 import { catchInterrupts, exitCodeOf, type Interruption, type StrictFlags } from './exit.ts';
 import { openProgress } from './progress.ts';
+import { tuneRuntime } from './runtime.ts';
 import { print, printJson, printSections } from './terminal.ts';
 
 export interface OutputFlags extends StrictFlags {
@@ -16,12 +17,17 @@ export interface OutputFlags extends StrictFlags {
 export async function withControls<Result>(
   work: (controls: Controls) => Promise<Result>,
 ): Promise<{ result: Result; interruption?: Interruption }> {
-  // A heap that starts small is collected in full every few seconds, and each time replies lie
-  // unread. Workers have no option for this, and the library must not change its host's flags.
-  setFlagsFromString('--initial-old-space-size=64 --min-semi-space-size=16');
+  const adapt = tuneRuntime();
   const signal = catchInterrupts();
   const progress = await openProgress();
-  const controls = { signal, env: process.env, onProgress: progress.show };
+  const controls: Controls = {
+    signal,
+    env: process.env,
+    onProgress(news) {
+      adapt(news);
+      progress.show(news);
+    },
+  };
   const result = await work(controls).finally(progress.close);
   return { result, interruption: signal.reason };
 }

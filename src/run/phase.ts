@@ -84,6 +84,7 @@ export async function playPhase(
     }
   }
 
+  onFinished([], 0, 0);
   let originAt: number | undefined;
   for (const count of workload.stages ?? [Number.POSITIVE_INFINITY]) {
     originAt = await play(phase.threads.take(chooseThreadCount(load, phase.threadCount)), {

@@ -7,6 +7,9 @@ import type { Tokenizer } from '../tokenizer/tokenizer.ts';
 /** The start of a prompt. Prompts with the same leading blocks get the same leading text. */
 export interface Sharing {
   blocks: ArrayLike<number>;
+  /** Its stretch of them. A view of an array that can grow would cost V8 a hidden class each. */
+  from: number;
+  to: number;
   blockTokens: number;
 }
 

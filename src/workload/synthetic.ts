@@ -48,7 +48,8 @@ export function* scenarioOutlines(
     for (let before = toolTokens; turns.length < count; ) {
       const { inputTokens: fillerTokens, outputTokens } = nextLengths();
       const turn = { inputTokens: before + fillerTokens, outputTokens, fillerTokens };
-      const sharing = blockTokens > 0 ? { blocks: [index % prefixes], blockTokens } : undefined;
+      const sharing =
+        blockTokens > 0 ? { blocks: [index % prefixes], from: 0, to: 1, blockTokens } : undefined;
       const calls = tools && [callOf(turns.length, tools.length)];
       turns.push(
         turns.length === 0
@@ -82,7 +83,7 @@ export function* documentOutlines(
       inputTokens,
       outputTokens,
       fillerTokens: inputTokens,
-      sharing: { blocks: [block], blockTokens: inputTokens },
+      sharing: { blocks: [block], from: 0, to: 1, blockTokens: inputTokens },
     };
   });
   for (const turn of documents) yield { part: 'cold', turns: [turn] };

@@ -101,8 +101,8 @@ export class Writer {
     };
 
     let isHit = true;
-    for (let at = 0; sharing && at < sharing.blocks.length && tokens < length; at++) {
-      const block = sharing.blocks[at] as number;
+    for (let at = 0; sharing && at < sharing.to - sharing.from && tokens < length; at++) {
+      const block = sharing.blocks[sharing.from + at] as number;
       // The template is shared anyway, so it takes the start of the first block.
       const end = Math.min(length, Math.round((at + 1) * sharing.blockTokens));
       extend(end - tokens, seededRandom(salt, ...space, block));

@@ -44,7 +44,9 @@ export async function openDataset(
   const startMs = rows[0]?.atMs ?? 0;
   const spanMs = (rows.at(-1)?.atMs ?? 0) - startMs;
   const lapMs = spanMs + (spanMs / (rows.length - 1) || 1000);
-  const sample = rows.slice(0, ROWS_SAMPLED).flatMap((row) => turnsOf(row).slice(-1));
+  const sample = rows.slice(0, ROWS_SAMPLED);
+  const usual = (side: 'inputTokens' | 'outputTokens'): number =>
+    sumOf(sample, (row) => turnsOf(row).at(-1)?.[side] ?? 0) / sample.length;
 
   // Tokenising is slow, and must not be done again while a load is being played.
   const counted = new WeakMap<object, Map<Row, OutlineTurn[]>>();
@@ -72,8 +74,8 @@ export async function openDataset(
     hasTools: rows.some((row) => row.tools),
     tracePerS: isTrace ? (1000 * rows.length) / Math.max(1000, spanMs) : undefined,
     remarks: [`${name} (${file.format}): ${plural(rows.length, 'row')} kept${leftOut}.`],
-    usualInputTokens: sumOf(sample, (turn) => turn.inputTokens) / sample.length,
-    usualOutputTokens: sumOf(sample, (turn) => turn.outputTokens) / sample.length,
+    usualInputTokens: usual('inputTokens'),
+    usualOutputTokens: usual('outputTokens'),
     outlines,
   };
 }
@@ -152,7 +154,9 @@ function outlineTurns(
       turn.inputTokens = before + turn.fillerTokens;
       if (isFirst && row.blocksTo > row.blocksFrom) {
         turn.sharing = {
-          blocks: file.blocks.subarray(row.blocksFrom, row.blocksTo),
+          blocks: file.blocks,
+          from: row.blocksFrom,
+          to: row.blocksTo,
           blockTokens: file.blockTokens * scale,
         };
       }
