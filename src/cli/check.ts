@@ -36,7 +36,7 @@ export async function checkCommand(files: string[], flags: object): Promise<numb
   const { mistakes, warnings } = await checkFiles(files, {
     ...rest,
     isMerged: merged,
-    repository: process.env.GITHUB_REPOSITORY,
+    repository: process.env.GITHUB_REPOSITORY || undefined,
   });
   for (const mistake of [...mistakes, ...warnings])
     process.stderr.write(`${printable(describeMistake(mistake))}\n`);

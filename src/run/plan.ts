@@ -8,7 +8,7 @@ import { identityOf } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 import type { ParsedPlanOptions } from '../schema/suite-options.ts';
 import { type PlannedServer, recipesOf } from '../suite/cells.ts';
-import { changedSince } from '../suite/changes.ts';
+import { changedSince, withBaselines } from '../suite/changes.ts';
 import { repeatsOf } from '../suite/gates.ts';
 import {
   canaryFirst,
@@ -38,7 +38,7 @@ export async function selectCells(
   const { servers, reasons } =
     options.changedSince === undefined
       ? { servers: filtered, reasons: undefined }
-      : await changedSince(options.changedSince, file, options, filtered);
+      : withBaselines(await changedSince(options.changedSince, file, options, filtered), suite);
   return {
     suite,
     reasons,

@@ -212,14 +212,14 @@ export function mendChangelog(
     );
     if (isEdit)
       throw new UsageError(
-        `${file}: the entry for ${one.link} was edited. Undo that by hand, since a fix would lose it.`,
+        `the entry for ${one.link} was edited. Undo that by hand, since a fix would lose it.`,
       );
     known.push(one);
     blocks.push(one.block);
   }
   if (blocks.length === 0 && sides.length > 1)
     throw new UsageError(
-      `${file}: both sides of the conflict are in the base already, so no entry is left.`,
+      'both sides of the conflict are in the base already, so no entry is left.',
     );
   if (blocks.length === 0) return text.trimEnd() === base.trimEnd() ? base : text;
 

@@ -1,4 +1,5 @@
 /** Checks a change as a whole: its files, and whether the changelog tells of all that it affects. */
+
 import { existsSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { groupBy } from '../../base/collections.ts';
@@ -7,8 +8,8 @@ import { git } from '../../base/git.ts';
 import { type Mistake, MistakesError } from '../../base/mistakes.ts';
 import { inThePast } from '../../base/past.ts';
 import { readTextFile, writeTextFile } from '../../base/text-file.ts';
-import { selectCells } from '../../run/plan.ts';
 import { describeCell } from '../../schema/settings.ts';
+import { changedSince } from '../../suite/changes.ts';
 import { checkSuite, readSuite } from '../../suite/read.ts';
 import {
   checkChangelog,
@@ -60,9 +61,9 @@ export async function findChangelog(files: string[]): Promise<string> {
   );
 }
 
-export async function affectedIn(file: string, changedSince: string): Promise<Affected[]> {
+export async function affectedIn(file: string, ref: string): Promise<Affected[]> {
   if (kindOf(file) === 'master') {
-    const { jobs, reasons } = await selectMasterJobs(file, { changedSince });
+    const { jobs, reasons } = await selectMasterJobs(file, { changedSince: ref });
     return [...groupBy(jobs, ({ key }) => key)].map(([key, own]) => ({
       key,
       hasCells: true,
@@ -78,7 +79,12 @@ export async function affectedIn(file: string, changedSince: string): Promise<Af
       ],
     }));
   }
-  const { servers, reasons = new Map() } = await selectCells(file, { changedSince });
+  const { servers, reasons } = await changedSince(
+    ref,
+    file,
+    {},
+    (await readSuite(file, {})).servers,
+  );
   return [...groupBy(servers, ({ family }) => family)].map(([key, rows]) => {
     const names = rows.flatMap(({ cells, checks }) => [
       ...cells.map(describeCell),

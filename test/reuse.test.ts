@@ -1,0 +1,78 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { scratch, tokendyno } from './support/product.ts';
+import { cellWith, storeRun } from './support/results.ts';
+import { serve } from './support/scripted.ts';
+import { fake, outcomesOf, project } from './support/suites.ts';
+
+const originsOf = ({ json }) => json.cells.map(({ trials }) => trials[0].reused_from);
+
+test('results are taken over until the engine, the model or the hardware is another', async () => {
+  const suite = { model: 'weights', servers: { a: fake({}, { version: 'cat version' }) } };
+  const { run, rewrite, write, events } = project(suite, { version: '1.0', weights: 'x' });
+  const first = (await run()).json;
+
+  const again = await run(['--reuse']);
+  expect([originsOf(again), events('start').length]).toEqual([[first.id], 1]);
+  expect(again.json.cells[0].metrics).toEqual(first.cells[0].metrics);
+
+  write('version', '1.1');
+  expect(originsOf(await run(['--reuse']))).toEqual([undefined]);
+  write('weights', 'other');
+  expect(originsOf(await run(['--reuse']))).toEqual([undefined]);
+  rewrite({ ...suite, labels: { hardware: 'H200' } });
+  expect(originsOf(await run(['--reuse']))).toEqual([undefined]);
+});
+
+test('a server by URL, or without a version, is measured again', async () => {
+  const { url } = await serve();
+  const { run } = project({ servers: { up: { url }, plain: fake() } });
+  expect(outcomesOf((await run()).json)).toEqual(['up valid', 'plain valid']);
+  const again = await run(['--reuse']);
+  expect(originsOf(again)).toEqual([undefined, undefined]);
+  expect(again.stderr).toMatch(/plain: nothing is reused/);
+});
+
+test('publishing a narrow run updates only its own trusted cells', async () => {
+  const store = scratch();
+  const cell = (server, value, more) => cellWith([value], { server, ...more });
+  const wide = storeRun(store, [cell('a', 100), cell('b', 100), cell('c', 100)], 1);
+  const narrow = storeRun(store, [cell('b', 120), cell('c', 1, { verdict: 'invalid' })], 2);
+  const unofficial = storeRun(store, [cell('a', 50), cell('b', 60), cell('c', 50)], 3);
+
+  const { json } = await tokendyno(['publish', wide, narrow, '--out', store, '--json']);
+  expect(json.cells.map(({ server, run }) => [server, join(store, run)]).sort()).toEqual([
+    ['a', wide],
+    ['b', narrow],
+    ['c', wide],
+  ]);
+  const sides = ['--baseline', 'published', '--candidate', unofficial];
+  const { comparisons } = (await tokendyno(['compare', ...sides, '--out', store, '--json'])).json;
+  expect(comparisons.map(({ metrics }) => metrics.output_tokens_per_s.change)).toEqual(
+    Array(3).fill(expect.closeTo(-0.5)),
+  );
+});
+
+test('jobs merge into one run, in which a missing job has failed and a double counts once', async () => {
+  const { cwd, run, read } = project({ servers: { a: fake({}, { matrix: { X: 1, Y: [1, 2] } }) } });
+  const ci = (...args) => tokendyno(['ci', ...args], { cwd, env: { GITHUB_OUTPUT: 'outputs' } });
+  const { include } = (await ci('matrix', 'suite.yaml')).json.matrix;
+  expect(include.map(({ servers }) => servers)).toEqual(['a[X=1,Y=1]', 'a[X=1,Y=2]']);
+  expect(read('outputs')).toBe(`matrix=${JSON.stringify({ include })}\njobs=2\n`);
+
+  await run(['--server', include[0].servers, '--out', 'jobs/0']);
+  cpSync(join(cwd, 'jobs/0'), join(cwd, 'jobs/again'), { recursive: true });
+  const { code, json } = await ci('merge', 'suite.yaml', '--from', 'jobs', '--json');
+  expect([code, outcomesOf(json), json.cells[0].requests.ok]).toEqual([
+    3,
+    ['a[X=1,Y=1] valid', 'a[X=1,Y=2] failed job-missing'],
+    3,
+  ]);
+});
+
+test('servers under one baseline share a job', async () => {
+  const { cwd } = project({ servers: { a: fake(), b: fake() }, baseline: 'a' });
+  const { json } = await tokendyno(['ci', 'matrix', 'suite.yaml'], { cwd });
+  expect(json.matrix.include.map(({ servers }) => servers)).toEqual(['a,b']);
+});
