@@ -1,6 +1,8 @@
 /** `npm run benchmark [-- NAME…]`. It needs Linux, two idle cores, `cc` and `taskset`. */
 
 import { cpus } from 'node:os';
+import { dashboard } from './dashboard.ts';
+import { dropIn } from './drop-in.ts';
 import { gates } from './gates.ts';
 import { overhead } from './overhead.ts';
 import { realGates } from './real-gates.ts';
@@ -17,9 +19,14 @@ const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   gates,
   steps,
   'real-gates': realGates,
+  dashboard: () => withRig(({ scratch }) => dashboard(scratch)),
+  'drop-in': () => withRig(dropIn),
 };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const names =
+  process.argv.length > 2
+    ? process.argv.slice(2)
+    : Object.keys(BENCHMARKS).filter((name) => name !== 'drop-in');
 console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
 
 for (const name of names) {

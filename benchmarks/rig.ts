@@ -16,7 +16,7 @@ export const TOKENS = 100;
 const TTFT_MS = 50;
 const ITL_MS = 10;
 
-const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+export const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 
 /** Reports the whole process's use, start-up and all threads included, on descriptor 3. */
 const REPORT_USAGE = `data:text/javascript,import{writeSync}from'node:fs';process.on('exit',()=>writeSync(3,JSON.stringify(process.resourceUsage())))`;

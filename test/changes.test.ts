@@ -1,4 +1,4 @@
-import { cpSync, existsSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -96,7 +96,7 @@ test('a gated cell brings its baseline along, which needs no entry', async () =>
   rewrite(`${SUITE}baseline: b\ngates: { max-regression: { output_tokens_per_s: 5% } }\n`);
   write('serve.sh', 'two\n');
   expect((await changed()).slice(2)).toEqual(
-    [1, 4].map((users) => ['b', users, 'the baseline of a changed cell']),
+    [1, 4].map((users) => ['b', users, 'gated with a changed cell']),
   );
   expect((await check()).json.mistakes).toHaveLength(1);
 });
@@ -117,6 +117,43 @@ test('the order of keys, comments, secrets and the location select nothing', asy
   const elsewhere = scratch();
   cpSync(cwd, elsewhere, { recursive: true });
   expect((await plan(join(elsewhere, 'suite.yaml'))).cells).toEqual((await plan(file)).cells);
+});
+
+test('an edit is seen behind a link, and in a submodule', async () => {
+  const { cwd, write, rewrite, git, commit, changed } = repository();
+  write('scripts/v1.sh', 'one');
+  symlinkSync('scripts/v1.sh', join(cwd, 'current.sh'));
+  write('engine/kernel.c', 'one');
+  const engine = gitIn(join(cwd, 'engine'));
+  engine.commit();
+  git('config', 'advice.addEmbeddedRepo', 'false');
+  rewrite(SUITE.replace('[serve.sh]', '[current.sh, engine]').replace('[1, 4]', '1'));
+  commit();
+  expect(await changed()).toEqual([]);
+
+  write('scripts/v1.sh', 'two');
+  write('engine/kernel.c', 'two');
+  engine.commit();
+  expect(await changed()).toEqual([['a', 1, 'current.sh: edited', 'engine/kernel.c: edited']]);
+});
+
+test('a setting whose name only looks secret counts', async () => {
+  const { rewrite, commit, changed } = repository();
+  const using = (value) => SUITE.replace('BACKEND: flash', `USE_PER_TOKEN: "${value}"`);
+  rewrite(using(0));
+  commit();
+  rewrite(using(1));
+  expect((await changed())[0]).toEqual(['a', 1, 'USE_PER_TOKEN: 0 → 1']);
+});
+
+test('main... leaves out what main has done since', async () => {
+  const { git, rewrite, commit, file } = repository();
+  git('branch', 'topic');
+  rewrite(SUITE.replace('auto', 'fp8'));
+  commit();
+  git('checkout', '-q', 'topic');
+  const count = async (changedSince) => (await plan(file, { changedSince })).cells.length;
+  expect([await count('main'), await count('main...')]).toEqual([2, 0]);
 });
 
 test('a run of no change starts nothing, and an unknown commit is refused', async () => {
@@ -178,6 +215,11 @@ test.each([
     said: [],
     text: `${LOG}\n${entry('a', `${LINK}/2`)}`,
   });
+});
+
+test('--fix keeps a new entry that says what an old one does', async () => {
+  const text = `${LOG}\n${entry('b', 'XXX')}\n${NEW}`;
+  expect(await checkLog(text, '--fix')).toEqual({ said: [], text });
 });
 
 test('--fix does not throw away an edit', async () => {

@@ -137,3 +137,10 @@ test("only a writer's /reuse-sweep-run names a run, and only one of the pull req
   state.comments.push(said('writer', '/reuse-sweep-run 4'));
   expect((await reuse()).code).toBe(3);
 });
+
+test('a job that failed is not passed on an earlier run', async () => {
+  const { ci, cwd, state } = await workflow();
+  storeRun(join(cwd, 'results'), [cellWith([100])], 1, { commit: HEAD });
+  expect((await ci('report', 'results', '--sha', HEAD, '--status', 'failure')).code).toBe(3);
+  expect(state.checks).toMatchObject([{ conclusion: 'failure' }]);
+});

@@ -76,3 +76,20 @@ test('servers under one baseline share a job', async () => {
   const { json } = await tokendyno(['ci', 'matrix', 'suite.yaml'], { cwd });
   expect(json.matrix.include.map(({ servers }) => servers)).toEqual(['a,b']);
 });
+
+test('what differs from the published results is selected, and gated against another store', async () => {
+  const suite = (TOKEN_MS) => ({
+    servers: { a: fake({ TOKEN_MS }), b: fake() },
+    baseline: 'published',
+    gates: { threshold: { 'e2e_ms.p50': '100%' } },
+  });
+  const { run, rewrite, begin } = project(suite(1));
+  await run(['--publish', '--out', 'store']);
+  rewrite(suite(100));
+
+  const flags = ['--changed-since', 'published', '--baselines', 'store'];
+  const { cells } = (await begin('plan', flags).ended).json;
+  expect(cells).toMatchObject([{ server: 'a', why: ['TOKEN_MS: 1 → 100'] }]);
+  expect((await run(flags)).code).toBe(1);
+  expect((await run(['--baselines', 'nowhere'])).code).toBe(2);
+});

@@ -52,6 +52,20 @@ test('a search finds the concurrency at which a step gets too long', async () =>
   expect(trials[0].search.points.filter(({ value }) => value === 12)).toHaveLength(2);
 });
 
+test('a search does not confirm a rate at which the queue grows, and judges throughput only at its end', async () => {
+  // Four at a time, for ten steps of 10 ms, is 40 requests a second.
+  const url = await startSim(
+    ...'--decode 10ms --decode-per-request 0ms --prefill 0ms --max-batch 4'.split(' '),
+  );
+  const { cell, run } = await benchAt(url, {
+    ...{ search: 'rate', rate: 30, arrivals: 'constant', requests: 30, scenario: 'D(20,10)' },
+    ...{ max: { 'ttft_ms.p99': '1m' }, min: { output_tokens_per_s: 320 } },
+  });
+  expect(cell.metrics.highest_rate_per_s).toBeGreaterThan(35);
+  expect(cell.metrics.highest_rate_per_s).toBeLessThan(48);
+  expect(run.gates.map(({ outcome }) => outcome)).toEqual(['passed', 'passed']);
+});
+
 test("the server's own queue is reported", async () => {
   const url = await startSim('--max-batch', 2, '--decode', '10ms');
   const { cell } = await benchAt(url, { concurrency: 8, requests: 16, scenario: 'D(20,20)' });

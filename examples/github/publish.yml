@@ -1,4 +1,4 @@
-# After a merge, measures what it changed and publishes that. If the pull request has a
+# After a merge, measures what differs from the official results and publishes it. If the pull request has a
 # "/reuse-sweep-run" comment, its results are taken over wherever their fingerprints still match.
 name: publish
 on:
@@ -13,7 +13,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0
           persist-credentials: false
       - id: reuse
         uses: your-org/tokendyno@main
@@ -37,7 +36,7 @@ jobs:
           args: |
             run
             suite.yaml
-            --changed-since=${{ github.event.before }}
+            --changed-since=published
             --reuse=${{ runner.temp }}/reusable
             --publish
             --out=${{ vars.TOKENDYNO_STORE }}

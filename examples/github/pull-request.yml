@@ -1,5 +1,6 @@
 # Measures the cells that a pull request affects, or on "/ci bench" and "/ci parity", all of that part.
-# Put your copy of tokendyno in place of your-org/tokendyno, and your own runner in "measure".
+# Put your copy of tokendyno in place of your-org/tokendyno, and your own runner for self-hosted.
+# The variable TOKENDYNO_STORE names a lasting folder there.
 # Only "report" has a token that can write, and it checks out no code.
 name: pull-request
 on:
@@ -52,7 +53,7 @@ jobs:
           ONLY: ${{ needs.resolve.outputs.only }}
           BASE: ${{ needs.resolve.outputs.base }}
         run: |
-          if [ -n "$ONLY" ]; then flag="--only=$ONLY"; else flag="--changed-since=$(git merge-base HEAD "$BASE")"; fi
+          if [ -n "$ONLY" ]; then flag="--only=$ONLY"; else flag="--changed-since=$BASE..."; fi
           echo "flag=$flag" >> "$GITHUB_OUTPUT"
       - if: needs.resolve.outputs.only == ''
         uses: your-org/tokendyno@main
@@ -91,6 +92,7 @@ jobs:
             run
             suite.yaml
             --server=${{ matrix.servers }}
+            --baselines=${{ vars.TOKENDYNO_STORE }}
             ${{ needs.plan.outputs.scope }}
       - if: always()
         uses: actions/upload-artifact@v4
@@ -101,7 +103,8 @@ jobs:
   merge:
     needs: [resolve, plan, measure]
     if: always() && needs.plan.result == 'success'
-    runs-on: ubuntu-latest
+    # It judges the gates, so it needs the store.
+    runs-on: self-hosted
     permissions: { contents: read }
     steps:
       - uses: actions/checkout@v4
@@ -120,6 +123,7 @@ jobs:
             merge
             suite.yaml
             --from=${{ runner.temp }}/jobs
+            --baselines=${{ vars.TOKENDYNO_STORE }}
             ${{ needs.plan.outputs.scope }}
       - if: always()
         uses: actions/upload-artifact@v4
@@ -149,4 +153,4 @@ jobs:
             --name=tokendyno ${{ needs.resolve.outputs.only || 'changes' }}
             --sha=${{ needs.resolve.outputs.sha }}
             --pr=${{ needs.resolve.outputs.pr }}
-            --status=${{ needs.measure.result }}
+            --status=${{ needs.measure.result == 'cancelled' && 'cancelled' || needs.merge.result }}

@@ -24,7 +24,12 @@ export async function gitBytes(folder: string, args: string[]): Promise<Buffer> 
   }
 }
 
+/** As in git's own `diff`, `main...` is where this branch left that one. */
 export async function resolveCommit(folder: string, ref: string): Promise<string> {
+  if (ref.endsWith('...'))
+    return (
+      await git(folder, ['merge-base', 'HEAD', await resolveCommit(folder, ref.slice(0, -3))])
+    ).trim();
   await git(folder, ['rev-parse', '--git-dir']);
   const found = await git(folder, [
     'rev-parse',

@@ -1,12 +1,12 @@
 /** A checkout as it was at a commit, without touching its work tree or its index. */
 import {
   existsSync,
+  lstatSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
   realpathSync,
   rmSync,
-  statSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
@@ -14,6 +14,9 @@ import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { UsageError } from './errors.ts';
 import { git, gitBytes, resolveCommit } from './git.ts';
+
+const LINK_MODE = '120000';
+const SUBMODULE_MODE = '160000';
 
 /**
  * Calls `read` with the path that `file` has in a mirror of the file system. There, what has changed
@@ -27,42 +30,54 @@ export async function withCheckout<Result>(
   const folder = realpathSync(dirname(resolve(file)));
   const commit = await resolveCommit(folder, ref);
   const root = (await git(folder, ['rev-parse', '--show-toplevel'])).trim();
-  const list = async (...args: string[]): Promise<string[]> =>
-    (await git(root, ['--no-optional-locks', ...args])).split('\0').filter(Boolean);
-  const diff = (filter: string): Promise<string[]> =>
-    list(
-      'diff',
-      '--name-only',
-      '--no-renames',
-      '--ignore-submodules',
-      '-z',
-      `--diff-filter=${filter}`,
-      commit,
-      '--',
-    );
-  const [added, untracked, changed] = await Promise.all([
-    diff('A'),
-    list('ls-files', '--others', '--exclude-standard', '--directory', '-z'),
-    diff('a'),
-  ]);
+  const differing = await differencesSince(commit, root);
 
   const mirror = mkdtempSync(join(tmpdir(), 'tokendyno-past-'));
   try {
-    const differing = new Set(
-      [...added, ...untracked, ...changed].map((path) => resolve(root, path)),
-    );
-    linkAround(differing, mirror);
-    for (const path of changed) {
-      mkdirSync(dirname(join(mirror, root, path)), { recursive: true });
-      writeFileSync(
-        join(mirror, root, path),
-        await gitBytes(root, ['cat-file', '--filters', `${commit}:${path}`]),
-      );
+    linkAround(new Set(differing.keys()), mirror);
+    for (const [path, old] of differing) {
+      if (!old) continue;
+      const place = join(mirror, path);
+      // A link may have become a folder.
+      rmSync(place, { recursive: true, force: true });
+      if (old.isLink) symlinkSync(String(old.bytes).replace(/^\//, `${mirror}/`), place);
+      else writeFileSync(place, old.bytes);
     }
     return await read(join(differing.size > 0 ? mirror : '/', folder, basename(file)));
   } finally {
     rmSync(mirror, { recursive: true, force: true });
   }
+}
+
+/** By path: what was there, or nothing if it is new. Links count too, or they would lead to today. */
+type Differences = Map<string, { bytes: Buffer; isLink: boolean } | undefined>;
+
+async function differencesSince(commit: string, root: string): Promise<Differences> {
+  const list = async (...args: string[]): Promise<string[]> =>
+    (await git(root, ['--no-optional-locks', ...args])).split('\0').filter(Boolean);
+  const [changed, untracked, tree] = await Promise.all([
+    list('diff', '--name-only', '--no-renames', '--ignore-submodules=none', '-z', commit, '--'),
+    list('ls-files', '--others', '--exclude-standard', '--directory', '-z'),
+    list('ls-tree', '-r', '-z', commit),
+  ]);
+
+  const differing: Differences = new Map(
+    [...changed, ...untracked].map((name) => [resolve(root, name), undefined]),
+  );
+  for (const line of tree) {
+    const [, mode, object = '', name = ''] = /^(\d+) \w+ (\w+)\t(.*)$/s.exec(line) ?? [];
+    const path = resolve(root, name);
+    const isLink = mode === LINK_MODE;
+    if (!isLink && !differing.has(path)) continue;
+    if (mode !== SUBMODULE_MODE) {
+      const args = isLink ? ['blob', object] : ['--filters', `${commit}:${name}`];
+      differing.set(path, { isLink, bytes: await gitBytes(root, ['cat-file', ...args]) });
+    } else if (existsSync(join(path, '.git'))) {
+      differing.delete(path);
+      for (const entry of await differencesSince(object, path)) differing.set(...entry);
+    }
+  }
+  return differing;
 }
 
 /** The same, but resolves to nothing if the file was not there or not valid. */
@@ -90,7 +105,7 @@ function linkAround(paths: Set<string>, mirror: string): void {
   }
   for (const folder of folders) {
     mkdirSync(join(mirror, folder), { recursive: true });
-    const isReal = statSync(folder, { throwIfNoEntry: false })?.isDirectory();
+    const isReal = lstatSync(folder, { throwIfNoEntry: false })?.isDirectory();
     for (const path of (isReal ? namesIn(folder) : []).map((name) => join(folder, name))) {
       if (!paths.has(path) && !folders.has(path)) symlinkSync(path, join(mirror, path));
     }

@@ -6,9 +6,14 @@ const MIN_SECRET_LENGTH = 4;
 const SECRET_NAME =
   /secret|passw(or)?d|credential|authorization|cookie|signature|(api|access|auth)[-_]?(key|token)|(^|[-_.])(key|token|auth|sig|pass|pat)$/i;
 
+const MODEL_TOKEN = /(^|[-_.])(eos|bos|pad|stop|per|spec|draft|first)[-_]token$/i;
+
+/** A switch or a small number, under a name that only looks secret. */
+const PLAIN_VALUE = /^(\d{1,3}|true|false)$/i;
+
 /** Whether a header, variable, flag or field of this name is likely to hold a secret. */
 export function isSecretName(name: string): boolean {
-  return SECRET_NAME.test(name);
+  return SECRET_NAME.test(name) && !MODEL_TOKEN.test(name);
 }
 
 export function redact(text: string, secrets: readonly string[]): string {
@@ -23,7 +28,7 @@ export function splitSecrets<Data>(data: Data): { visible: Data; secrets: string
   const secrets: string[] = [];
   const json = JSON.stringify(data, (name, value: unknown) => {
     const texts = [value].flat().filter((item) => typeof item === 'string');
-    if (texts.length === 0 || !isSecretName(name)) return value;
+    if (texts.every((text) => PLAIN_VALUE.test(text)) || !isSecretName(name)) return value;
     secrets.push(...texts);
     return REDACTED;
   });

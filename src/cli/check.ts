@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { printable } from '../base/format.ts';
 import { describeMistake } from '../base/mistakes.ts';
+import { inThePast } from '../base/past.ts';
 import { writeTextFile } from '../base/text-file.ts';
 import { appendEntries } from '../compat/inferencex/changelog.ts';
 import { kindOf } from '../compat/inferencex/kind.ts';
@@ -59,11 +60,12 @@ export async function changelogCommand(files: string[], flags: object): Promise<
   if (write && blocks.length > 0) {
     const file = await findChangelog(files);
     const before = readChangelog(file);
+    const recent = before.slice((await inThePast(file, changedSince, readChangelog))?.length);
     writeTextFile(
       file,
       appendEntries(
         before,
-        blocks.filter((block) => !before.endsWith(`${block}\n`)),
+        blocks.filter((block) => !recent.includes(block)),
       ),
     );
     warn(`added to ${file}.`);

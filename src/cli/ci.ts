@@ -6,12 +6,13 @@ import { groupBy } from '../base/collections.ts';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { parseObject } from '../base/json.ts';
 import { readTextFile } from '../base/text-file.ts';
+import { kindOf } from '../compat/inferencex/kind.ts';
 import { GitHub } from '../github/api.ts';
 import { findReusable, resolveEvent, SHA } from '../github/commands.ts';
 import { fitted, postReport } from '../github/report.ts';
 import { renderMarkdown } from '../report/markdown.ts';
 import { verdictsOf } from '../report/verdicts.ts';
-import { viewOf } from '../report/view.ts';
+import { reportOf } from '../report/view.ts';
 import { jobsOf, mergeRuns } from '../run/merge.ts';
 import { selectCells } from '../run/plan.ts';
 import { count, text } from '../schema/fields.ts';
@@ -55,6 +56,8 @@ function runsUnder(folder: string): StoredRun[] {
 }
 
 export async function matrixCommand(file: string, flags: SuiteFlags): Promise<number> {
+  if (kindOf(file) === 'master')
+    throw new UsageError('the matrix of an InferenceX config comes from "compat inferencex".');
   const jobs = jobsOf(
     (await selectCells(file, parseOptions(planOptions, planOptionsOf(flags), flagOf))).servers,
   );
@@ -68,9 +71,9 @@ export async function matrixCommand(file: string, flags: SuiteFlags): Promise<nu
 
 export function mergeCommand(
   file: string,
-  flags: SuiteFlags & OutputFlags & { from: string; out?: string },
+  flags: SuiteFlags & OutputFlags & { from: string },
 ): Promise<number> {
-  const options = parseOptions(runOptions, { ...planOptionsOf(flags), out: flags.out }, flagOf);
+  const options = parseOptions(runOptions, planOptionsOf(flags), flagOf);
   return measureAndReport(flags, () => mergeRuns(file, runsUnder(flags.from), options, warn));
 }
 
@@ -106,17 +109,21 @@ export async function reportCommand(folder: string, flags: OutputFlags): Promise
     .sort((a, b) => a.run.id.localeCompare(b.run.id))
     .at(-1)?.run;
   const isOfCommit = run?.provenance.commit === options.sha;
-  const exitCode = run && isOfCommit ? exitCodeOf(run, flags) : EXIT.untrusted;
+  const ownCode = run && isOfCommit ? exitCodeOf(run, flags) : EXIT.untrusted;
+  // A job that failed before it measured leaves an earlier run as the newest.
+  const isStale = status === 'failure' && ownCode === EXIT.ok;
+  const exitCode = isStale ? EXIT.untrusted : ownCode;
 
   const tally = [...groupBy(verdictsOf(run ?? {}), ({ outcome }) => outcome)].map(
     ([outcome, all]) => `${all.length} ${outcome}`,
   );
-  const title = run
-    ? isOfCommit
-      ? tally.join(', ') || 'No cell is affected'
-      : 'The results are of another commit'
-    : 'There are no results';
-  const markdown = run ? renderMarkdown(viewOf(run)) : '';
+  const title =
+    (!run && 'There are no results') ||
+    (!isOfCommit && 'The results are of another commit') ||
+    (isStale && 'The job failed, and these may be earlier results') ||
+    tally.join(', ') ||
+    'No cell is affected';
+  const markdown = run ? renderMarkdown(reportOf([run])) : '';
   const conclusion =
     status === 'cancelled' ? 'cancelled' : exitCode === EXIT.ok ? 'success' : 'failure';
   const url =

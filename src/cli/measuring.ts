@@ -16,6 +16,7 @@ export interface OutputFlags extends StrictFlags {
 /** Shows the work's progress, and lets Ctrl-C abort it. */
 export async function withControls<Result>(
   work: (controls: Controls) => Promise<Result>,
+  { showsBar = true } = {},
 ): Promise<{ result: Result; interruption?: Interruption }> {
   const adapt = tuneRuntime();
   const signal = catchInterrupts();
@@ -25,7 +26,7 @@ export async function withControls<Result>(
     env: process.env,
     onProgress(news) {
       adapt(news);
-      progress.show(news);
+      if (showsBar || news.kind !== 'running') progress.show(news);
     },
   };
   const result = await work(controls).finally(progress.close);
@@ -45,7 +46,7 @@ export async function measureAndReport(
     await printSections(viewOf(run));
     print('');
   }
-  process.stderr.write(`Saved in ${printable(folder.path)}\n`);
+  process.stderr.write(`Saved in ${printable(folder.path)}, with report.html\n`);
 
   return interruption?.exitCode ?? exitCodeOf(run, flags);
 }

@@ -7,6 +7,7 @@ import { addCi } from './usage/ci.ts';
 import { addCompareCommands } from './usage/compare.ts';
 import { addCompat } from './usage/compat.ts';
 import { addParity } from './usage/parity.ts';
+import { addReportCommands } from './usage/report.ts';
 import type { Exit } from './usage/shared.ts';
 import { addSim } from './usage/sim.ts';
 import { addSuiteCommands } from './usage/suite.ts';
@@ -22,6 +23,7 @@ export function createProgram(exit: Exit): Command {
   addSuiteCommands(program, exit);
   addParity(program, exit);
   addCompareCommands(program, exit);
+  addReportCommands(program, exit);
   addCi(program, exit);
   addCompat(program, exit);
   addSim(program, exit);

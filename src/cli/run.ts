@@ -10,7 +10,6 @@ import { measureAndReport, type OutputFlags } from './measuring.ts';
 import { planOptionsOf, type SuiteFlags } from './suite-flags.ts';
 
 interface RunFlags extends SuiteFlags, OutputFlags {
-  out?: string;
   resume?: boolean | string;
   reuse?: boolean | string;
   publish?: boolean;
@@ -19,10 +18,10 @@ interface RunFlags extends SuiteFlags, OutputFlags {
 }
 
 export function runCommand(file: string, flags: RunFlags): Promise<number> {
-  const { out, resume, reuse, failFast, canary } = flags;
+  const { resume, reuse, failFast, canary } = flags;
   const options = parseOptions(
     runOptions,
-    { ...planOptionsOf(flags), out, resume, reuse, failFast, canary },
+    { ...planOptionsOf(flags), resume, reuse, failFast, canary },
     flagOf,
   );
   return measureAndReport(flags, async (controls) => {

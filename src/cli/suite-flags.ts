@@ -8,6 +8,8 @@ export interface SuiteFlags {
   workload?: string[];
   where?: string[];
   changedSince?: string;
+  baselines?: string;
+  out?: string;
   only?: PlanOptions['only'];
 }
 
@@ -24,6 +26,8 @@ export function planOptionsOf({
   where = [],
   only,
   changedSince,
+  baselines,
+  out,
 }: SuiteFlags): PlanOptions {
   const conditions = new Map<string, string[]>();
   for (const condition of where) {
@@ -36,6 +40,8 @@ export function planOptionsOf({
     set,
     only,
     changedSince,
+    baselines,
+    out,
     profiles: profile && split(profile),
     servers: server && split(server),
     workloads: workload && split(workload),

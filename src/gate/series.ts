@@ -1,7 +1,7 @@
 /** The same cell in several runs or files, and which series are held against which. */
 import { groupBy } from '../base/collections.ts';
 import type { CellName } from '../schema/comparison.ts';
-import type { Cell, Figures, Run } from '../schema/run.ts';
+import { type Cell, type Figures, hostOf, type Run } from '../schema/run.ts';
 import { describeLoad } from '../schema/settings.ts';
 
 export interface Entry {
@@ -98,6 +98,6 @@ export function matchSeries(baseline: Series[], candidate: Series[], baselineNam
 
 /** Its label, or else the accelerators or the CPU. Figures from other hardware are another series. */
 export function hardwareOf({ run, cell }: Entry): string {
-  const { accelerators = [], cpu = '' } = run.provenance.host ?? {};
+  const { accelerators = [], cpu = '' } = hostOf(run, cell) ?? {};
   return cell.labels?.hardware ?? accelerators[0] ?? cpu;
 }

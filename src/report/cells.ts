@@ -14,7 +14,7 @@ import { describeLoad, isOpenLoop } from '../schema/settings.ts';
 import { detailSections } from './details.ts';
 import { type Column, type Note, numbers, type Section, type Tone, words } from './section.ts';
 
-const TONES: Record<Verdict | Finding['severity'], Tone> = {
+export const TONES: Record<Verdict | Finding['severity'], Tone> = {
   valid: 'good',
   note: 'quiet',
   suspect: 'warn',
@@ -89,7 +89,17 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
 
 function describeServers(cells: Cell[]): string[] {
   const lines = cells.flatMap(
-    ({ server, simulated, settings, labels = {}, synthetic_acceptance, trials: [trial] }) => {
+    ({
+      server,
+      simulated,
+      settings,
+      labels = {},
+      synthetic_acceptance,
+      imported,
+      trials: [trial],
+    }) => {
+      if (imported)
+        return `${server}: ${[imported.model, `imported from ${imported.tool}`, 'not audited'].filter(Boolean).join(', ')}`;
       if (!trial) return [];
       const { model, dialect } = trial.engine;
       const engine = simulated ? 'SIMULATED engine' : dialect;
@@ -144,6 +154,7 @@ export function cellSections(all: Cell[]): Section[] {
       rows: cells.map((cell) => ({
         values: columns.map((column) => column.valueIn(cell) ?? '-'),
         tone: TONES[cell.verdict],
+        cell,
       })),
       notes: gatherFindings(cells, namesServers),
     };

@@ -4,6 +4,19 @@ import type { HistoryPoint, HistorySeries, HistoryStep } from '../schema/compari
 import { describeCell } from '../schema/settings.ts';
 import { numbers, type Section, words } from './section.ts';
 
+/** Those that a page offers. */
+export const HISTORY_METRICS = [
+  'output_tokens_per_s',
+  'total_tokens_per_s',
+  'ttft_ms.p50',
+  'ttft_ms.p99',
+  'tpot_ms.p50',
+  'tpot_ms.p99',
+  'e2e_ms.p50',
+  'highest_rate_per_s',
+  'highest_concurrency',
+];
+
 const BARS = '▁▂▃▄▅▆▇█';
 const POINTS_DRAWN = 30;
 

@@ -93,10 +93,8 @@ function failureNote(server: string, same: [Failure, ...Failure[]]): Note {
   const difference = differences.at(-1) as Difference;
   const quote = (text: string): string =>
     JSON.stringify(text.length > MAX_PROMPT_SHOWN ? `…${text.slice(-MAX_PROMPT_SHOWN)}` : text);
-  const place = (rank?: number, logprob?: number): string =>
-    `${rank === undefined ? 'unranked' : `rank ${rank}`}${logprob === undefined ? '' : `, ${logprob.toFixed(3)}`}`;
   const standing = (token: Standing): string =>
-    `${quote(token.token)}: reference ${place(token.reference_rank, token.reference_logprob)}; server ${place(token.server_rank, token.server_logprob)}`;
+    `${quote(token.token)}: reference ${placeOf(token.reference_rank, token.reference_logprob)}; server ${placeOf(token.server_rank, token.server_logprob)}`;
 
   const lines = [
     `At position ${difference.position}, ${difference.reason}.`,
@@ -114,4 +112,8 @@ function failureNote(server: string, same: [Failure, ...Failure[]]): Note {
     heading: `${server}, prompt ${index + 1} (${modes})`,
     message: lines.filter(Boolean).join('\n'),
   };
+}
+
+export function placeOf(rank?: number, logprob?: number): string {
+  return `${rank === undefined ? 'unranked' : `rank ${rank}`}${logprob === undefined ? '' : `, ${logprob.toFixed(3)}`}`;
 }

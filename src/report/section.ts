@@ -1,5 +1,7 @@
 /** What a report says, whatever it is shown as. Every text in it is plain, and may be anyone's. */
 
+import type { Cell } from '../schema/run.ts';
+
 export type Tone = 'good' | 'quiet' | 'warn' | 'bad';
 
 export interface Column {
@@ -15,6 +17,8 @@ export interface Row {
   values: string[];
   /** Of the last value, if that is the row's verdict. */
   tone?: Tone;
+  /** The cell that it shows, for a page to link to. */
+  cell?: Cell;
 }
 
 export interface Note {

@@ -3,6 +3,7 @@
 import { groupBy } from '../base/collections.ts';
 import { excerpt } from '../base/format.ts';
 import type { Run } from '../schema/run.ts';
+import { answerOf, answerSection } from './answer.ts';
 import { cellSections, noteOf } from './cells.ts';
 import { checkSections } from './checks.ts';
 import { judgementSections } from './comparison.ts';
@@ -14,6 +15,17 @@ export function viewOf(run: Run): Section[] {
     ...judgementSections(run),
     ...checkSections(run.checks ?? []),
     ...runSections(run),
+  ];
+}
+
+/** Each run opens with its answer. Other tools' results, which come a cell to a file, go together. */
+export function reportOf(runs: Run[]): Section[] {
+  const cells = runs.flatMap((run) => (run.provenance.host ? [] : run.cells));
+  return [
+    ...runs
+      .filter(({ provenance }) => provenance.host)
+      .flatMap((run) => [answerSection(answerOf(run)), ...viewOf(run)]),
+    ...(cells.length > 0 ? [answerSection(answerOf({ cells })), ...cellSections(cells)] : []),
   ];
 }
 

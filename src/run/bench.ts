@@ -1,5 +1,6 @@
 /** Measures a server that is already running, under each of a list of loads. */
-import { ServerError } from '../base/errors.ts';
+
+import { ServerError, UsageError } from '../base/errors.ts';
 import { splitSecrets } from '../base/secrets.ts';
 import { judgePairs } from '../gate/judge.ts';
 import { entriesOf, seriesFrom } from '../gate/series.ts';
@@ -24,6 +25,7 @@ import { openWorkload } from '../workload/open.ts';
 import type { Workload } from '../workload/outline.ts';
 import type { Controls } from './progress.ts';
 import { gatherProvenance } from './provenance.ts';
+import { saveReports } from './reports.ts';
 import { measureCell } from './search.ts';
 import { prepareTarget, type Target } from './target.ts';
 import { checkLengths } from './work.ts';
@@ -39,10 +41,20 @@ const DEFAULT_SCENARIO = 'D(256,128)';
 export async function planBench(
   options: ParsedBenchOptions,
   { env, signal, onProgress }: Controls,
+  reshape = (workload: Workload): Workload => workload,
 ): Promise<BenchPlan> {
   const { dataset, mix, tokenizer: source } = options;
+  // A suite's workload may inherit these from the load of all others.
+  if (options.search === 'rate' && options.concurrency)
+    throw new UsageError('a search for the rate takes no concurrency.');
+  if (options.documents && (options.requests || options.duration))
+    throw new UsageError(
+      'the rounds of documents decide how many requests there are, and how long they take.',
+    );
   const usual = dataset === undefined && !mix ? parseScenario(DEFAULT_SCENARIO) : undefined;
-  const workload = await openWorkload({ ...options, scenario: options.scenario ?? usual }, '.');
+  const workload = reshape(
+    await openWorkload({ ...options, scenario: options.scenario ?? usual }, '.'),
+  );
   for (const message of workload.remarks) onProgress({ kind: 'notice', message });
 
   const cells = resolveSettings(workload, options, { ...options, gates: options });
@@ -63,9 +75,13 @@ export async function planBench(
   };
 }
 
-export async function bench(options: ParsedBenchOptions, controls: Controls): Promise<StoredRun> {
+export async function bench(
+  options: ParsedBenchOptions,
+  controls: Controls,
+  reshape?: (workload: Workload) => Workload,
+): Promise<StoredRun> {
   const endpoint = resolveEndpoint(options, controls.env);
-  const plan = await planBench(options, controls);
+  const plan = await planBench(options, controls, reshape);
   const { workload, cells } = plan;
   const fileLimit = readFileLimit();
   for (const { load } of cells)
@@ -133,7 +149,7 @@ export async function bench(options: ParsedBenchOptions, controls: Controls): Pr
 
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
     run.gates = gatesOn(run, options);
-    saveRun(folder, run);
+    await saveReports(folder, run);
     return { run: asStored(run), folder };
   } finally {
     await threads.close();

@@ -25,7 +25,7 @@ export async function mergeRuns(
   warn: (message: string) => void,
 ): Promise<StoredRun> {
   const { suite, servers } = await selectCells(file, options);
-  const referee = await Referee.open(suite, options.out, warn);
+  const referee = await Referee.open(suite, options.baselines ?? options.out, warn);
   const here = await gatherProvenance(suite.folder);
   const own = jobs.filter(({ run }) => {
     if (run.provenance.commit !== here.commit)
@@ -40,12 +40,17 @@ export async function mergeRuns(
   });
 
   const attempts = own.flatMap((job) =>
-    readAttempts(job.folder).map((attempt) => ({ attempt, from: job.folder })),
+    readAttempts(job.folder).map((attempt) => ({
+      attempt,
+      from: job.folder,
+      host: job.run.provenance.host,
+    })),
   );
-  for (const { attempt, from } of attempts.sort(
+  for (const { attempt, from, host } of attempts.sort(
     (a, b) => Number(a.attempt.isWhole) - Number(b.attempt.isWhole),
   )) {
     for (const name of filesOf(attempt.trial)) copyInto(folder, from, name);
+    if (attempt.trial?.launch) attempt.trial.launch.machine ??= host;
     saveAttempt(folder, attempt);
   }
   for (const job of own) {
@@ -70,6 +75,6 @@ export async function mergeRuns(
   });
   run.status = 'complete';
   Object.assign(run, referee.judge(ledger.gather()));
-  saveReports(folder, run);
+  await saveReports(folder, run);
   return { run: asStored(run), folder };
 }

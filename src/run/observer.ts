@@ -72,8 +72,17 @@ export class Observer {
     const joules = joulesBetween(this.#watts, firstAt, firstAt + 1000 * (figures.duration_s ?? 0));
     const message =
       `The samples of power have gaps, so there are no figures for energy. ${this.#powerProblem}`.trim();
+    const { metricsEndpoint, wire } = this.#target;
     const findings = [
       isScraped && tokenMismatch(this.#scrapes, figures, audit),
+      !isScraped &&
+        metricsEndpoint &&
+        metricsEndpoint.url !== wire.endpoint.url &&
+        ({
+          code: 'metrics-unknown',
+          severity: 'note',
+          message: 'The metrics-url gave no Prometheus metrics.',
+        } as const),
       this.#target.power &&
         joules === undefined &&
         figures.requests.ok > 0 &&

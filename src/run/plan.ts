@@ -1,14 +1,17 @@
 /** What a suite would run, worked out without starting anything. */
 
+import { existsSync } from 'node:fs';
 import { sumOf } from '../base/collections.ts';
+import { UsageError } from '../base/errors.ts';
 import { splitSecrets } from '../base/secrets.ts';
 import { checkIdentityOf } from '../schema/checks.ts';
 import type { Plan } from '../schema/plan.ts';
 import { identityOf } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 import type { ParsedPlanOptions } from '../schema/suite-options.ts';
+import { readPublished } from '../store/published.ts';
 import { type PlannedServer, recipesOf } from '../suite/cells.ts';
-import { changedSince, withBaselines } from '../suite/changes.ts';
+import { changedSince, changedSincePublished, withCounterparts } from '../suite/changes.ts';
 import { repeatsOf } from '../suite/gates.ts';
 import {
   canaryFirst,
@@ -33,12 +36,18 @@ export async function selectCells(
   file: string,
   options: ParsedPlanOptions & { canary?: boolean },
 ): Promise<Selection> {
+  if (options.baselines && !existsSync(options.baselines))
+    throw new UsageError(`there is no store ${options.baselines}.`);
   const suite = await readSuite(file, options);
   const filtered = select(suite.servers, options);
-  const { servers, reasons } =
-    options.changedSince === undefined
-      ? { servers: filtered, reasons: undefined }
-      : withBaselines(await changedSince(options.changedSince, file, options, filtered), suite);
+  const { changedSince: ref, out, baselines = out } = options;
+  const changes =
+    ref === 'published'
+      ? changedSincePublished(readPublished(baselines), filtered)
+      : ref && (await changedSince(ref, file, options, filtered));
+  const { servers, reasons } = changes
+    ? withCounterparts(changes, suite)
+    : { servers: filtered, reasons: undefined };
   return {
     suite,
     reasons,

@@ -1,13 +1,16 @@
+import { renderHtml } from '../report/html.ts';
 import { renderJunit } from '../report/junit.ts';
 import { renderMarkdown } from '../report/markdown.ts';
+import { Site } from '../report/site.ts';
 import { verdictsOf } from '../report/verdicts.ts';
-import { viewOf } from '../report/view.ts';
+import { reportOf } from '../report/view.ts';
 import type { Run } from '../schema/run.ts';
 import { type RunFolder, saveFile, saveRun } from '../store/run-folder.ts';
 
 /** For a run that has ended. */
-export function saveReports(folder: RunFolder, run: Run): void {
+export async function saveReports(folder: RunFolder, run: Run): Promise<void> {
   saveRun(folder, run);
   saveFile(folder, 'junit.xml', renderJunit(verdictsOf(run)));
-  saveFile(folder, 'summary.md', renderMarkdown(viewOf(run)));
+  saveFile(folder, 'summary.md', renderMarkdown(reportOf([run])));
+  saveFile(folder, 'report.html', await renderHtml(new Site({ found: [{ run, folder }] })));
 }

@@ -3,14 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../base/collections.ts';
 import { ServerError, UsageError } from '../base/errors.ts';
 import { plural } from '../base/format.ts';
-import { type Cell, identityOf, type LaunchFacts, type Run } from '../schema/run.ts';
+import { type Cell, hostOf, identityOf, type LaunchFacts, type Provenance } from '../schema/run.ts';
 import { takeOver } from '../store/attempts.ts';
 import type { StoredRun } from '../store/read.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import type { Ledger } from './ledger.ts';
 import { Station, type Workshop } from './station.ts';
 
-function machineOf({ provenance: { host } }: Run, label: string | undefined): unknown {
+function machineOf(host: Provenance['host'], label: string | undefined): unknown {
   return [label, host?.cpu, host?.cores, host?.accelerators];
 }
 
@@ -34,7 +34,7 @@ export async function reuseResults(
   for (const server of servers.filter(({ spec }) => spec.processes.length > 0)) {
     const tell = (message: string): void =>
       workshop.controls.onProgress({ kind: 'notice', message: `${server.name}: ${message}` });
-    const machine = machineOf(ledger.run, server.labels.hardware);
+    const machine = machineOf(ledger.run.provenance.host, server.labels.hardware);
     const offers = server.cells
       .filter((planned) => !ledger.isDone(planned, 1))
       .map((planned) => ({
@@ -43,7 +43,7 @@ export async function reuseResults(
           byFingerprint
             .get(planned.fingerprint)
             ?.filter(({ run, cell }) =>
-              isDeepStrictEqual(machineOf(run, cell.labels?.hardware), machine),
+              isDeepStrictEqual(machineOf(hostOf(run, cell), cell.labels?.hardware), machine),
             ) ?? [],
       }))
       .filter(({ found }) => found.length > 0);

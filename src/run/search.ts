@@ -1,7 +1,9 @@
 /** One trial of a cell whose load is searched for. Its figures are those of the load that was found. */
+
 import { formatNumber } from '../base/format.ts';
 import { bracketOf, isConfirmed, MAX_LOAD, MAX_SEARCH_LOADS, nextLoad } from '../gate/search.ts';
 import { judge } from '../metrics/assessment.ts';
+import { queueGrowthIn } from '../metrics/queue.ts';
 import { valueAt } from '../schema/metrics.ts';
 import { loadAt } from '../schema/resolve.ts';
 import type { Finding, SearchPoint, Trial } from '../schema/run.ts';
@@ -11,6 +13,7 @@ import {
   loadOf,
   type SearchSettings,
 } from '../schema/settings.ts';
+import { readRecords } from '../store/read.ts';
 import type { Controls } from './progress.ts';
 import { measureTrial, type TrialPlan } from './trial.ts';
 
@@ -25,6 +28,9 @@ const SCOUT: LoadSettings = {
   stagger_ms: 0,
 };
 const FIRST_RATE_SHARE = 0.85;
+
+/** A short trial can end before a queue that never stops growing has broken any limit. */
+const MAX_QUEUE_GROWTH = 0.1;
 
 export function measureCell(plan: TrialPlan, controls: Controls): Promise<Trial> {
   const { search } = plan.settings;
@@ -64,7 +70,8 @@ async function searchLoads(
     const load = loadAt(plan.settings, plan.workload, value);
     const trial = await measure(load);
     if (controls.signal.aborted) break;
-    const point = pointOf(value, trial, search);
+    const growth = by === 'rate' ? await queueGrowthIn(readRecords(plan.folder, trial.records)) : 0;
+    const point = pointOf(value, trial, search, growth);
     points.push(point);
     controls.onProgress({
       kind: 'notice',
@@ -90,7 +97,12 @@ async function searchLoads(
   };
 }
 
-function pointOf(value: number, trial: Trial, { max, min }: SearchSettings): SearchPoint {
+function pointOf(
+  value: number,
+  trial: Trial,
+  { max, min }: SearchSettings,
+  growth: number,
+): SearchPoint {
   const limits = [
     ...Object.entries(max).map(([metric, limit]) => ({ metric, limit, sign: 1 })),
     ...Object.entries(min).map(([metric, limit]) => ({ metric, limit, sign: -1 })),
@@ -108,7 +120,10 @@ function pointOf(value: number, trial: Trial, { max, min }: SearchSettings): Sea
       severity === 'invalid' ||
       (severity === 'suspect' && ['failed-requests', 'rate-missed', 'cut-off'].includes(code)),
   );
-  const reason = [...misses, ...(doubt ? [doubt.code] : [])].join('; ') || undefined;
+  const reason =
+    [...misses, doubt?.code, growth > MAX_QUEUE_GROWTH && 'its queue kept growing']
+      .filter(Boolean)
+      .join('; ') || undefined;
 
   const shown = ['output_tokens_per_s', ...limits.map(({ metric }) => metric)];
   const figures = shown.flatMap((metric) => {

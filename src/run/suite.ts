@@ -33,7 +33,7 @@ export async function runSuite(
   const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
   suite.remarks.forEach(tell);
   if (selection.servers.length === 0) tell(`Nothing has changed since ${options.changedSince}.`);
-  const referee = await Referee.open(suite, options.out, tell);
+  const referee = await Referee.open(suite, options.baselines ?? options.out, tell);
   const { run, folder } = await openRun(suite, options, controls);
 
   const warden = new Warden();
@@ -57,7 +57,7 @@ export async function runSuite(
       });
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
     Object.assign(run, referee.judge(ledger.gather()));
-    saveReports(folder, run);
+    await saveReports(folder, run);
     return { run: asStored(run), folder };
   } catch (error) {
     if (error instanceof StoreError)

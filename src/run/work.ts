@@ -64,7 +64,7 @@ export async function checkLengths(
     );
   }
 
-  const advice = `${dataset ? 'Shorten the requests with scale, leave them out with drop-over' : 'Shorten the scenario'}, or start the server with a longer context.`;
+  const advice = `${dataset ? "Leave them out with drop-over, shorten a trace's with scale" : 'Shorten the scenario'}, or start the server with a longer context.`;
   const isGuess = longest.messages && longest.isEstimated;
   const isProbed =
     isGuess || (engine.context_tokens === undefined && longestInput > KNOWN_TO_FIT_TOKENS);

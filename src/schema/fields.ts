@@ -1,6 +1,8 @@
 /** Values as users write them, on the command line, in a suite or in code. */
+
 import { z } from 'zod';
 import { UsageError } from '../base/errors.ts';
+import { parseObject } from '../base/json.ts';
 import { parseCount, parseDuration, parseNumber, parsePercent } from '../base/units.ts';
 
 type Written = string | number;
@@ -78,3 +80,9 @@ export const flag: z.ZodType<boolean, boolean> = z.preprocess(
   (input: boolean) => TRUTHS[String(input).toLowerCase()] ?? input,
   z.boolean(),
 );
+
+export const jsonObject = parsed((written) => {
+  const fields = parseObject(written);
+  if (!fields) throw new UsageError(`expected a JSON object, like '{"top_p":0.9}'.`);
+  return fields;
+});

@@ -102,6 +102,12 @@ export function infoOf(address: string): MetricInfo {
   return INFO.get(address.split('.')[0] ?? '') as MetricInfo;
 }
 
+/** Such as `TTFT p99` or `Output tok/s`. */
+export function describeMetric(address: string): string {
+  const { label, unit } = infoOf(address);
+  return `${label} ${address.split('.')[1] ?? unit}`;
+}
+
 export function valueAt(metrics: Metrics, address: string): number | undefined {
   const [name, statistic] = address.split('.') as [keyof Metrics, Statistic];
   const value = metrics[name];

@@ -42,6 +42,9 @@ type Options = RequestOptions &
 /** Without a limit of its own on `slo_met_percent`, a search holds an SLO at p99. */
 const DEFAULT_SLO_MET_PERCENT = 99;
 
+/** More load only helps these, so their limits are gates on the load that a search finds. */
+const BETTER_UNDER_LOAD = /^(highest|cost|joules|requests|sent|goodput|steady|peak|output|total)_/;
+
 /** The settings of one cell for each combination of rate or speed, and concurrency. */
 export function resolveSettings(
   workload: WorkloadFacts,
@@ -85,7 +88,9 @@ function resolveSearch(
   if (workload.settings.documents || load.speed)
     throw new UsageError('a search goes neither with documents nor with a speed.');
   const limitsIn = (levels: Record<string, number> = {}): Record<string, number> =>
-    Object.fromEntries(Object.entries(levels).filter(([metric]) => !metric.startsWith('highest_')));
+    Object.fromEntries(
+      Object.entries(levels).filter(([metric]) => !BETTER_UNDER_LOAD.test(metric)),
+    );
   const max = limitsIn(gates?.max);
   const min = { ...(slo && { slo_met_percent: DEFAULT_SLO_MET_PERCENT }), ...limitsIn(gates?.min) };
   if (Object.keys({ ...max, ...min }).length === 0) {
@@ -109,7 +114,14 @@ export function loadAt(
   const requests =
     resolveCount(search?.requests, point) ??
     (load.duration_ms ? undefined : Math.max(MIN_SEARCH_REQUESTS, turns * usual(point)));
-  return { ...load, ...point, requests, warmup: resolveCount(search?.warmup, point) ?? 0 };
+  // With fewer, it is the client that would not reach the concurrency.
+  const least = by === 'concurrency' ? 2 * turns * value : 0;
+  return {
+    ...load,
+    ...point,
+    requests: requests && Math.max(least, requests),
+    warmup: resolveCount(search?.warmup, point) ?? 0,
+  };
 }
 
 function arrivalsOf({

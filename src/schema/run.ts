@@ -74,6 +74,8 @@ export interface Engine {
 /** The life of the server that a suite's trial ran in. */
 export interface LaunchFacts {
   host: string;
+  /** In a merged run, whose provenance can name only one. */
+  machine?: Provenance['host'];
   /** What the server's version command printed. */
   version?: string;
   /** The digest of each image. One that could not be read is empty. */
@@ -241,4 +243,8 @@ export function identityOf({ server, workload, load, fingerprint }: CellIdentity
 
 export function isUntrusted({ verdict }: Measurement): boolean {
   return verdict === 'invalid' || verdict === 'failed';
+}
+
+export function hostOf(run: Run, cell?: Cell): Provenance['host'] {
+  return cell?.trials[0]?.launch?.machine ?? run.provenance.host;
 }

@@ -115,6 +115,7 @@ export interface PartSettings {
   block_tokens?: number;
   time_unit?: string;
   drop_over?: number;
+  shuffle?: boolean;
 }
 
 export interface WorkloadSettings extends PartSettings {

@@ -11,14 +11,16 @@ export const planOptions = z
     set: texts,
     only: choice(['cells', 'checks']),
     changedSince: text,
+    /** The store that holds stored baselines, if it is not `out`. */
+    baselines: text,
     servers: texts,
     workloads: texts,
     where: z.record(z.string(), texts),
   })
-  .partial();
+  .partial()
+  .extend({ out: text.default('results') });
 
 export const runOptions = planOptions.extend({
-  out: text.default('results'),
   /** The latest run of this suite, or the one with this id or folder. */
   resume: z.union([z.boolean(), text]).optional(),
   /** From this run's store, or from another. */

@@ -41,6 +41,7 @@ export const datasetOptions = z
     timeUnit: choice(['s', 'ms', 'us', 'ns']),
     dropOver: count(2, MAX_TOKENS),
     skipBadRows: flag,
+    shuffle: flag,
   })
   .partial();
 

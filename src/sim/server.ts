@@ -20,7 +20,12 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
 export async function startSim(options: SimOptions): Promise<Sim> {
   const generator = new Generator(options);
-  const model = { id: options.model, owned_by: 'tokendyno-sim', max_model_len: options.context };
+  const model = {
+    id: options.model,
+    root: options.model,
+    owned_by: 'tokendyno-sim',
+    max_model_len: options.context,
+  };
 
   const route = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const name = `${request.method} ${request.url?.split('?')[0]}`;

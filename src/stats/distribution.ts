@@ -41,11 +41,7 @@ function summariseRanks(
 ): Summary | undefined {
   if (n === 0) return undefined;
 
-  const quantile = (share: number): number => {
-    const position = share * (n - 1);
-    const below = valueAt(Math.floor(position));
-    return below + (valueAt(Math.ceil(position)) - below) * (position % 1);
-  };
+  const quantile = (share: number): number => quantileOf(share, n, valueAt);
   return {
     n,
     mean: sum / n,
@@ -56,4 +52,10 @@ function summariseRanks(
     p99: quantile(0.99),
     max: valueAt(n - 1),
   };
+}
+
+export function quantileOf(share: number, n: number, valueAt: (rank: number) => number): number {
+  const position = share * (n - 1);
+  const below = valueAt(Math.floor(position));
+  return below + (valueAt(Math.ceil(position)) - below) * (position % 1);
 }

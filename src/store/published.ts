@@ -30,20 +30,25 @@ export function publish(store: string, id: string): Run {
   return run;
 }
 
-/** Each published run, with only the cells that no later publication has. */
-export function readPublished(store: string): Run[] {
+/** Ids, newest publication first. */
+export function publishedIn(store: string): string[] {
   const folder = join(store, PUBLISHED);
-  const ids = (existsSync(folder) ? readdirSync(folder) : [])
-    .sort()
-    .reverse()
-    .flatMap((name) => /^\d+_(.+)\.json$/.exec(name)?.[1] ?? []);
+  const names = (existsSync(folder) ? readdirSync(folder) : []).sort().reverse();
+  return [...new Set(names.flatMap((name) => /^\d+_(.+)\.json$/.exec(name)?.[1] ?? []))];
+}
+
+/** Each of these published runs, with only the cells that no later publication has. */
+export function officialIn(runs: Run[]): Run[] {
   const seen = new Set<string>();
-  return [...new Set(ids)].flatMap((id) => {
-    const { run } = readRun(join(store, id));
+  return runs.flatMap((run) => {
     const cells = run.cells.filter((cell) => {
       const key = `${describeCell(cell)} ${cell.labels?.hardware}`;
       return isPublishable(cell) && !seen.has(key) && seen.add(key);
     });
     return cells.length > 0 ? { ...run, cells } : [];
   });
+}
+
+export function readPublished(store: string): Run[] {
+  return officialIn(publishedIn(store).map((id) => readRun(join(store, id)).run));
 }

@@ -16,6 +16,9 @@ export interface StoredRun {
   folder: RunFolder;
 }
 
+/** A run that may have come from a lone file. */
+export type Found = Pick<StoredRun, 'run'> & Partial<StoredRun>;
+
 /** Near the longest text that Node can hold. */
 const MAX_RUN_MIB = 500;
 
@@ -30,7 +33,7 @@ const measurement = z.looseObject({
 /** Enough to tell a run from a damaged file. Fields that a later version added are kept. */
 const outline = z.looseObject({
   format: z.int().max(FORMAT, 'it was written by a newer tokendyno. Upgrade to read it.'),
-  id: z.string(),
+  id: z.string().regex(/^\w[\w-]*$/, 'is no name for a folder.'),
   provenance: z.looseObject({ started_at: z.string() }),
   cells: z.array(
     measurement.extend({
@@ -88,8 +91,10 @@ export function asStored<Data>(data: Data): Data {
   return JSON.parse(JSON.stringify(data));
 }
 
-export async function* readRecords(folder: RunFolder, name: string): AsyncGenerator<RequestRecord> {
+export async function* readLines<Line>(folder: RunFolder, name: string): AsyncGenerator<Line> {
   for await (const line of createInterface(createReadStream(join(folder.path, name)))) {
     yield JSON.parse(line);
   }
 }
+
+export const readRecords = readLines<RequestRecord>;

@@ -65,6 +65,7 @@ function settingsOf(options: PartOptions): PartSettings {
       block_tokens: options.blockTokens,
       time_unit: options.timeUnit,
       drop_over: options.dropOver,
+      shuffle: options.shuffle || undefined,
     },
   };
 }

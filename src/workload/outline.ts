@@ -34,6 +34,8 @@ export interface Outline {
   /** How often its dataset had been gone through before. */
   lap?: number;
   tools?: unknown[];
+  /** Rows of a trace can share one. */
+  session?: string;
   turns: OutlineTurn[];
 }
 
@@ -73,7 +75,7 @@ export function* schedule(
   for (const drawnMs of dueTimesMs) {
     const next = left > 0 ? outlines.next() : undefined;
     if (!next || next.done) return;
-    const { part, lap, tools, turns, atMs = 0 } = next.value;
+    const { part, lap, tools, session, turns, atMs = 0 } = next.value;
     const dueMs = speed === undefined ? drawnMs : atMs / speed;
     if ((dueMs ?? 0) >= duration_ms) return;
     // Spelt out: a spread with more fields makes V8 a new hidden class for each of millions.
@@ -81,6 +83,7 @@ export function* schedule(
       part,
       lap,
       tools,
+      session,
       index: index++,
       dueMs,
       turns: turns.length > left ? turns.slice(0, left) : turns,

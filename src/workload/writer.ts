@@ -46,7 +46,10 @@ export class Writer {
     );
     // Hashed, since the salt is not sent to the server.
     const session: Conversation['session'] = sessionHeader
-      ? [sessionHeader, hash('sha1', `${salt} ${index}`).slice(0, 16)]
+      ? [
+          sessionHeader,
+          hash('sha1', `${salt} ${part} ${outline.lap} ${outline.session ?? index}`).slice(0, 16),
+        ]
       : undefined;
     return { index, dueMs, part, tools, session, turns };
   }

@@ -40,7 +40,13 @@ export const alarmsOf = (cell) =>
 
 export async function benchAt(url, options = {}) {
   const out = scratch();
-  const run = await bench({ url, out, scenario: 'D(20,4)', requests: 1, ...options });
+  const run = await bench({
+    url,
+    out,
+    scenario: 'D(20,4)',
+    requests: options.documents ? undefined : 1,
+    ...options,
+  });
   const [cell] = run.cells;
   const records = cell.trials.length > 0 ? recordsOf(out, run, cell.trials[0]) : [];
   return { run, out, cell, records, record: records[0] };
@@ -80,6 +86,12 @@ export const tokendyno = (args, options) => start(args, options).ended;
 
 export async function startSim(...flags) {
   const { child } = start(['sim', '--port', 0, '--json', ...flags]);
+  const [line] = await once(child.stdout, 'data');
+  return JSON.parse(line).url;
+}
+
+export async function startDashboard(cwd, ...flags) {
+  const { child } = start(['dashboard', '--port', 0, '--json', ...flags], { cwd });
   const [line] = await once(child.stdout, 'data');
   return JSON.parse(line).url;
 }

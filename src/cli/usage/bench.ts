@@ -48,6 +48,7 @@ export function addBench(program: Command, exit: Exit): void {
     .option('--scale <factor>', "multiply the file's lengths")
     .option('--output-tokens <n>', "for every reply (default: the file's, or 256)")
     .option('--drop-over <tokens>', 'leave out rows with a longer request')
+    .option('--shuffle', 'send the rows in an order that the seed decides')
     .option('--skip-bad-rows', 'leave out rows that cannot be parsed')
     .option('--block-tokens <n>', 'for each hash id (default: 512)')
     .option('--time-unit <unit>', 's, ms, us or ns (default: by the format)')

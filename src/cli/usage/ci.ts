@@ -32,7 +32,10 @@ export function addCi(program: Command, exit: Exit): void {
     .requiredOption('--sha <commit>', 'that was tested')
     .option('--pr <number>', 'to comment on')
     .option('--name <name>', 'of the check (default: tokendyno)')
-    .option('--status <result>', "of the measuring job; cancelled becomes the check's conclusion")
+    .option(
+      '--status <result>',
+      "of the measuring job; failure and cancelled become the check's conclusion",
+    )
     .option('--no-post', 'only write the step summary');
   withOutputFlags(report).action(async (folder, flags) =>
     exit(await (await load()).reportCommand(folder, flags)),

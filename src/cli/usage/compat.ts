@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addDropIns } from './drop-in.ts';
 import type { Exit } from './shared.ts';
 
 function withSweepFlags(command: Command, exit: Exit): Command {
@@ -19,7 +20,8 @@ export function addCompat(program: Command, exit: Exit): void {
   const compat = program
     .command('compat')
     .description("take another tool's flags, and print what it does");
-  const inferencex = compat.command('inferencex').description("InferenceX's sweep tooling");
+  const inferencex = compat.command('inferencex').description("InferenceX's tooling");
+  addDropIns(compat, inferencex, exit);
 
   withSweepFlags(
     inferencex.command('full-sweep').description('the matrix of all configs that match'),

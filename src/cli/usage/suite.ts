@@ -7,8 +7,12 @@ export function withSuiteFlags(command: Command): Command {
     .optionsGroup('Settings:')
     .option('--profile <name>', "lay one of the suite's profiles over it; repeatable", repeated)
     .option('--set <path=value>', 'change one value, like load.requests=20; repeatable', repeated)
+    .option('--baselines <dir>', 'the store that holds history and published runs (default: --out)')
     .optionsGroup('Filters (each takes globs, with commas between):')
-    .option('--changed-since <ref>', 'only what is new or has changed since this commit')
+    .option(
+      '--changed-since <ref>',
+      'only what has changed since this commit, main... or published',
+    )
     .option('--only <part>', 'cells, or checks: parity, evals and acceptance')
     .option('--server <names>', 'only these servers', repeated)
     .option('--workload <names>', 'only these workloads', repeated)

@@ -179,13 +179,20 @@ export function appendEntries(text: string, blocks: string[]): string {
   return blocks.length > 0 ? `${text}${separator}${blocks.join('\n\n')}\n` : text;
 }
 
+interface Block {
+  block: string;
+  /** All but its link. */
+  data: unknown;
+  link: unknown;
+}
+
 /** The base as it is, and then the entries that it lacks, from both sides of any conflict. */
 export function mendChangelog(
   text: string,
   file: string,
   { base = '', pr, repository }: Proposal,
 ): string {
-  const blocksOf = (source: string): { block: string; data: unknown; link: unknown }[] =>
+  const blocksOf = (source: string): Block[] =>
     source.split(/^(?=- )/m).flatMap((written) => {
       const block = written
         .replace(/^[ \t]+/gm, (indent) => indent.replaceAll('\t', '  '))
@@ -201,21 +208,27 @@ export function mendChangelog(
 
   const known = blocksOf(base);
   const blocks: string[] = [];
-  for (const one of sides.flatMap(blocksOf)) {
-    if (known.some(({ data }) => isDeepStrictEqual(data, one.data))) continue;
-    const isEdit = known.some(
-      ({ data, link }) =>
-        link === one.link &&
-        /\d$/.test(String(link)) &&
-        !String(link).endsWith(`/${pr}`) &&
-        isDeepStrictEqual(Object(data)['config-keys'], Object(one.data)['config-keys']),
+  for (const side of sides.map(blocksOf)) {
+    // The same words may be said of two changes, so each known entry accounts for only one.
+    const unmatched = [...known];
+    const takes = (isSame: (other: Block) => boolean): boolean => {
+      const at = unmatched.findIndex(isSame);
+      return at >= 0 && unmatched.splice(at, 1).length > 0;
+    };
+    const added = side
+      .filter(
+        (one) => !takes(({ data, link }) => link === one.link && isDeepStrictEqual(data, one.data)),
+      )
+      .filter((one) => !takes(({ data }) => isDeepStrictEqual(data, one.data)));
+    const edited = added.find((one) =>
+      takes(({ link }) => link === one.link && /\d$/.test(String(link))),
     );
-    if (isEdit)
+    if (edited)
       throw new UsageError(
-        `the entry for ${one.link} was edited. Undo that by hand, since a fix would lose it.`,
+        `the entry for ${edited.link} was edited. Undo that by hand, since a fix would lose it.`,
       );
-    known.push(one);
-    blocks.push(one.block);
+    known.push(...added);
+    blocks.push(...added.map(({ block }) => block));
   }
   if (blocks.length === 0 && sides.length > 1)
     throw new UsageError(

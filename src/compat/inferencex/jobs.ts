@@ -1,11 +1,13 @@
 /** A master config as a suite: each entry is a job for a site's launcher. */
+
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { sumOf } from '../../base/collections.ts';
 import { UsageError } from '../../base/errors.ts';
 import { globMatcher } from '../../base/glob.ts';
 import { hashOf } from '../../schema/fingerprint.ts';
 import type { CellIdentity, Labels } from '../../schema/run.ts';
-import type { ParsedPlanOptions } from '../../schema/suite-options.ts';
+import type { PlanOptions } from '../../schema/suite-options.ts';
 import { watchFolder } from '../../suite/watch.ts';
 import { readConfigs, readRunners, type Worker } from './config.ts';
 import {
@@ -56,18 +58,27 @@ function nameOf(key: string, entry: Entry): string {
   return `${key}[${parts.filter(Boolean).join(',')}]`;
 }
 
+function workerGpus(worker: Worker | undefined): number {
+  return worker ? worker['num-worker'] * replicaGpus(worker) : 0;
+}
+
 function gpusOf(entry: Entry): number {
-  const workers = [entry.prefill, entry.decode, entry.worker].filter(
-    (worker): worker is Worker => worker !== undefined,
-  );
-  return (
-    workers.reduce((sum, worker) => sum + worker['num-worker'] * replicaGpus(worker), 0) ||
-    replicaGpus(entry)
-  );
+  return sumOf([entry.prefill, entry.decode, entry.worker], workerGpus) || replicaGpus(entry);
+}
+
+function launcherOf(runner: string): string {
+  return `runners/launch_${runner.split('_')[0]}.sh`;
+}
+
+/** A script's name may end in a framework and in `mtp`, and then it serves only those. */
+function serves(script: string, entry: Entry): boolean {
+  const [, framework, mtp] =
+    /^benchmarks\/single_node\/.*?(?:_(trt|atom|sglang|vllm))?(_mtp)?\.sh$/.exec(script) ?? [];
+  return entry.framework.includes(framework ?? '') && !(mtp && entry['spec-decoding'] === 'none');
 }
 
 /** Upstream's own fingerprint leaves these out, and so misses a change to a script. */
-function scriptsOf(entry: Entry, launcher: string): string[] {
+function scriptsOf(entry: Entry, runners: string[]): string[] {
   const gpu = entry.runner.replace(/^cluster:/, '').split(/[-_]/)[0];
   const folder = isMultinode(entry) ? 'multi_node' : 'single_node';
   const settings = [entry.prefill, entry.decode, entry.worker].flatMap(
@@ -78,7 +89,9 @@ function scriptsOf(entry: Entry, launcher: string): string[] {
     entry['srt-recipe']?.split(':')[0],
   ];
   return [
-    ...[launcher, 'benchmarks/benchmark_lib.sh', 'utils/bench_serving/*.py'],
+    ...runners.map(launcherOf),
+    ...(isMultinode(entry) && gpu?.startsWith('mi') ? ['benchmarks/multi_node/amd_utils/**'] : []),
+    ...['benchmarks/benchmark_lib.sh', 'utils/bench_serving/*.py'],
     `benchmarks/${folder}/${entry.isl ? '{,fixed_seq_len/}' : 'agentic/'}${entry['model-prefix']}_${entry.precision}_${gpu}*.sh`,
     ...recipes.flatMap((recipe) => (recipe ? `benchmarks/**/${recipe}` : [])),
   ];
@@ -96,12 +109,15 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
       config.runner.replace(/^cluster:/, ''),
     ];
     const runner = names.find((name) => name === runnerName) ?? String(names[0]);
-    const launcher = `runners/launch_${runner.split('_')[0]}.sh`;
+    const launcher = launcherOf(runner);
     for (const entry of expandConfig(config, runners)) {
       const { conc, 'exp-name': _, ...settings } = entry;
+      const scripts = (await Promise.all(scriptsOf(entry, names).map(watch))).flatMap(
+        Object.entries,
+      );
       const recipe = {
         ...settings,
-        watched: Object.assign({}, ...(await Promise.all(scriptsOf(entry, launcher).map(watch)))),
+        watched: Object.fromEntries(scripts.filter(([script]) => serves(script, entry))),
       };
       const workload = sequenceOf(entry);
       // Rows can differ in nothing but their extra settings.
@@ -125,6 +141,10 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
         precision: config.precision,
         framework: config.framework,
         gpus: gpusOf(entry),
+        ...(entry.disagg && {
+          'prefill-gpus': workerGpus(entry.prefill),
+          'decode-gpus': workerGpus(entry.decode),
+        }),
       };
       jobs.push({ key, entry, runnerName: runner, launcher, labels, recipe, cells });
     }
@@ -140,7 +160,7 @@ export function keepJobCells(jobs: Job[], keeps: (job: Job, cell: CellIdentity) 
 
 export function filterJobs(
   jobs: Job[],
-  { servers = ['*'], workloads = ['*'], where = {} }: ParsedPlanOptions,
+  { servers = ['*'], workloads = ['*'], where = {} }: PlanOptions,
 ): Job[] {
   const [isServer, isWorkload] = [globMatcher(servers), globMatcher(workloads)];
   const conditions = Object.entries(where).map(([name, globs]) => ({

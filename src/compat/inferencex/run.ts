@@ -10,10 +10,15 @@ import { withCosts } from '../../metrics/observed.ts';
 import { type Controls, watchOf } from '../../run/progress.ts';
 import { gatherProvenance } from '../../run/provenance.ts';
 import { saveReports } from '../../run/reports.ts';
+import { describeDifferences } from '../../schema/differences.ts';
 import type { Plan } from '../../schema/plan.ts';
 import { type Cell, type CellIdentity, type Finding, isUntrusted } from '../../schema/run.ts';
 import { describeCell } from '../../schema/settings.ts';
-import type { ParsedPlanOptions, ParsedRunOptions } from '../../schema/suite-options.ts';
+import type {
+  ParsedPlanOptions,
+  ParsedRunOptions,
+  PlanOptions,
+} from '../../schema/suite-options.ts';
 import { kebabCase } from '../../schema/validate.ts';
 import type { Site } from '../../server/child.ts';
 import { runTask } from '../../server/task.ts';
@@ -21,7 +26,6 @@ import { Warden } from '../../server/warden.ts';
 import { newRun } from '../../store/new-run.ts';
 import { asStored, type StoredRun } from '../../store/read.ts';
 import { saveFile, saveRun } from '../../store/run-folder.ts';
-import { describeDifferences } from '../../suite/differences.ts';
 import { readResults } from '../readers/read.ts';
 import { environmentOf, filterJobs, type Job, keepJobCells, readJobs, rootOf } from './jobs.ts';
 
@@ -32,7 +36,7 @@ const GRACE_MS = 30_000;
 /** `reasons` says, by cell, why each has changed. */
 export async function selectMasterJobs(
   file: string,
-  options: ParsedPlanOptions,
+  options: PlanOptions,
   runnerName?: string,
 ): Promise<{ jobs: Job[]; reasons: Map<string, string[]> }> {
   const foreign = (['profiles', 'set', 'only', 'resume', 'reuse', 'canary'] as const).find((name) =>
@@ -116,7 +120,7 @@ export async function runMaster(
       saveRun(folder, run);
     }
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
-    saveReports(folder, run);
+    await saveReports(folder, run);
     return { run: asStored(run), folder };
   } finally {
     await warden.close();

@@ -1,7 +1,6 @@
 /** What every reader of another tool's results fills in, and the run that is made of it. */
 
 import { createHash } from 'node:crypto';
-import { basename } from 'node:path';
 import { formatCount, formatPercent } from '../../base/format.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { withCosts } from '../../metrics/observed.ts';
@@ -37,8 +36,22 @@ export interface Foreign extends Pick<Imported, 'tool' | 'definitions' | 'model'
   labels?: Labels;
 }
 
+export interface Source {
+  name: string;
+  modified: Date;
+  /** Another file of its folder. */
+  beside(name: string): JsonObject | undefined;
+}
+
+/** What the user says of results whose files do not. */
+export interface Naming {
+  server?: string;
+  workload?: string;
+  labels?: Labels;
+}
+
 /** Resolves to nothing if the data is not in its format. */
-export type Reader = (data: JsonObject, fileName: string) => Foreign[] | undefined;
+export type Reader = (data: JsonObject, source: Source) => Foreign[] | undefined;
 
 export function at(data: unknown, ...path: (string | number)[]): unknown {
   return path.reduce(
@@ -84,8 +97,19 @@ export function dateOf(text: string | undefined): Date | undefined {
 }
 
 /** Its id comes from its content, so that importing it again adds nothing. */
-export function runOf(results: Foreign[], file: string, content: unknown, modified: Date): Run {
-  const date = results[0]?.date;
+export function runOf(
+  found: Foreign[],
+  { name, modified }: Source,
+  content: unknown,
+  naming: Naming,
+): Run {
+  const results = found.map((result) => ({
+    ...result,
+    server: naming.server ?? result.server,
+    workload: naming.workload ?? result.workload,
+    labels: { ...result.labels, ...naming.labels },
+  }));
+  const date = [results[0]?.date].find((own) => own?.getTime());
   const digest = createHash('sha256').update(JSON.stringify(content)).digest('hex').slice(0, 12);
   const time =
     date
@@ -97,7 +121,7 @@ export function runOf(results: Foreign[], file: string, content: unknown, modifi
     id: `${time}-${digest}`,
     status: 'complete',
     provenance: { started_at: (date ?? modified).toISOString() },
-    cells: results.map((result) => withCosts(cellOf(result, basename(file)), result.labels)),
+    cells: results.map((result) => withCosts(cellOf(result, name), result.labels)),
   });
 }
 

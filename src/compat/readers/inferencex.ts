@@ -1,17 +1,21 @@
 /** InferenceX's aggregate files, which hold rates for one GPU and latencies in seconds. */
 import type { JsonObject } from '../../base/json.ts';
-import { type Foreign, numberAt, scaled, textAt } from './foreign.ts';
+import type { Distribution } from '../../schema/metrics.ts';
+import { distributionOf, type Foreign, numberAt, scaled, textAt } from './foreign.ts';
 import { latenciesOf } from './vllm.ts';
 
 export function readInferenceX(data: JsonObject): Foreign[] | undefined {
   const totalPerGpu = numberAt(data, 'tput_per_gpu');
-  if (totalPerGpu === undefined) return undefined;
+  if (totalPerGpu === undefined && !data.request_metrics) return undefined;
 
   const count = (key: string): number => numberAt(data, key) ?? 1;
   const [prefillGpus = 0, decodeGpus = 0] = ['num_prefill_gpu', 'num_decode_gpu'].map((key) =>
     numberAt(data, key),
   );
-  const gpus = prefillGpus + decodeGpus || count('tp') * count('pp') * count('pcp_size');
+  const gpus =
+    prefillGpus + decodeGpus ||
+    numberAt(data, 'num_gpus') ||
+    count('tp') * count('pp') * count('pcp_size');
   const isSplit = String(data.disagg) === 'true' && prefillGpus > 0 && decodeGpus > 0;
 
   const topologyOf = (role: string): string =>
@@ -53,6 +57,26 @@ export function readInferenceX(data: JsonObject): Foreign[] | undefined {
           isSplit ? decodeGpus : gpus,
         ),
       },
+      ...(totalPerGpu === undefined && agenticOf(data)),
     },
   ];
+}
+
+/** Agentic jobs are measured by AIPerf, whose ITL is a time per output token. */
+function agenticOf({ request_metrics: own, ...data }: JsonObject): Partial<Foreign> {
+  const latency = (name: string): Distribution | undefined =>
+    distributionOf((statistic) => scaled(numberAt(own, 'latency', name, statistic), 1000));
+  const rate = (name: string): number | undefined =>
+    numberAt(own, 'throughput', name, 'tokens_per_second');
+  const ok = numberAt(data, 'num_requests_successful') ?? 0;
+  return {
+    definitions: 'AIPerf',
+    workload: 'agentic',
+    requests: { ok, failed: Math.max(0, (numberAt(data, 'num_requests_total') ?? ok) - ok) },
+    durationS: numberAt(own, 'throughput', 'duration_seconds'),
+    metrics: {
+      ...{ ttft_ms: latency('ttft'), tpot_ms: latency('tpot'), e2e_ms: latency('e2el') },
+      ...{ output_tokens_per_s: rate('output'), total_tokens_per_s: rate('total') },
+    },
+  };
 }

@@ -1,38 +1,101 @@
-/** Reads a run, or another tool's result file, which is known by its content. */
-import { statSync } from 'node:fs';
-import { basename } from 'node:path';
+/** Reads runs, and other tools' result files, which are known by their content. */
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { messageOf, UsageError } from '../../base/errors.ts';
 import { isObject, parseObject, withoutPythonNumbers } from '../../base/json.ts';
 import { readTextFile } from '../../base/text-file.ts';
 import type { Run } from '../../schema/run.ts';
-import { readRun } from '../../store/read.ts';
-import { type Reader, runOf } from './foreign.ts';
+import { type Found, readRun } from '../../store/read.ts';
+import { RUN_FILE } from '../../store/run-folder.ts';
+import { isAiperfRequest, readAiperf, readAiperfRequests } from './aiperf.ts';
+import { type Naming, type Reader, runOf, type Source } from './foreign.ts';
+import { GENAI_METADATA, readGenaiBench } from './genai-bench.ts';
+import { readGuidellm } from './guidellm.ts';
+import { readInferencePerf } from './inference-perf.ts';
 import { readInferenceX } from './inferencex.ts';
 import { readVllm } from './vllm.ts';
 
-const READERS: Reader[] = [readVllm, readInferenceX];
-const KNOWN = 'tokendyno, vllm bench serve or InferenceX';
+const READERS: Reader[] = [
+  readVllm,
+  readInferenceX,
+  readGenaiBench,
+  readAiperf,
+  readAiperfRequests,
+  readGuidellm,
+  readInferencePerf,
+];
+const KNOWN =
+  'tokendyno, vllm bench serve, InferenceX, genai-bench, AIPerf, GuideLLM or inference-perf';
 const MAX_FILE_MIB = 500;
 
-/** A file with several results, as `--append-result` writes it, gives a run for each. */
 export function readResults(path: string): Run[] {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (stats?.isDirectory()) return [readRun(path).run];
+  return readFound(path, {}).map(({ run }) => run);
+}
 
-  const documents = parseDocuments(readTextFile(path, MAX_FILE_MIB), path);
-  if (documents.length === 1 && isObject(documents[0]) && 'format' in documents[0])
-    return [readRun(path).run];
-
-  const runs = documents.map((data) => {
-    const results =
-      isObject(data) && READERS.map((read) => read(data, basename(path))).find(Boolean);
-    return results && results.length > 0
-      ? runOf(results, path, data, stats?.mtime ?? new Date())
-      : undefined;
+/** A folder is searched at any depth. What cannot be read is named, and the rest still loads. */
+export function gatherResults(
+  paths: string[],
+  onBad: (message: string) => void,
+  naming: Naming = {},
+): Found[] {
+  const found = paths.flatMap((path) => {
+    const files = statSync(path, { throwIfNoEntry: false })?.isDirectory() ? filesIn(path) : [path];
+    if (files.length === 0) onBad(`${path} holds no result file.`);
+    return files.flatMap((file) => {
+      try {
+        return readFound(file, naming);
+      } catch (error) {
+        if (!(error instanceof UsageError)) throw error;
+        onBad(error.message);
+        return [];
+      }
+    });
   });
-  if (runs.length === 0 || runs.includes(undefined))
+  return [...new Map(found.map((one) => [one.run.id, one])).values()];
+}
+
+/** Without the files that only go with another. */
+function filesIn(folder: string): string[] {
+  const names = globSync('**/*.{json,jsonl}', { cwd: folder, followSymbolicLinks: false }).sort();
+  const runs = new Set(names.filter((name) => basename(name) === RUN_FILE).map(dirname));
+  const isInRun = (name: string): boolean =>
+    name !== '.' && (runs.has(dirname(name)) || isInRun(dirname(name)));
+  const isCompanion = (name: string): boolean =>
+    basename(name) === GENAI_METADATA ||
+    /(^|\/)published\/\d+_/.test(name) ||
+    existsSync(join(folder, name.replace(/\.jsonl?$/, '_aiperf.json')));
+  return names
+    .filter((name) => basename(name) === RUN_FILE || !(isInRun(name) || isCompanion(name)))
+    .map((name) => join(folder, name));
+}
+
+/** A file with several results, as `--append-result` writes it, gives a run for each. */
+function readFound(path: string, naming: Naming): Found[] {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isDirectory() || basename(path) === RUN_FILE) return [readRun(path)];
+
+  const parsed = parseDocuments(readTextFile(path, MAX_FILE_MIB), path);
+  // The folder of a file that `--json` printed is not its run's.
+  if (parsed.length === 1 && isObject(parsed[0]) && 'format' in parsed[0])
+    return [{ run: readRun(path).run }];
+
+  const source: Source = {
+    name: basename(path),
+    modified: stats?.mtime ?? new Date(),
+    beside(name) {
+      const other = join(dirname(path), name);
+      return existsSync(other) ? parseObject(readTextFile(other, MAX_FILE_MIB)) : undefined;
+    },
+  };
+  const documents = isAiperfRequest(parsed[0]) ? [{ requests: parsed }] : parsed;
+  const found = documents.flatMap((data) => {
+    const results = isObject(data) && READERS.map((read) => read(data, source)).find(Boolean);
+    return results ? { run: runOf(results, source, data, naming) } : [];
+  });
+  if (found.length === 0 || found.length < documents.length)
     throw new UsageError(`${path} is not a result of ${KNOWN}.`);
-  return runs as Run[];
+  return found;
 }
 
 function parseDocuments(written: string, path: string): unknown[] {

@@ -1,7 +1,15 @@
 /** `vllm bench serve`, and the forks of it that InferenceX runs. */
 import type { JsonObject } from '../../base/json.ts';
 import type { Metrics } from '../../schema/metrics.ts';
-import { dateOf, distributionOf, type Foreign, numberAt, scaled, textAt } from './foreign.ts';
+import {
+  dateOf,
+  distributionOf,
+  type Foreign,
+  numberAt,
+  type Source,
+  scaled,
+  textAt,
+} from './foreign.ts';
 
 const NAMES = { ttft_ms: 'ttft', tpot_ms: 'tpot', itl_ms: 'itl', e2e_ms: 'e2el' } as const;
 
@@ -34,7 +42,7 @@ function factsInName(fileName: string): Pick<Foreign, 'server' | 'workload' | 'l
   };
 }
 
-export function readVllm(data: JsonObject, fileName: string): Foreign[] | undefined {
+export function readVllm(data: JsonObject, source: Source): Foreign[] | undefined {
   const ok = numberAt(data, 'completed');
   if (ok === undefined || !('output_throughput' in data)) return undefined;
 
@@ -56,7 +64,7 @@ export function readVllm(data: JsonObject, fileName: string): Foreign[] | undefi
       is_forced: isInferenceX || (output ?? 0) % ok === 0,
       load: {
         concurrency: numberAt(data, 'max_concurrency'),
-        rate: Number(data.request_rate) || undefined,
+        rate: [Number(data.request_rate)].find((rate) => rate > 0 && Number.isFinite(rate)),
       },
       date: dateOf(textAt(data, 'date')),
       requests: {
@@ -73,7 +81,7 @@ export function readVllm(data: JsonObject, fileName: string): Foreign[] | undefi
           numberAt(data, 'total_token_throughput') ?? (inputPerS && inputPerS + (outputPerS ?? 0)),
         goodput_per_s: numberAt(data, 'request_goodput') ?? numberAt(data, 'request_goodput:'),
       },
-      ...factsInName(fileName),
+      ...factsInName(source.name),
     },
   ];
 }

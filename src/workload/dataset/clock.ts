@@ -5,6 +5,7 @@ import { isBlank, plainName, quoted } from './fields.ts';
 const UNITS_MS = { s: 1000, ms: 1, us: 0.001, ns: 0.000001 };
 export type TimeUnit = keyof typeof UNITS_MS;
 
+const DAY_MS = 86_400_000;
 const MONTHS = 'jan feb mar apr may jun jul aug sep oct nov dec'.split(' ');
 const MOMENT =
   /^(?:(.+?)(?:T|,?\s+))?(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*([ap]m)?\s*(z|utc|[+-]\d\d(?::?\d\d)?)?$/i;
@@ -22,22 +23,45 @@ export function unitAmong(columns: string[], isJson: boolean): TimeUnit | undefi
     : undefined;
 }
 
+/** The unit in which this is a date between 2001 and 2096, if there is one. */
+function unitSince1970(amount: number): TimeUnit | undefined {
+  return (Object.keys(UNITS_MS) as TimeUnit[]).find(
+    (unit) => amount * UNITS_MS[unit] >= 1e12 && amount * UNITS_MS[unit] < 4e12,
+  );
+}
+
 export class Clock {
   /** Of dates like 03/04/2024, once one of them has settled it. */
   #isDayFirst: boolean | undefined;
   #unsettled: { date: string; dayFirst: number; monthFirst: number } | undefined;
   #originMs: number | undefined;
+  #lastOfDayMs: number | undefined;
+  /** Of times that are numbers, once it is known. */
+  unit: TimeUnit | undefined;
+
+  constructor(unit: TimeUnit | undefined) {
+    this.unit = unit;
+  }
 
   /** Only differences mean anything. They start near 0, where a microsecond is not rounded away. */
-  read(value: unknown, unit: TimeUnit | undefined): number | undefined {
+  read(value: unknown, usualUnit: TimeUnit | undefined, date?: unknown): number | undefined {
     if (isBlank(value)) return undefined;
     if (value instanceof Date) return this.#sinceOrigin(value.getTime());
 
     const text = String(value).trim();
-    if (!/^-?\d+([.,]\d+)?(e[+-]?\d+)?$/i.test(text)) return this.#readMoment(text);
-    if (!unit)
+    if (!/^-?\d+([.,]\d+)?(e[+-]?\d+)?$/i.test(text))
+      return this.#readMoment(/^\d\d?:/.test(text) && !isBlank(date) ? `${date} ${text}` : text);
+    const amount = Number(text.replace(',', '.'));
+    this.unit ??= unitSince1970(amount) ?? usualUnit;
+    if (!this.unit)
       throw new WholeFileError(`the time ${text} has no unit. Give time-unit: s, ms, us or ns.`);
-    return Number(text.replace(',', '.')) * UNITS_MS[unit];
+    return amount * UNITS_MS[this.unit];
+  }
+
+  /** A time without a date is on the day that puts it nearest to the one before. */
+  #nearLast(ms: number): number {
+    this.#lastOfDayMs = ms + DAY_MS * Math.round(((this.#lastOfDayMs ?? ms) - ms) / DAY_MS);
+    return this.#lastOfDayMs;
   }
 
   #sinceOrigin(ms: number): number {
@@ -54,8 +78,9 @@ export class Clock {
     const hour = half ? (Number(hours) % 12) + (/p/i.test(half) ? 12 : 0) : Number(hours);
     const [, sign = '', zoneHours = 0, zoneMinutes = 0] = /^([+-])(\d\d):?(\d\d)?/.exec(zone) ?? [];
     const offset = Number(`${sign}1`) * (60 * Number(zoneHours) + Number(zoneMinutes));
+    const minuteMs = dayMs + 60_000 * (60 * hour + Number(minutes) - offset);
     return (
-      this.#sinceOrigin(dayMs + 60_000 * (60 * hour + Number(minutes) - offset)) +
+      this.#sinceOrigin(date === undefined ? this.#nearLast(minuteMs) : minuteMs) +
       1000 * Number(seconds.replace(',', '.'))
     );
   }

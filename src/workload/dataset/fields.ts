@@ -4,7 +4,8 @@ import { excerpt } from '../../base/format.ts';
 
 /** In order of preference, without letter case or punctuation. */
 const NAMES = {
-  time: ['timestamp', 'timestampms', 'timestamps', 'arrivaltime', 'time'],
+  time: ['timestamp', 'timestampms', 'timestamps', 'arrivaltime', 'arrivedat', 'time'],
+  date: ['date'],
   inputTokens: [
     'inputlength',
     'contexttokens',
@@ -12,6 +13,7 @@ const NAMES = {
     'inputtokens',
     'prompttokens',
     'promptlen',
+    'numprefilltokens',
     'isl',
   ],
   outputTokens: [
@@ -23,10 +25,15 @@ const NAMES = {
     'maxcompletiontokens',
     'maxtokens',
     'outputlen',
+    'decodetokens',
+    'numdecodetokens',
     'osl',
   ],
   blocks: ['hashids'],
   prompt: ['prompt', 'text', 'texts', 'textinput', 'question', 'instruction', 'input'],
+  system: ['system', 'systemprompt'],
+  /** What the prompt is about, as Alpaca and Dolly have it. */
+  context: ['context', 'input'],
   reply: ['completion', 'response', 'output', 'answer'],
   messages: ['messages', 'conversations', 'conversation'],
   turns: ['turns'],

@@ -16,6 +16,7 @@ export interface RawRow {
   place: string;
   data?: unknown;
   problem?: string;
+  isTitle?: boolean;
 }
 
 export interface Table {
@@ -69,14 +70,18 @@ function recognise(sample: string, path: string, name: string): Table {
     return { format: 'JSON Lines', read: (onRow) => readJsonLines(path, onRow) };
   }
 
-  for (const line of filled.slice(0, MAX_TITLE_LINES)) {
+  for (const [at, line] of filled.slice(0, MAX_TITLE_LINES).entries()) {
     const cellsBy = (delimiter: string): string[] => line.split(delimiter);
     const [delimiter = ','] = DELIMITERS.toSorted((a, b) => cellsBy(b).length - cellsBy(a).length);
     // In a sentence with commas, a word like "text" between them is no header.
     const isHeader = holdsPrompts(columnsAmong(cellsBy(delimiter))) && !/[.?!]\s*$/.test(line);
-    if (isHeader)
+    const width = cellsBy(delimiter).length;
+    const isTable =
+      /\.[ct]sv$/i.test(name) ||
+      (width === 1 ? at === 0 : (filled[at + 1]?.split(delimiter).length ?? width) >= width);
+    if (isHeader && isTable)
       return {
-        format: 'CSV',
+        format: at === 0 ? 'CSV' : `CSV from line ${lines.indexOf(line) + 1}`,
         read: (onRow) => readCsv(path, delimiter, lines.indexOf(line) + 1, onRow),
       };
   }
@@ -113,7 +118,7 @@ async function readLines(
 async function readJsonLines(path: string, onRow: (row: RawRow) => void): Promise<void> {
   let titles = MAX_TITLE_LINES;
   await readLines(path, (line, place) => {
-    if (titles-- > 0 && !/[{}[\]]|^\s*"/.test(line)) return;
+    if (titles-- > 0 && !/[{}[\]]|^\s*"/.test(line)) return onRow({ place, isTitle: true });
     titles = 0;
     let row: RawRow;
     try {

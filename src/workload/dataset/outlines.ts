@@ -1,7 +1,9 @@
 /** A dataset or a trace as a workload. */
+
 import { sumOf } from '../../base/collections.ts';
 import { UsageError } from '../../base/errors.ts';
 import { formatCount, plural } from '../../base/format.ts';
+import { seededRandom, shuffled } from '../../base/random.ts';
 import { type Message, textOf } from '../../schema/conversation.ts';
 import type { PartOptions } from '../../schema/workload-options.ts';
 import {
@@ -39,6 +41,11 @@ export async function openDataset(
       `${name} has no row to send${dropped.length > 0 ? `: ${dropped.join('; ')}` : ''}.`,
     );
 
+  if (options.scale && rows.some((row) => row.messages))
+    throw new UsageError(`${name} holds text, which scale cannot shorten.`);
+  if (isTrace && options.shuffle)
+    throw new UsageError(`${name} has times, so it cannot be shuffled.`);
+
   const countOf = (row: Row): number =>
     Math.min(1 + (row.later?.length ?? 0), options.turns ?? Number.POSITIVE_INFINITY);
   const startMs = rows[0]?.atMs ?? 0;
@@ -54,14 +61,16 @@ export async function openDataset(
     const { tokenizer } = counting;
     if (tokenizer && !counted.has(tokenizer)) counted.set(tokenizer, new Map());
     const known = tokenizer && counted.get(tokenizer);
+    const order = options.shuffle ? shuffled(rows, seededRandom(counting.seed, 'rows')) : rows;
     for (let lap = 0; ; lap++) {
-      for (const row of rows) {
+      for (const row of order) {
         const turns = known?.get(row) ?? turnsOf(row, counting);
         if (row.messages) known?.set(row, turns);
         yield {
           lap,
           atMs: isTrace ? (row.atMs ?? 0) - startMs + lap * lapMs : undefined,
           tools: row.tools,
+          session: row.session,
           turns,
         };
       }

@@ -28,9 +28,11 @@ export interface Row extends Exchange {
   blocksTo: number;
   later?: Exchange[];
   tools?: unknown[];
+  session?: string;
 }
 
 export interface Rows {
+  /** With how it was read. */
   format: string;
   rows: Row[];
   blocks: Uint32Array;
@@ -46,6 +48,7 @@ interface Layout {
 }
 
 const MAX_ROWS = 20_000_000;
+const MAX_UNUSED_NAMED = 10;
 const MAX_BLOCKS = 500_000_000;
 
 /** Mooncake's, and Bailian's. */
@@ -55,10 +58,10 @@ export async function readRows(path: string, name: string, options: PartOptions)
   const table = await openTable(path, name);
   const reader = new RowReader(table.format, options);
   let firstProblem: string | undefined;
-  const onRow = ({ place, data, problem }: RawRow): void => {
+  const onRow = ({ place, data, problem, isTitle }: RawRow): void => {
     try {
       if (problem) throw new UsageError(problem);
-      const reason = reader.add(data);
+      const reason = isTitle ? 'stood before the data, like a title' : reader.add(data);
       if (reason) reader.drop(reason);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
@@ -82,7 +85,8 @@ class RowReader {
   readonly #rows: Row[] = [];
   readonly #dropped = new Map<string, number>();
   readonly #sessions = new Map<string, Row>();
-  readonly #clock = new Clock();
+  readonly #clock: Clock;
+  readonly #unused = new Set<string>();
   /** It grows in place, since a copy would double the memory of a long trace. */
   readonly #store = new ArrayBuffer(0, { maxByteLength: 4 * MAX_BLOCKS });
   readonly #blocks = new Uint32Array(this.#store);
@@ -92,6 +96,7 @@ class RowReader {
   constructor(format: string, options: PartOptions) {
     this.#format = format;
     this.#options = options;
+    this.#clock = new Clock(options.timeUnit);
   }
 
   drop(reason: string): void {
@@ -113,7 +118,7 @@ class RowReader {
     if (isObject(get('body'))) return this.add(get('body'));
 
     const [first, ...later] = this.#exchangesIn(data);
-    const atMs = this.#clock.read(get('time'), unit);
+    const atMs = this.#clock.read(get('time'), unit, get('date'));
     if (!first || first.inputTokens === 0) return 'had no prompt';
     // That is how BurstGPT marks a request that failed.
     if (first.outputTokens === 0) return 'had no output';
@@ -139,7 +144,7 @@ class RowReader {
     if (first.messages) Object.assign(row, first);
     if (later.length > 0) row.later = later;
     if (!isBlank(get('tools'))) row.tools = listOf(get('tools'), columns.tools);
-    if (session !== undefined) this.#sessions.set(session, row);
+    if (session !== undefined) this.#sessions.set(session, Object.assign(row, { session }));
     if (this.#rows.push(row) > MAX_ROWS)
       throw new WholeFileError(`there are over ${MAX_ROWS} rows.`);
     return undefined;
@@ -150,7 +155,13 @@ class RowReader {
     const blockTokens =
       this.#options.blockTokens ?? BLOCK_TOKENS[hasChatIds ? 'withChatIds' : 'usual'];
     return {
-      format: this.#format,
+      format: [
+        this.#format,
+        this.#clock.unit && `times in ${this.#clock.unit}`,
+        this.#unused.size > 0 && `not using ${quoted([...this.#unused])}`,
+      ]
+        .filter(Boolean)
+        .join(', '),
       rows: this.#rows,
       blocks: this.#blocks,
       blockTokens,
@@ -163,8 +174,12 @@ class RowReader {
     const names = Object.keys(data);
     const last = this.#layout.names;
     if (names.length !== last.length || names.some((name, at) => name !== last[at])) {
-      const unit = this.#options.timeUnit ?? unitAmong(names, this.#format.startsWith('JSON'));
-      this.#layout = { names, columns: columnsAmong(names), unit };
+      const unit = unitAmong(names, this.#format.startsWith('JSON'));
+      const columns = columnsAmong(names);
+      this.#layout = { names, columns, unit };
+      for (const name of names)
+        if (!Object.values(columns).includes(name) && this.#unused.size < MAX_UNUSED_NAMED)
+          this.#unused.add(name);
     }
     return this.#layout;
   }
@@ -200,23 +215,30 @@ class RowReader {
       return [
         { inputTokens: countOf(get('inputTokens'), columns.inputTokens), outputTokens, thinkMs },
       ];
+    const system = [get('system')].flatMap((content) =>
+      typeof content === 'string' ? { role: 'system', content } : [],
+    );
     if (list !== undefined)
-      return exchangesOf(listOf(list, columns.messages)).map((exchange) => ({
+      return exchangesOf([...system, ...listOf(list, columns.messages)]).map((exchange) => ({
         ...exchange,
         outputTokens,
         thinkMs,
       }));
 
-    // Alpaca's rows put what the instruction is about in a column of its own.
-    const parts = [
-      prompt,
-      plainName(columns.prompt ?? '') === 'instruction' ? data.input : undefined,
-    ]
+    if (
+      typeof prompt === 'string' &&
+      plainName(columns.prompt ?? '') === 'input' &&
+      /^\d+ \d+$/.test(`${prompt} ${reply}`)
+    )
+      throw new WholeFileError(
+        `if ${columns.prompt} and ${columns.reply} are lengths, name them input_length and output_length.`,
+      );
+    const parts = [prompt, columns.context !== columns.prompt ? get('context') : undefined]
       .flat()
       .filter((part) => !isBlank(part));
     if (!parts.every((part) => typeof part === 'string'))
       throw new UsageError(`${columns.prompt} is ${quoted(prompt)}, and not text.`);
-    const messages = [{ role: 'user', content: parts.join('\n\n') }];
+    const messages = [...system, { role: 'user', content: parts.join('\n\n') }];
     return [
       {
         messages,

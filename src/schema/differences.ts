@@ -57,5 +57,11 @@ export function describeDifferences(before: object, after: object): string[] {
       return `${name}: ${from && to ? 'edited' : to ? 'added' : 'removed'}`;
     return `${name}: ${excerpt(from ?? 'unset', 120)} → ${excerpt(to ?? 'unset', 120)}`;
   });
-  return differences.length > 0 ? differences : ['command: reworded'];
+  return differences;
+}
+
+/** For two whose fingerprints differ, even if no setting does. */
+export function describeChange(before: object, after: object): string[] {
+  const differences = describeDifferences(before, after);
+  return differences.length > 0 ? differences : ['command: reworded, or measured in a new way'];
 }

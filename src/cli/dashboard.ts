@@ -1,0 +1,51 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import type { AddressInfo } from 'node:net';
+import { z } from 'zod';
+import { messageOf } from '../base/errors.ts';
+import { watchStore } from '../dashboard/contents.ts';
+import { exportSite, serveSite } from '../dashboard/serve.ts';
+import type { Milestone } from '../report/site.ts';
+import { count, text } from '../schema/fields.ts';
+import { parseOptions } from '../schema/validate.ts';
+import { catchInterrupts, EXIT } from './exit.ts';
+import { flagOf } from './flags.ts';
+import { print, warn } from './terminal.ts';
+
+const USUAL_CHANGELOG = 'perf-changelog.yaml';
+
+const options = z.object({
+  out: text.default('results'),
+  host: text.default('127.0.0.1'),
+  port: count(0, 65_535).default(7350),
+  export: text.optional(),
+  changelog: text.optional(),
+  json: z.boolean().optional(),
+});
+
+async function milestonesIn(named: string | undefined): Promise<Milestone[]> {
+  if (named === undefined && !existsSync(USUAL_CHANGELOG)) return [];
+  const { readMilestones } = await import('../compat/inferencex/milestones.ts');
+  return readMilestones(named ?? USUAL_CHANGELOG).catch((error: unknown) => {
+    if (named) throw error;
+    warn(`${USUAL_CHANGELOG} is left out: ${messageOf(error)}`);
+    return [];
+  });
+}
+
+export async function dashboardCommand(flags: object): Promise<number> {
+  const { out, host, port, export: folder, changelog, json } = parseOptions(options, flags, flagOf);
+  const current = watchStore(out, await milestonesIn(changelog), warn);
+  if (folder) {
+    await exportSite(current(), folder);
+    print(json ? JSON.stringify({ folder }) : `Open ${folder}/index.html`);
+    return EXIT.ok;
+  }
+
+  const server = await serveSite(current, host, port);
+  const url = `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}/`;
+  print(json ? JSON.stringify({ url }) : `Open ${url}`);
+  await once(catchInterrupts(), 'abort');
+  server.close().closeAllConnections();
+  return EXIT.ok;
+}

@@ -1,0 +1,52 @@
+import { genaiFlags, runExperiment } from '../compat/drop-in/genai-bench.ts';
+import { serveFlags, type Variant } from '../compat/drop-in/serve-flags.ts';
+import { measureServing } from '../compat/drop-in/serve-load.ts';
+import { resultOf, saveResult, tableOf } from '../compat/drop-in/serve-result.ts';
+import { cellSections } from '../report/cells.ts';
+import type { Cell } from '../schema/run.ts';
+import { describeCell } from '../schema/settings.ts';
+import { parseOptions } from '../schema/validate.ts';
+import { EXIT, exitCodeOf } from './exit.ts';
+import { flagOf } from './flags.ts';
+import { withControls } from './measuring.ts';
+import { print, printJson, printSections, warn } from './terminal.ts';
+
+function tellAudit(cells: Cell[]): void {
+  for (const cell of cells) {
+    for (const { severity, code, message } of cell.findings)
+      warn(`${describeCell(cell)}: ${severity} ${code}: ${message}`);
+  }
+}
+
+export async function servingCommand(
+  variant: Variant,
+  { json, ...written }: { json?: boolean },
+): Promise<number> {
+  const flags = { ...parseOptions(serveFlags, written, flagOf), variant };
+  if (flags.saveDetailed) warn('replies are not kept, so generated_texts will be empty.');
+  const { result: measured, interruption } = await withControls(
+    (controls) => measureServing(flags, controls),
+    { showsBar: !flags.disableTqdm },
+  );
+  const cells = [measured.cell];
+  tellAudit(cells);
+  if (measured.cell.verdict === 'failed') return EXIT.untrusted;
+
+  const result = resultOf(flags, measured);
+  if (json) printJson(result);
+  else print(tableOf(flags, result));
+  // Nothing in the file could say that it is only a part.
+  if ((flags.saveResult || flags.appendResult) && !interruption) saveResult(flags, result);
+  return interruption?.exitCode ?? exitCodeOf({ cells }, {});
+}
+
+export async function genaiCommand({ json, ...written }: { json?: boolean }): Promise<number> {
+  const flags = parseOptions(genaiFlags, written, flagOf);
+  const { result, interruption } = await withControls((controls) => runExperiment(flags, controls));
+  tellAudit(result.cells);
+  if (json) printJson(result);
+  else
+    await printSections(cellSections(result.cells).map((section) => ({ ...section, notes: [] })));
+  warn(`saved in ${result.folder}`);
+  return interruption?.exitCode ?? exitCodeOf(result, {});
+}

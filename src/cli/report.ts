@@ -1,0 +1,73 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { UsageError } from '../base/errors.ts';
+import { plural } from '../base/format.ts';
+import type { Naming } from '../compat/readers/foreign.ts';
+import { gatherResults } from '../compat/readers/read.ts';
+import { renderCsv } from '../report/csv.ts';
+import { renderHtml } from '../report/html.ts';
+import { renderMarkdown } from '../report/markdown.ts';
+import { Site } from '../report/site.ts';
+import { reportOf } from '../report/view.ts';
+import { labels } from '../schema/options.ts';
+import { parseOptions } from '../schema/validate.ts';
+import { addRun } from '../store/add.ts';
+import type { Found } from '../store/read.ts';
+import { EXIT } from './exit.ts';
+import { flagOf, pairsOf } from './flags.ts';
+import { print, printJson, printSections, warn } from './terminal.ts';
+
+interface Flags extends Omit<Naming, 'labels'> {
+  label?: string[];
+  out?: string;
+  json?: boolean;
+  format?: 'text' | 'markdown' | 'csv' | 'html';
+}
+
+function gather(
+  paths: string[],
+  { server, workload, label }: Flags,
+): { found: Found[]; warnings: string[] } {
+  const written = { label: pairsOf('--label', label, 'gpus=8') };
+  const naming = {
+    server,
+    workload,
+    labels: parseOptions(z.object({ label: labels.optional() }), written, flagOf).label,
+  };
+  const warnings: string[] = [];
+  const found = gatherResults(paths, (message) => warnings.push(message), naming);
+  if (found.length === 0) throw new UsageError(warnings.join('\n'));
+  warnings.forEach(warn);
+  return { found, warnings };
+}
+
+export async function reportCommand(names: string[], flags: Flags): Promise<number> {
+  const { out = 'results', format, json } = flags;
+  const paths = names.map((name) =>
+    !existsSync(name) && existsSync(join(out, name)) ? join(out, name) : name,
+  );
+  const { found, warnings } = gather(paths, flags);
+  const runs = found.map(({ run }) => run);
+
+  if (json) printJson({ runs, warnings });
+  else if (format === 'html') process.stdout.write(await renderHtml(new Site({ found, warnings })));
+  else if (format === 'csv') process.stdout.write(renderCsv(runs));
+  else if (format === 'markdown') process.stdout.write(renderMarkdown(reportOf(runs)));
+  else await printSections(reportOf(runs));
+  return warnings.length > 0 ? EXIT.untrusted : EXIT.ok;
+}
+
+export function importCommand(paths: string[], flags: Flags): number {
+  const { out = 'results', json } = flags;
+  const { found, warnings } = gather(paths, flags);
+  const added = found.filter((one) => addRun(out, one)).map(({ run }) => run.id);
+  const known = found.length - added.length;
+
+  if (json) printJson({ added, known, warnings });
+  else
+    print(
+      `Added ${plural(added.length, 'run')} to ${out}${known > 0 ? `, which already held ${known} of them` : ''}.`,
+    );
+  return warnings.length > 0 ? EXIT.untrusted : EXIT.ok;
+}

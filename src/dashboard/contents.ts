@@ -1,0 +1,50 @@
+/** A store as a site, read again where it has changed. */
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { join, sep } from 'node:path';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { type Milestone, Site } from '../report/site.ts';
+import { publishedIn } from '../store/published.ts';
+import { type Found, readRun } from '../store/read.ts';
+import { RUN_FILE } from '../store/run-folder.ts';
+
+/** Each call of what it returns gives the store as it is then. */
+export function watchStore(
+  store: string,
+  milestones: Milestone[],
+  warn: (message: string) => void,
+): () => Site {
+  if (!existsSync(store))
+    throw new UsageError(
+      `there is no store ${store}. Name it with --out, or fill it with run, bench or import.`,
+    );
+  const inside = realpathSync(store) + sep;
+  const read = (name: string): Found | string => {
+    try {
+      if (realpathSync(join(store, name, RUN_FILE)).startsWith(inside))
+        return readRun(join(store, name));
+      throw new UsageError(`${name} is a link out of the store, and is left out.`);
+    } catch (error) {
+      warn(messageOf(error));
+      return messageOf(error);
+    }
+  };
+
+  let known = new Map<string, Found | string>();
+  let last: { state: string; site: Site } | undefined;
+  return () => {
+    const versions = readdirSync(store).flatMap((name) => {
+      const file = join(store, name, RUN_FILE);
+      return existsSync(file) ? { name, key: `${name} ${statSync(file).mtimeMs}` } : [];
+    });
+    const published = publishedIn(store);
+    const state = JSON.stringify([versions, published]);
+    if (last?.state === state) return last.site;
+
+    known = new Map(versions.map(({ name, key }) => [key, known.get(key) ?? read(name)]));
+    const all = [...known.values()];
+    const found = all.filter((one) => typeof one !== 'string');
+    const warnings = all.filter((one) => typeof one === 'string');
+    last = { state, site: new Site({ found, published, milestones, warnings }) };
+    return last.site;
+  };
+}

@@ -1,0 +1,66 @@
+/** Serves a site, or writes it to a folder. No request names a file: each path is only looked up. */
+import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import { isIP } from 'node:net';
+import { dirname, join } from 'node:path';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { writeTextFile } from '../base/text-file.ts';
+import { pageJson, renderPage } from '../report/html.ts';
+import type { Site } from '../report/site.ts';
+
+/** A script, since a page that is opened from a file may not fetch. */
+async function scriptOf(site: Site, path: string): Promise<string> {
+  return `tokendynoData(${pageJson(path)},${pageJson((await site.get(path)) ?? null)});\n`;
+}
+
+/** Another site can point a name of its own at this machine, and would then be let read. */
+function isMeantForUs({ headers }: IncomingMessage, host: string): boolean {
+  const name = (headers.host ?? '').replace(/:\d+$|[[\]]/g, '');
+  const isLocal = /^(127\.|::1$|localhost$)/.test(host);
+  return !isLocal || name === 'localhost' || isIP(name) !== 0;
+}
+
+export async function serveSite(current: () => Site, host: string, port: number): Promise<Server> {
+  const page = renderPage();
+  let site = current();
+  const answer = async (
+    request: IncomingMessage,
+  ): Promise<[status: number, type: string, body: string]> => {
+    if (!isMeantForUs(request, host))
+      return [403, 'plain', 'Open it by its address, or as localhost.'];
+    if (request.method !== 'GET' && request.method !== 'HEAD')
+      return [405, 'plain', 'It is read-only.'];
+    const [route] = (request.url ?? '').split('?');
+    if (route === '/' || route === '/index.html') return [200, 'html', page];
+    const path = /^\/data\/([\w./-]+)\.js$/.exec(route ?? '')?.[1];
+    if (path === 'overview') site = current();
+    return path ? [200, 'javascript', await scriptOf(site, path)] : [404, 'plain', 'Not found.'];
+  };
+
+  const server = createServer(async (request, response) => {
+    const [status, type, body] = await answer(request).catch(
+      (error: unknown) => [500, 'plain', messageOf(error)] as const,
+    );
+    response.writeHead(status, {
+      'content-type': `text/${type}; charset=utf-8`,
+      'cache-control': 'no-store',
+      'cross-origin-resource-policy': 'same-origin',
+      'x-content-type-options': 'nosniff',
+    });
+    response.end(body);
+  });
+  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
+    throw new UsageError(`cannot listen: ${messageOf(error)}. Choose another --port or --host.`);
+  });
+  return server;
+}
+
+export async function exportSite(site: Site, folder: string): Promise<void> {
+  writeTextFile(join(folder, 'index.html'), renderPage());
+  for (const path of site.paths()) {
+    const file = join(folder, 'data', `${path}.js`);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, await scriptOf(site, path));
+  }
+}

@@ -1,0 +1,216 @@
+/** What a report opens with: what changed, what failed, and what not to trust. */
+import { groupBy } from '../base/collections.ts';
+import { excerpt, formatChange, formatCount, plural } from '../base/format.ts';
+import type { Comparison } from '../schema/comparison.ts';
+import { describeMetric } from '../schema/metrics.ts';
+import type { Cell, Run } from '../schema/run.ts';
+import { describeCell } from '../schema/settings.ts';
+import { readingOf } from './comparison.ts';
+import type { Note, Section, Tone } from './section.ts';
+import { type Judged, type Ruled, verdictsOf } from './verdicts.ts';
+
+export interface Answer {
+  tone: Tone;
+  headline: string;
+  parts: {
+    title: string;
+    notes: Note[] /** What to say if there are none. */;
+    otherwise: string;
+  }[];
+}
+
+const METRICS = [
+  'highest_rate_per_s',
+  'highest_concurrency',
+  'output_tokens_per_s',
+  'ttft_ms.p50',
+  'tpot_ms.p50',
+];
+
+/** A smaller change is no news, however sure it is. Without an interval it takes a larger one. */
+const NEWS = { sure: 0.02, unsure: 0.1 };
+
+const MAX_NOTES = 5;
+const MAX_MESSAGE = 280;
+
+const FAILURES = ['failed', 'error', 'not-comparable'];
+
+type Subject = Judged & Pick<Run, 'cells'> & Partial<Pick<Run, 'status'>>;
+
+export function answerOf(subject: Subject, steps: Note[] = []): Answer {
+  const { cells, comparisons = [], status = 'complete' } = subject;
+  const verdicts = verdictsOf(subject);
+  const unfinished: Note[] =
+    status === 'complete'
+      ? []
+      : [
+          {
+            tone: 'warn',
+            label: status === 'running' ? 'unfinished' : status,
+            heading: 'the run',
+            message: 'It did not reach its end.',
+          },
+        ];
+  const doubts = verdicts.filter(
+    ({ outcome }) => outcome !== 'passed' && !FAILURES.includes(outcome),
+  );
+  const changes = comparisons
+    .flatMap(changeIn)
+    .sort((a, b) => Number(b.tone === 'warn') - Number(a.tone === 'warn'));
+  const isCompared = comparisons.some(({ obstacle }) => !obstacle);
+  return {
+    ...headlineOf(subject, verdicts),
+    parts: [
+      {
+        title: 'What changed',
+        notes: shortened([...steps, ...changes]),
+        otherwise: isCompared
+          ? 'Nothing stands out from the noise.'
+          : 'There is nothing to compare with.',
+      },
+      {
+        title: 'What failed',
+        notes: shortened(
+          notesOn(
+            verdicts.filter(({ outcome }) => FAILURES.includes(outcome)),
+            'bad',
+          ),
+        ),
+        otherwise: 'Nothing.',
+      },
+      {
+        title: 'What not to trust',
+        notes: shortened([...unfinished, ...unrealIn(cells), ...notesOn(doubts, 'warn')]),
+        otherwise: 'The audit has no doubts.',
+      },
+    ],
+  };
+}
+
+export function headlineOf(
+  { cells, status = 'complete' }: Subject,
+  verdicts: Ruled[],
+): Pick<Answer, 'tone' | 'headline'> {
+  const say = (group: Ruled['group'], outcomes: string[], words: string): string[] => {
+    const all = verdicts.filter((ruled) => ruled.group === group);
+    const count = all.filter(({ outcome }) => outcomes.includes(outcome)).length;
+    const subject =
+      group === 'run'
+        ? plural(count, 'problem')
+        : count === all.length
+          ? plural(count, group)
+          : `${formatCount(count)} of ${plural(all.length, group)}`;
+    return count > 0 ? [`${subject} ${words}`] : [];
+  };
+  const bad = [
+    ...say('gate', ['failed'], 'failed'),
+    ...say('check', ['failed'], 'failed'),
+    ...say('cell', ['error'], 'failed or invalid'),
+    ...say('gate', ['not-comparable'], 'not comparable'),
+    ...say('check', ['error'], 'not judged'),
+    ...say('run', ['error'], 'with the run'),
+  ];
+  if (bad.length > 0) return { tone: 'bad', headline: bad.join(', ') };
+
+  const doubtful = [
+    ...say('cell', ['suspect'], 'suspect'),
+    ...say('cell', ['skipped'], 'skipped'),
+    ...say('gate', ['inconclusive'], 'inconclusive'),
+    ...(status === 'complete' ? [] : ['the run is unfinished']),
+  ];
+  if (doubtful.length > 0)
+    return { tone: 'warn', headline: `Nothing failed; ${doubtful.join(', ')}` };
+
+  const imported = cells.filter((cell) => cell.imported).length;
+  const good = [
+    ...(cells.length > imported ? [`${plural(cells.length - imported, 'cell')} valid`] : []),
+    ...(imported > 0 ? [`${plural(imported, 'cell')} from other tools`] : []),
+    ...say('gate', ['passed'], 'passed'),
+    ...say('check', ['passed'], 'passed'),
+  ];
+  return {
+    tone: verdicts.length > imported ? 'good' : 'quiet',
+    headline: good.join(', ') || 'Nothing was measured',
+  };
+}
+
+function changeIn(comparison: Comparison): Note[] {
+  const news = METRICS.flatMap((metric) => {
+    const change = comparison.metrics[metric];
+    if (!change) return [];
+    const { reading } = readingOf(metric, change);
+    const isNews =
+      reading !== 'within noise' &&
+      Math.abs(change.change) >= (change.interval ? NEWS.sure : NEWS.unsure);
+    return isNews
+      ? { reading, text: `${describeMetric(metric)} ${formatChange(change.change)}` }
+      : [];
+  });
+  const [reading, ...others] = new Set(news.map((item) => item.reading));
+  if (!reading) return [];
+  const label = others.length > 0 ? 'mixed' : reading === 'noise unknown' ? 'differs' : reading;
+  const doubt = label === 'differs' ? ' With one trial a side, the noise is unknown.' : '';
+  return [
+    {
+      tone: label === 'better' ? 'good' : label === 'differs' ? 'quiet' : 'warn',
+      label,
+      heading: describeCell(comparison),
+      message: `${news.map(({ text }) => text).join(', ')} against ${comparison.baseline}.${doubt}`,
+    },
+  ];
+}
+
+function notesOn(verdicts: Ruled[], tone: Tone): Note[] {
+  const same = groupBy(verdicts, ({ message }) => message.split('\n')[0] ?? '');
+  return [...same].map(([message, [first, ...others]]) => ({
+    tone,
+    label: first.outcome === 'error' && first.group === 'cell' ? 'unusable' : first.outcome,
+    heading: first.name + (others.length > 0 ? `, and ${formatCount(others.length)} more` : ''),
+    // The tables below have the rest.
+    message: excerpt(message.split(/(?<=\.) (?=[A-Z])/)[0] ?? '', MAX_MESSAGE),
+  }));
+}
+
+function unrealIn(cells: Cell[]): Note[] {
+  const kinds: [string, (cell: Cell) => unknown, string][] = [
+    [
+      'simulated',
+      (cell) => cell.simulated,
+      'These figures are of the simulator, and say nothing of a real engine.',
+    ],
+    [
+      'synthetic',
+      (cell) => cell.synthetic_acceptance,
+      'The engine was told how many draft tokens to accept.',
+    ],
+    [
+      'imported',
+      (cell) => cell.imported,
+      'Other tools measured these by their own definitions, and they are not audited.',
+    ],
+  ];
+  return kinds.flatMap(([label, isOfKind, message]) => {
+    const count = cells.filter(isOfKind).length;
+    return count > 0
+      ? { tone: 'quiet' as const, label, heading: plural(count, 'cell'), message }
+      : [];
+  });
+}
+
+function shortened(notes: Note[]): Note[] {
+  if (notes.length <= MAX_NOTES) return notes;
+  const heading = plural(notes.length - MAX_NOTES + 1, 'other');
+  return [
+    ...notes.slice(0, MAX_NOTES - 1),
+    { tone: 'quiet', label: 'more', heading, message: 'The tables have them all.' },
+  ];
+}
+
+export function answerSection({ headline, parts }: Answer): Section {
+  const about = parts.flatMap(({ title, notes, otherwise }) =>
+    notes.length === 0
+      ? `${title}: ${otherwise}`
+      : notes.map(({ label, heading, message }) => `${title}: ${heading} (${label}). ${message}`),
+  );
+  return { title: headline, about, columns: [], rows: [], notes: [] };
+}

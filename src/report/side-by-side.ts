@@ -1,0 +1,54 @@
+/** Two runs, or two servers, held against each other without gates. */
+import { groupBy } from '../base/collections.ts';
+import { judgePairs } from '../gate/judge.ts';
+import { type Entry, entriesOf, groupSeries, matchSeries } from '../gate/series.ts';
+import type { Judgement } from '../schema/comparison.ts';
+import { describeDifferences } from '../schema/differences.ts';
+import { hostOf, type Run } from '../schema/run.ts';
+
+export interface Side {
+  run: Run;
+  server?: string;
+}
+
+export interface SideBySide extends Judgement {
+  /** Each with the servers that it concerns. */
+  differences: { setting: string; servers: string[] }[];
+}
+
+function factsOf({ run, cell }: Entry): object {
+  const { commit, servers, versions } = run.provenance;
+  const { audit, ...settings } = { ...cell.settings };
+  const { cpu, accelerators } = { ...hostOf(run, cell) };
+  return {
+    recipe: {
+      model: cell.imported?.model ?? cell.trials[0]?.engine.model,
+      ...servers?.[cell.server],
+    },
+    settings: { ...settings, ...cell.labels, cpu, accelerators },
+    ...{
+      commit: commit?.slice(0, 10),
+      'measured by': cell.imported?.tool ?? `tokendyno ${versions?.tokendyno}`,
+    },
+  };
+}
+
+export function sideBySide(baseline: Side, candidate: Side, baselineName: string): SideBySide {
+  const seriesOf = ({ run, server }: Side) =>
+    groupSeries(entriesOf([run]).filter(({ cell }) => (server ?? cell.server) === cell.server));
+  const pairs = matchSeries(seriesOf(baseline), seriesOf(candidate), baselineName);
+  const differences = pairs.flatMap(({ baseline: before, candidate: after }) =>
+    before && after
+      ? describeDifferences(factsOf(before.entries[0]), factsOf(after.entries[0])).map(
+          (setting) => ({ setting, server: after.server }),
+        )
+      : [],
+  );
+  return {
+    ...judgePairs(pairs, () => ({})),
+    differences: [...groupBy(differences, ({ setting }) => setting)].map(([setting, same]) => ({
+      setting,
+      servers: [...new Set(same.map(({ server }) => server))],
+    })),
+  };
+}

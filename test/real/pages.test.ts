@@ -1,0 +1,218 @@
+/** Every view in a real browser. Screenshots go to .cache/screenshots. */
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, test, vi } from 'vitest';
+import { gitIn } from '../support/git.ts';
+import { scratch, startDashboard, tokendyno } from '../support/product.ts';
+import { cellWith, storeRun, vllmFile } from '../support/results.ts';
+import { project } from '../support/suites.ts';
+import { useBrowser } from './browser.ts';
+import { PATH, PYTHON, shared } from './llama-server.ts';
+
+const open = useBrowser();
+const fileUrl = (...path) => pathToFileURL(join(...path)).href;
+
+test('the H200 results draw curves that can be filtered and read', async () => {
+  const cwd = scratch();
+  await tokendyno(
+    ['import', shared('results/inferencex-h200-sweeps'), '--label', 'hardware=H200'],
+    { cwd },
+  );
+  const url = await startDashboard(cwd);
+  const { page, go, choose, type, sees, legend, shoot } = await open(url);
+  await sees('169 cells from other tools');
+  await shoot('imported');
+
+  await go('Curves');
+  await choose('workload', 'D(8192,128)');
+  await legend().toEqual(['glm5_fp8_vllm_tp8', 'minimax_m25_vllm_tep8', 'qwen35_vllm_tp8']);
+  await shoot('curves');
+
+  // In its file, GLM-5 at 4 users has a TPOT of 39.7 ms, and 82.68 tokens/s on 8 GPUs.
+  await choose('model', 'zai-org/GLM-5-FP8');
+  await legend().toEqual(['glm5_fp8_vllm_tp8']);
+  await type('speed', '25.181');
+  await type('price', '2');
+  await page.reload();
+  await page.getByRole('row', { name: /glm5_fp8_vllm_tp8 53\.8 1\.00× c=4/ }).waitFor();
+  await type('speed', '26');
+  await sees('no server is fast enough');
+
+  await go('glm5_fp8_vllm_tp8');
+  await sees('imported from InferenceX');
+  await go('Runs');
+  await type('find', 'qwen35_vllm_tp8_isl1024_osl128_conc4.');
+  await expect.poll(() => page.locator('tbody tr').count()).toBe(1);
+  await shoot('runs');
+
+  const phone = await open(`${url}#view=curves&theme=dark`, {
+    viewport: { width: 375, height: 700 },
+  });
+  await phone.shoot('narrow-dark');
+  expect(await phone.page.evaluate(() => getComputedStyle(document.body).backgroundColor)).toBe(
+    'rgb(15, 18, 22)',
+  );
+});
+
+test("a run's report works from its one file, down to a cell, by keyboard", async () => {
+  const sim = (args, labels) => ({
+    command: 'tokendyno sim --port "$PORT"',
+    args,
+    labels,
+    power: 'echo 300',
+  });
+  const { run, cwd } = project({
+    servers: {
+      small: sim({ 'max-batch': 8, decode: '4ms' }, { gpus: 2, price: 2 }),
+      split: sim({ decode: '7ms' }, { gpus: 4, price: 2, 'prefill-gpus': 1, 'decode-gpus': 3 }),
+      broken: { command: 'echo "CUDA error: out of memory"; exit 1', load: { concurrency: 2 } },
+    },
+    workloads: { chat: 'N(300,80)/(40,10)' },
+    load: { concurrency: [2, 8, 24], requests: '3x' },
+    ...{
+      repeats: 3,
+      baseline: 'small',
+      gates: { 'max-regression': { output_tokens_per_s: '5%' } },
+    },
+  });
+  const { id } = (await run()).json;
+  const url = fileUrl(cwd, 'results', id, 'report.html');
+  const { page, requests, go, choose, sees, shoot } = await open(url);
+  await expect
+    .poll(() => page.locator('h1').textContent())
+    .toMatch(/gates failed, 1 of 7 cells failed/);
+  await sees('CUDA error: out of memory');
+  await shoot('report');
+
+  await page.getByRole('link', { name: 'c=24', exact: true }).first().focus();
+  await page.keyboard.press('Enter');
+  for (const text of [
+    'Distributions',
+    'Requests of the first trial',
+    'Requests queued',
+    'Power, W',
+    '--max-batch 8',
+    /logs\/small/,
+  ])
+    await sees(text);
+  await shoot('cell');
+
+  await go('Curves');
+  await choose('y', 'output-cost');
+  await sees('Output tokens/s per decode GPU');
+  await shoot('cost');
+  await go('Compare');
+  await sees('decode: 4ms → 7ms');
+  await shoot('compare');
+  expect(requests).toEqual([url]);
+});
+
+test('history marks a step and its entry, and a run is laid over the published curves', async () => {
+  const cwd = scratch();
+  const store = join(cwd, 'results');
+  const runs = Array.from({ length: 20 }, (_, night) => {
+    const cells = [4, 8, 16, 32].map((concurrency, at) => {
+      const speed =
+        (night < 12 ? 90 : night < 19 ? 78 : 100) * 0.75 ** at * (1 + 0.01 * Math.sin(night ** 2));
+      const cell = cellWith(
+        [0.99, 1, 1.01].map((noise) => noise * speed * concurrency),
+        { server: 'vllm', load: { concurrency } },
+      );
+      cell.metrics.tpot_ms = { p50: 1000 / speed };
+      return night === 19 && at > 1
+        ? {
+            ...cell,
+            verdict: at === 2 ? 'suspect' : 'invalid',
+            findings: [{ code: 'failed-requests', severity: 'suspect', message: 'Some failed.' }],
+          }
+        : cell;
+    });
+    return storeRun(store, cells, night + 1, { commit: String(night + 10).repeat(20) });
+  });
+  await tokendyno(['publish', ...runs.slice(0, 19)], { cwd });
+  writeFileSync(
+    join(cwd, 'perf-changelog.yaml'),
+    '- config-keys: [vl*]\n  description: [Move to a new image]\n  pr-link: XXX\n',
+  );
+  vi.stubEnv('GIT_COMMITTER_DATE', '2026-01-12T15:00:00Z');
+  gitIn(cwd).commit();
+  vi.unstubAllEnvs();
+
+  await tokendyno(['dashboard', '--export', 'site'], { cwd });
+  const { page, go, sees, shoot } = await open(fileUrl(cwd, 'site/index.html'));
+  await sees(/Output tok\/s \+2\d.\d% against the run before/);
+  await shoot('store');
+  await go('Compare');
+  await sees(/commit: 2828282828 → 2929292929/);
+  await go('History');
+  await sees(/-1[234].\d% between 2026-01-12 and 2026-01-13/);
+  await sees('Move to a new image');
+  await shoot('history');
+
+  await go('Runs');
+  await go('2026-01-20');
+  await go('over the published curves');
+  await sees(/!: suspect · ✕: invalid · ringed/);
+  await expect.poll(() => page.locator('[aria-description=unofficial] circle').count()).toBe(4);
+  await shoot('overlay');
+});
+
+test("parity's differences and an eval's scores are shown", async () => {
+  const llama = (model) => ({
+    command: 'llama-server -m "$GGUF" --host 127.0.0.1 --port "$PORT" -t 1 -c 2048 -np 4',
+    env: { GGUF: model },
+  });
+  const scores = {
+    results: {
+      gsm8k: { 'exact_match,strict-match': 0.875, 'exact_match_stderr,strict-match': 0.02 },
+    },
+  };
+  const { run, cwd } = project(
+    {
+      servers: { trusted: llama(shared('llama-cpp/tiny.gguf')), other: llama('other.gguf') },
+      parity: { record: { server: 'trusted', prompts: 'prompts.txt' } },
+      evals: {
+        gsm8k: { command: 'cp scores.json "$RESULTS/results.json"', thresholds: { gsm8k: 0.8 } },
+      },
+    },
+    {
+      'prompts.txt': 'Once upon a time\nTo bake bread, you first\n',
+      'scores.json': JSON.stringify(scores),
+    },
+  );
+  execFileSync(PYTHON, [
+    shared('../tools/make_tiny_gguf.py'),
+    join(cwd, 'other.gguf'),
+    '--seed',
+    '1',
+  ]);
+  const { checks } = (await run(['--only', 'checks'], { env: { PATH } })).json;
+  const [difference] = checks.find(({ outcome }) => outcome === 'failed').modes[0].prompts[0]
+    .differences;
+
+  const { page, go, sees, shoot } = await open(await startDashboard(cwd));
+  await go('Checks');
+  await sees('0.875');
+  expect((await page.locator('mark').allTextContents()).slice(0, 2)).toEqual([
+    difference.reference_token.token,
+    difference.server_token.token,
+  ]);
+  await shoot('checks');
+});
+
+test('names stay text', async () => {
+  const cwd = scratch();
+  const name = '</script><!--<img src="x" onerror="document.title=1">';
+  const { stdout } = await tokendyno([
+    'report',
+    vllmFile(cwd, 100, { model_id: name, median_tpot_ms: 10 }),
+    '--format',
+    'html',
+  ]);
+  writeFileSync(join(cwd, 'report.html'), stdout);
+  const { page, legend } = await open(fileUrl(cwd, 'report.html'));
+  await legend().toEqual([name]);
+  expect(await page.locator('img').count()).toBe(0);
+});

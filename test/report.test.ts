@@ -1,0 +1,99 @@
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
+import { basename, join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { parse } from 'csv-parse/sync';
+import { expect, test } from 'vitest';
+import { measure, scratch, startDashboard, tokendyno } from './support/product.ts';
+import { cellWith, storeRun, vllmFile } from './support/results.ts';
+
+test('importing names what it cannot read, loads the rest, and adds nothing twice', async () => {
+  const cwd = scratch();
+  const old = join(cwd, 'old');
+  mkdirSync(old);
+  vllmFile(old, 100);
+  storeRun(old, [cellWith([50])]);
+  writeFileSync(join(old, 'cut.json'), '{"completed": 5, "output_thr');
+  writeFileSync(join(old, 'other.json'), '{"name": "x"}');
+
+  const first = await tokendyno(['import', 'old', '--label', 'gpus=4', '--json'], { cwd });
+  expect([first.code, first.json.added.length]).toEqual([3, 2]);
+  expect(first.stderr).toMatch(/cut.json is damaged[\s\S]*other.json is not a result of/);
+  expect((await tokendyno(['import', 'old', '--json'], { cwd })).json).toMatchObject({
+    added: [],
+    known: 2,
+  });
+  expect(readdirSync(first.store).sort()).toEqual(first.json.added.sort());
+
+  const { runs } = (await tokendyno(['report', 'results', '--json'], { cwd })).json;
+  expect(runs.flatMap(({ cells }) => cells).find(({ imported }) => imported)).toMatchObject({
+    verdict: 'unaudited',
+    metrics: { output_tokens_per_s_per_gpu: 25 },
+  });
+  expect((await tokendyno(['import', 'old/cut.json'], { cwd })).code).toBe(2);
+});
+
+test('a report opens with its answer, and keeps names as text in each format', async () => {
+  const server = '=cmd|"x" <b>@all</b>\u001b[31m';
+  const findings = [{ code: 'silent-tail', severity: 'suspect', message: 'Output stopped early.' }];
+  const run = storeRun(scratch(), [
+    cellWith([100], { server }),
+    cellWith([70], { server: 'b', verdict: 'suspect', findings }),
+  ]);
+  const as = async (format) => (await tokendyno(['report', run, '--format', format])).stdout;
+  const [plain, markdown, csv, html] = await Promise.all(
+    ['text', 'markdown', 'csv', 'html'].map(as),
+  );
+
+  expect(plain).toMatch(
+    /^Nothing failed; 1 of 2 cells suspect\n[\s\S]*not to trust: b chat c=4.*stopped early/,
+  );
+  expect([plain.includes('\u001b'), markdown.includes('<b>'), html.includes('<b>@all')]).toEqual([
+    false,
+    false,
+    false,
+  ]);
+  expect(parse(csv, { columns: true })).toMatchObject([
+    { server: `'=cmd|"x" <b>@all</b>`, output_tokens_per_s: '100', 'ttft_ms.p99': '400' },
+    { server: 'b', verdict: 'suspect', findings: 'silent-tail' },
+  ]);
+});
+
+test('every run has its own report', async () => {
+  const { out, run } = await measure();
+  expect(existsSync(join(out, run.id, 'report.html'))).toBe(true);
+});
+
+test('the dashboard only reads, sees new runs, and serves nothing outside its store', async () => {
+  const cwd = scratch();
+  const store = join(cwd, 'results');
+  writeFileSync(join(cwd, 'private'), '"not for a page"');
+  const cell = cellWith([100]);
+  Object.assign(cell.trials[0], {
+    records: '../../private',
+    launch: { logs: ['../../private', 'link'] },
+  });
+  const run = storeRun(store, [cell]);
+  symlinkSync(join(cwd, 'private'), join(run, 'link'));
+  const outside = storeRun(cwd, [cellWith([1])]);
+  symlinkSync(outside, join(store, basename(outside)));
+
+  const { hostname, port } = new URL(await startDashboard(cwd));
+  const ask = async (path, options) => {
+    const [response] = await once(request({ hostname, port, path, ...options }).end(), 'response');
+    return `${response.statusCode} ${await text(response)}`;
+  };
+  expect(hostname).toBe('127.0.0.1');
+  expect(await ask(`/data/cell/${basename(run)}/0.js`)).toMatch(/^200 .*"spans":\[\].*"logs":\[\]/);
+  for (const path of ['/../private', '/data/../../private.js', '/data/run/%2e%2e%2fprivate.js'])
+    expect(await ask(path)).toMatch(/^404|,null\);\n$/);
+  expect(await ask(`/data/run/${basename(outside)}.js`)).toMatch(/,null\);\n$/);
+  expect(await ask('/', { method: 'POST' })).toMatch(/^405/);
+  expect(await ask('/', { headers: { host: 'elsewhere.example' } })).toMatch(/^403/);
+
+  const later = storeRun(store, [cellWith([50])], 2);
+  expect(await ask('/data/overview.js')).toMatch(
+    new RegExp(`-50.0% against the run before.*${basename(later)}`),
+  );
+});

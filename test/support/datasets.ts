@@ -1,0 +1,32 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { dryRun } from '../../src/run/dry-run.ts';
+import { benchOptions } from '../../src/schema/options.ts';
+import { measure, scratch } from './product.ts';
+
+export function fileWith(content, name = 'data') {
+  const path = join(scratch(), name);
+  writeFileSync(path, content);
+  return path;
+}
+
+export async function count(content, options = {}, name = undefined) {
+  const said = [];
+  const controls = { env: {}, onProgress: ({ message }) => said.push(message) };
+  const { requests, tokens, span_s } = await dryRun(
+    benchOptions.parse({ dataset: fileWith(content, name), ...options }),
+    controls,
+  );
+  return { requests, input: tokens.input, output: tokens.output, span_s, said: said.join(' ') };
+}
+
+export const lines = (rows) => rows.map((row) => JSON.stringify(row)).join('\n');
+export const sent = async (content, options = {}) =>
+  (
+    await measure(undefined, {
+      scenario: undefined,
+      requests: undefined,
+      dataset: fileWith(content),
+      ...options,
+    })
+  ).server.calls;

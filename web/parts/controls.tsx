@@ -1,0 +1,59 @@
+/** Each control sets one choice in the address. */
+import { choose } from '../address.ts';
+
+interface Control {
+  label: string;
+  name: string;
+  value?: string;
+}
+
+/** With nothing to choose between, it is left out. */
+export function Select({
+  label,
+  name,
+  value = '',
+  options,
+}: Control & { options: (string | [string, string])[] }) {
+  if (options.length < 2) return null;
+  return (
+    <label class="control">
+      <span>{label}</span>
+      <select
+        name={name}
+        value={value}
+        onChange={({ currentTarget }) => choose({ [name]: currentTarget.value })}
+      >
+        {options.map((option) => {
+          const [id, text] = typeof option === 'string' ? [option, option] : option;
+          return (
+            <option key={id} value={id}>
+              {text}
+            </option>
+          );
+        })}
+      </select>
+    </label>
+  );
+}
+
+export function Field({
+  label,
+  name,
+  value = '',
+  hint,
+  isNumber,
+}: Control & { hint?: string; isNumber?: boolean }) {
+  return (
+    <label class="control">
+      <span>{label}</span>
+      <input
+        name={name}
+        size={isNumber ? 8 : 18}
+        inputMode={isNumber ? 'decimal' : 'search'}
+        placeholder={hint}
+        value={value}
+        onChange={({ currentTarget }) => choose({ [name]: currentTarget.value.trim() })}
+      />
+    </label>
+  );
+}

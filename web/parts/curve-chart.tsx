@@ -1,0 +1,191 @@
+/** Curves are told apart by shape as well as by colour, and a point's standing by its fill and sign. */
+import * as Plot from '@observablehq/plot';
+import { formatNumber } from '../../src/base/format.ts';
+import {
+  type Axes,
+  type Curve,
+  frontierOf,
+  isUsable,
+  type Placed,
+} from '../../src/report/frontier.ts';
+import type { Point } from '../../src/report/points.ts';
+import { hrefTo } from '../address.ts';
+import { Chart, COLOURS } from './chart.tsx';
+
+/** Each in a box from -6 to 6. Their count shares no factor with that of the colours. */
+const SHAPES = [
+  'M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0',
+  'M-4-4h8v8h-8z',
+  'M0-5.5l5.5 9.5h-11z',
+  'M0-5.5l5.5 5.5l-5.5 5.5l-5.5-5.5z',
+  'M0 5.5l5.5-9.5h-11z',
+  'M5.5 0l-9.5 5.5v-11z',
+  'M-5.5 0l9.5 5.5v-11z',
+];
+
+const byLoad = new Intl.Collator('en', { numeric: true });
+
+export function hrefToCell({ run, cell }: Point): string {
+  return hrefTo('cell', { run, cell: String(cell) });
+}
+
+export function standingOf({ verdict, simulated }: Point): string {
+  return `${verdict === 'unaudited' ? 'imported' : verdict}${simulated ? ', simulated' : ''}`;
+}
+
+interface Props {
+  curves: Curve[];
+  overlay?: Curve[];
+  axes: Axes;
+  /** Where a rule is drawn. */
+  at?: number;
+}
+
+export function CurveChart({ curves, overlay = [], axes, at }: Props) {
+  const names = [...new Set([...curves, ...overlay].map(({ name }) => name))];
+  const colourOf = (name: string): string => String(COLOURS[names.indexOf(name) % COLOURS.length]);
+  const shapeOf = (name: string): string => String(SHAPES[names.indexOf(name) % SHAPES.length]);
+  const own = curves.flatMap(({ points }) => points);
+  const laid = overlay.flatMap(({ points }) => points);
+  const all = [...own, ...laid];
+  const having = (keeps: (point: Point) => unknown): Placed[] =>
+    all.filter(({ point }) => keeps(point));
+
+  const bar = (side: 'x' | 'y', sign: number) => (placed: Placed) =>
+    placed[side] * Math.max(0, 1 + sign * (placed.point.margins[axes[side].measure] ?? Number.NaN));
+  const titleOf = ({ point, name, x, y }: Placed): string =>
+    `${name}\n${point.load}, ${standingOf(point)}\n${axes.x.label}: ${formatNumber(x)}\n${axes.y.label}: ${formatNumber(y)}`;
+  const marksOf = ({ name, points, frontier }: Curve, isLaid: boolean): Plot.Markish[] => {
+    const stroke = colourOf(name);
+    const isSimulated = points.some(({ point }) => point.simulated);
+    const bars = { stroke, strokeOpacity: 0.55, marker: 'tick', clip: true } as const;
+    return [
+      Plot.line(
+        points.toSorted((a, b) => byLoad.compare(a.point.load, b.point.load)),
+        { x: 'x', y: 'y', stroke, strokeWidth: 1, strokeOpacity: 0.25 },
+      ),
+      Plot.line(frontier, {
+        x: 'x',
+        y: 'y',
+        stroke,
+        strokeWidth: isLaid ? 3 : 1.75,
+        strokeDasharray: isLaid ? '0.1 6' : isSimulated ? '6 4' : undefined,
+      }),
+      Plot.ruleX(points, { x: 'x', y1: bar('y', -1), y2: bar('y', 1), ...bars }),
+      Plot.ruleY(points, { y: 'y', x1: bar('x', -1), x2: bar('x', 1), ...bars }),
+      Plot.dot(
+        points.filter(({ point }) => isUsable(point)),
+        {
+          ...{ x: 'x', y: 'y', stroke, strokeWidth: 1.5 },
+          fill: ({ point }: Placed) => (point.verdict === 'unaudited' ? 'var(--surface)' : stroke),
+          opacity: (placed: Placed) => (frontier.includes(placed) ? 1 : 0.5),
+          render(index, scales, values, dimensions, context, next) {
+            const group = next?.(index, scales, values, dimensions, context) ?? null;
+            for (const path of group?.querySelectorAll('path') ?? [])
+              path.setAttribute('d', shapeOf(name));
+            return group;
+          },
+          symbol: 'square',
+        },
+      ),
+    ];
+  };
+
+  const xs = all.map(({ x }) => x);
+  const isWide = axes.x.better === 'lower' && Math.max(...xs) > 20 * Math.min(...xs);
+  const hint = ({ better }: Axes['x']): string => `, ${better} is better`;
+  const options = (width: number): Plot.PlotOptions => ({
+    height: Math.max(300, Math.min(440, 0.5 * width)),
+    color: { type: 'identity' },
+    opacity: { type: 'identity' },
+    x: {
+      ...{
+        label: axes.x.label + (width > 500 ? hint(axes.x) : ''),
+        labelAnchor: 'center',
+        labelArrow: false,
+        grid: true,
+      },
+      ...(isWide
+        ? { type: 'log', tickFormat: '~s', inset: 20 }
+        : { domain: [0, 1.08 * Math.max(...xs)], nice: true }),
+    },
+    y: {
+      ...{
+        label: axes.y.label + (width > 500 ? hint(axes.y) : ''),
+        labelArrow: false,
+        grid: true,
+        nice: true,
+      },
+      domain: [0, 1.08 * Math.max(...all.map(({ y }) => y))],
+    },
+    marks: [
+      Plot.ruleY([0], { strokeOpacity: 0.4 }),
+      curves.length > 1
+        ? Plot.line(frontierOf(own, axes), { x: 'x', y: 'y', strokeWidth: 14, strokeOpacity: 0.08 })
+        : null,
+      at ? Plot.ruleX([at], { strokeDasharray: '2 3', strokeOpacity: 0.7, clip: true }) : null,
+      ...curves.flatMap((curve) => marksOf(curve, false)),
+      ...overlay.flatMap((curve) => marksOf(curve, true)),
+      Plot.dot(laid, { x: 'x', y: 'y', r: 10, strokeWidth: 1, ariaDescription: 'unofficial' }),
+      Plot.text(
+        having(({ verdict }) => verdict === 'suspect'),
+        { x: 'x', y: 'y', text: () => '!', dx: 9, dy: -9, fontSize: 16, fontWeight: 800 },
+      ),
+      Plot.dot(
+        having((point) => !isUsable(point)),
+        { x: 'x', y: 'y', symbol: 'times', r: 6, strokeWidth: 2.5, stroke: 'var(--bad)' },
+      ),
+      names.length === 1
+        ? Plot.text(own, {
+            x: 'x',
+            y: 'y',
+            text: ({ point }: Placed) => point.load,
+            dy: -16,
+            fillOpacity: 0.7,
+          })
+        : null,
+      Plot.dot(all, {
+        x: 'x',
+        y: 'y',
+        r: 9,
+        fill: 'transparent',
+        href: ({ point }: Placed) => hrefToCell(point),
+        ariaLabel: titleOf,
+      }),
+      Plot.tip(
+        all,
+        Plot.pointer({ x: 'x', y: 'y', title: titleOf, lineWidth: 40, pointerEvents: 'none' }),
+      ),
+    ],
+  });
+
+  const keys = [
+    curves.length > 1 && 'grey band: the Pareto frontier of all',
+    having(({ margins }) => margins.output).length > 0 && 'bars: 95% interval over trials',
+    having(({ verdict }) => verdict === 'unaudited').length > 0 && 'hollow: imported',
+    having(({ simulated }) => simulated).length > 0 && 'dashed: simulated',
+    having(({ verdict }) => verdict === 'suspect').length > 0 && '!: suspect',
+    having((point) => !isUsable(point)).length > 0 && '✕: invalid',
+    laid.length > 0 && 'ringed and dotted: the run laid over',
+  ];
+  return (
+    <>
+      <ul class="legend">
+        {names.map((name) => (
+          <li key={name}>
+            <svg viewBox="-7 -7 14 14" aria-hidden="true">
+              <path d={shapeOf(name)} fill={colourOf(name)} />
+            </svg>
+            {name}
+          </li>
+        ))}
+      </ul>
+      <Chart label={`${axes.y.label} against ${axes.x.label}`} options={options} />
+      <p class="muted key">
+        {["Bold lines join each server's best points, and faint ones all by load", ...keys]
+          .filter(Boolean)
+          .join(' · ')}
+      </p>
+    </>
+  );
+}

@@ -1,0 +1,174 @@
+/** The view model's sections, notes and answer. */
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import { formatCount } from '../../src/base/format.ts';
+import type { Answer } from '../../src/report/answer.ts';
+import type { Column, Note, Row, Section, Tone } from '../../src/report/section.ts';
+
+/** So that no tone is told by its colour alone. */
+const MARKS: Record<Tone, string> = { good: '✓', quiet: '○', warn: '!', bad: '✕' };
+
+const ROWS_AT_FIRST = 50;
+
+export function Waiting({ on }: { on: null | undefined }) {
+  return (
+    <p class="muted" role="status">
+      {on === null ? 'This page does not hold that.' : 'Loading…'}
+    </p>
+  );
+}
+
+export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }) {
+  return (
+    <span class={`badge ${tone}`}>
+      <span aria-hidden="true">{MARKS[tone]}</span> {children}
+    </span>
+  );
+}
+
+export function Card({
+  title,
+  about,
+  children,
+}: {
+  title?: string;
+  about?: string;
+  children: ComponentChildren;
+}) {
+  return (
+    <section class="card">
+      {title && <h2>{title}</h2>}
+      {about && <p class="muted">{about}</p>}
+      {children}
+    </section>
+  );
+}
+
+function Scrolling({ children }: { children: ComponentChildren }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it.
+    <div class="scrolling" tabIndex={0}>
+      {children}
+    </div>
+  );
+}
+
+export function Verbatim({ text }: { text: string }) {
+  return (
+    <Scrolling>
+      <pre>{text}</pre>
+    </Scrolling>
+  );
+}
+
+export function Notes({ notes }: { notes: Note[] }) {
+  return (
+    <ul class="notes">
+      {notes.slice(0, ROWS_AT_FIRST).map(({ tone, label, heading, message }) => {
+        const [prose, ...verbatim] = message.split('\n');
+        return (
+          <li key={heading + message}>
+            <Badge tone={tone}>{label}</Badge> <strong>{heading}</strong>
+            <p>{prose}</p>
+            {verbatim.length > 0 && <Verbatim text={verbatim.join('\n')} />}
+          </li>
+        );
+      })}
+      {notes.length > ROWS_AT_FIRST && (
+        <li>"tokendyno report" prints {formatCount(notes.length - ROWS_AT_FIRST)} more.</li>
+      )}
+    </ul>
+  );
+}
+
+export type LinkedRow = Row & { href?: string };
+
+export function Table({ columns, rows }: { columns: Column[]; rows: LinkedRow[] }) {
+  const [limit, setLimit] = useState(ROWS_AT_FIRST);
+  if (rows.length === 0) return null;
+  const classOf = (at: number): string | undefined =>
+    columns[at]?.isNumeric ? 'number' : undefined;
+  return (
+    <>
+      <Scrolling>
+        <table>
+          <thead>
+            <tr>
+              {columns.map(({ label, detail }, at) => (
+                <th key={label + detail} scope="col" class={classOf(at)}>
+                  {label}
+                  <small>{detail}</small>
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.slice(0, limit).map(({ values, tone, href }, row) => (
+              <tr key={row}>
+                {values.map((value, at) => (
+                  <td key={at} class={classOf(at)}>
+                    {at === 0 && href ? (
+                      <a href={href}>{value}</a>
+                    ) : tone && at === values.length - 1 ? (
+                      <Badge tone={tone}>{value}</Badge>
+                    ) : (
+                      value
+                    )}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </Scrolling>
+      {rows.length > limit && (
+        <button type="button" onClick={() => setLimit(10 * limit)}>
+          Show more of {formatCount(rows.length)} rows
+        </button>
+      )}
+    </>
+  );
+}
+
+export function Sections({
+  sections,
+  hrefOf,
+}: {
+  sections: Section[];
+  hrefOf?: (row: Row) => string | undefined;
+}) {
+  return sections.map(({ title, about, columns, rows, notes }) => (
+    <Card key={title} title={title}>
+      {about.slice(0, 12).map((line) => (
+        <p key={line} class="muted">
+          {line}
+        </p>
+      ))}
+      <Table columns={columns} rows={rows.map((row) => ({ ...row, href: hrefOf?.(row) }))} />
+      <Notes notes={notes} />
+    </Card>
+  ));
+}
+
+export function AnswerBox({ answer, about }: { answer: Answer; about: ComponentChildren }) {
+  const { tone, headline, parts } = answer;
+  return (
+    <section class={`card answer ${tone}`}>
+      <h1>
+        <span class="mark" aria-hidden="true">
+          {MARKS[tone]}
+        </span>
+        {headline}
+      </h1>
+      <p class="muted">{about}</p>
+      <div class="columns">
+        {parts.map(({ title, notes, otherwise }) => (
+          <div key={title}>
+            <h3>{title}</h3>
+            {notes.length > 0 ? <Notes notes={notes} /> : <p class="muted">{otherwise}</p>}
+          </div>
+        ))}
+      </div>
+    </section>
+  );
+}

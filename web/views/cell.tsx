@@ -1,0 +1,136 @@
+import { formatCount, formatNumber } from '../../src/base/format.ts';
+import { noteOf, TONES } from '../../src/report/cells.ts';
+import type { Depth } from '../../src/report/depth.ts';
+import { detailSections } from '../../src/report/details.ts';
+import { commandLineOf } from '../../src/report/plan.ts';
+import { numbers, words } from '../../src/report/section.ts';
+import type { RunPage } from '../../src/report/site.ts';
+import {
+  DISTRIBUTIONS,
+  type DistributionName,
+  describeMetric,
+  infoOf,
+  STATISTICS,
+  valueAt,
+} from '../../src/schema/metrics.ts';
+import type { Cell } from '../../src/schema/run.ts';
+import { describeLoad } from '../../src/schema/settings.ts';
+import { hrefTo } from '../address.ts';
+import { useData } from '../data.ts';
+import { Histograms, ServerCharts, Timeline } from '../parts/depth-charts.tsx';
+import { Badge, Card, Notes, Sections, Table, Verbatim, Waiting } from '../parts/text.tsx';
+import { describeDate, type ViewProps } from './view.ts';
+
+const TILES = [
+  'output_tokens_per_s',
+  'user_tokens_per_s.p50',
+  'ttft_ms.p50',
+  'ttft_ms.p99',
+  'tpot_ms.p50',
+];
+
+export function CellView({ choices }: ViewProps) {
+  const page = useData<RunPage>(`run/${choices.run}`);
+  const index = Number(choices.cell);
+  const cell = page?.run.cells[index];
+  const depth = useData<Depth>(cell?.trials.length ? `cell/${choices.run}/${index}` : undefined);
+  if (!page || !cell) return <Waiting on={page === undefined ? page : null} />;
+
+  const { id, provenance } = page.run;
+  const { server, workload, load, verdict, imported, requests, trials } = cell;
+  const recipe = provenance.servers?.[server];
+  const about = [
+    imported?.model ?? trials[0]?.engine.model,
+    cell.labels?.hardware,
+    imported && `imported from ${imported.tool}, ${imported.file}`,
+  ];
+  return (
+    <>
+      <Card>
+        <h1>
+          {server} · {workload} · {describeLoad(load)}
+        </h1>
+        <p class="muted">
+          <Badge tone={TONES[verdict]}>{verdict}</Badge>{' '}
+          {cell.simulated && <Badge tone="quiet">simulated</Badge>}{' '}
+          {about.filter(Boolean).map((fact) => `${fact} · `)}
+          <a href={hrefTo('summary', { run: id })}>run of {describeDate(provenance.started_at)}</a>
+        </p>
+        <dl class="tiles">
+          {requests.sent > 0 && (
+            <div>
+              <dt>Requests ok</dt>
+              <dd>
+                {formatCount(requests.ok)} <small>of {formatCount(requests.sent)}</small>
+              </dd>
+            </div>
+          )}
+          {TILES.map((metric) => {
+            const value = valueAt(cell.metrics, metric);
+            return value === undefined ? null : (
+              <div key={metric}>
+                <dt>{metric.includes('.') ? describeMetric(metric) : infoOf(metric).label}</dt>
+                <dd>
+                  {formatNumber(value)} <small>{infoOf(metric).unit}</small>
+                </dd>
+              </div>
+            );
+          })}
+        </dl>
+        <Notes notes={cell.findings.map((finding) => noteOf(finding, finding.code))} />
+      </Card>
+      {verdict !== 'failed' && verdict !== 'skipped' && (
+        <Card title="Distributions">
+          {depth && <Histograms histograms={depth.histograms} metrics={cell.metrics} />}
+          <Percentiles cell={cell} />
+          {depth === null && trials.length > 0 && (
+            <p class="muted">
+              This page lacks the cell's records. "tokendyno dashboard" reads them from the store.
+            </p>
+          )}
+        </Card>
+      )}
+      {depth && <Timeline spans={depth.spans} sent={trials[0]?.requests.sent ?? 0} />}
+      {depth && <ServerCharts samples={depth.samples} />}
+      <Sections sections={detailSections(workload, [cell], false)} />
+      {recipe && (
+        <Card title="Command" about={recipe.version}>
+          <Verbatim
+            text={recipe.processes.map(commandLineOf).join('\n') || `Already up at ${recipe.url}`}
+          />
+        </Card>
+      )}
+      {depth?.logs.map(({ name, end }) => (
+        <Card key={name} title="Log" about={name}>
+          <Verbatim text={end || '(empty)'} />
+        </Card>
+      ))}
+      {cell.settings && (
+        <Card>
+          <details>
+            <summary>Settings</summary>
+            <Verbatim text={JSON.stringify(cell.settings, null, 2)} />
+          </details>
+        </Card>
+      )}
+    </>
+  );
+}
+
+function Percentiles({ cell }: { cell: Cell }) {
+  const rows = Object.entries(DISTRIBUTIONS).flatMap(([name, { label, unit }]) => {
+    const figures = cell.metrics[name as DistributionName];
+    const shown = STATISTICS.map((statistic) => figures?.[statistic]).map((value) =>
+      value === undefined ? '-' : formatNumber(value),
+    );
+    return figures
+      ? { values: [`${label}, ${unit}`, figures.n ? formatCount(figures.n) : '-', ...shown] }
+      : [];
+  });
+  return (
+    <Table
+      columns={[words('Metric'), ...['n', ...STATISTICS].map((label) => numbers(label))]}
+      rows={rows}
+    />
+  );
+}

@@ -1,0 +1,132 @@
+import { Fragment } from 'preact';
+import { checkSections } from '../../src/report/checks.ts';
+import { placeOf } from '../../src/report/parity.ts';
+import { words } from '../../src/report/section.ts';
+import type { RunPage } from '../../src/report/site.ts';
+import { type Difference, describeMode, type ParityPrompt } from '../../src/schema/checks.ts';
+import { among } from '../address.ts';
+import { useData } from '../data.ts';
+import { Select } from '../parts/controls.tsx';
+import { Badge, Card, Sections, Table, Waiting } from '../parts/text.tsx';
+import { runOptions, type ViewProps } from './view.ts';
+
+const MAX_PROMPTS = 200;
+const PROMPT_END = 300;
+
+export function Checks({ overview, choices }: ViewProps) {
+  const runs = overview.runs.filter(({ hasChecks }) => hasChecks);
+  const id = among(
+    choices.run,
+    runs.map((run) => run.id),
+  );
+  const page = useData<RunPage>(id && `run/${id}`);
+  if (!page) return <Waiting on={page} />;
+
+  const { checks = [] } = page.run;
+  const modes = checks
+    .flatMap((check) =>
+      check.kind === 'parity'
+        ? check.modes.map((mode) => ({
+            ...mode,
+            name: `${check.server}, ${check.name}, ${describeMode(mode)}`,
+          }))
+        : [],
+    )
+    .filter(({ prompts }) => prompts.length > 0)
+    .sort((a, b) => b.counts.FAIL - a.counts.FAIL);
+  const mode = modes.find(({ name }) => name === choices.mode) ?? modes[0];
+  const prompts =
+    mode?.prompts.toSorted((a, b) => Number(b.verdict === 'FAIL') - Number(a.verdict === 'FAIL')) ??
+    [];
+  // Failing prompts are shown below, in full.
+  const sections = checkSections(checks).map((section) => ({
+    ...section,
+    notes: section.notes.filter(({ label }) => label !== 'FAIL'),
+  }));
+  return (
+    <>
+      <div class="controls">
+        <Select label="Run" name="run" value={id} options={runOptions(runs)} />
+      </div>
+      <Sections sections={sections} />
+      {mode && (
+        <Card title="Differences, token by token" about={modes.length > 1 ? undefined : mode.name}>
+          <div class="controls">
+            <Select
+              label="Server and mode"
+              name="mode"
+              value={mode.name}
+              options={modes.map(({ name }) => name)}
+            />
+          </div>
+          {prompts.slice(0, MAX_PROMPTS).map((prompt, at) => (
+            <Prompt key={prompt.index} prompt={prompt} isOpen={at < 2} />
+          ))}
+        </Card>
+      )}
+    </>
+  );
+}
+
+function Prompt({
+  prompt: { index, prompt, verdict, differences },
+  isOpen,
+}: {
+  prompt: ParityPrompt;
+  isOpen: boolean;
+}) {
+  return (
+    <details open={isOpen}>
+      <summary>
+        <Badge tone={verdict === 'FAIL' ? 'bad' : 'warn'}>{verdict}</Badge> Prompt {index + 1}:{' '}
+        {prompt.length > PROMPT_END ? `…${prompt.slice(-PROMPT_END)}` : prompt}
+      </summary>
+      {differences.map((difference) => (
+        <Fork key={difference.position} difference={difference} />
+      ))}
+    </details>
+  );
+}
+
+function Fork({ difference }: { difference: Difference }) {
+  const sides = [
+    {
+      side: 'Reference',
+      standing: difference.reference_token,
+      text: difference.reference_continuation,
+    },
+    { side: 'Server', standing: difference.server_token, text: difference.server_continuation },
+  ];
+  return (
+    <div class="fork">
+      <p>
+        At position {difference.position}, {difference.reason}.
+      </p>
+      <dl class={difference.is_allowed ? 'warn' : 'bad'}>
+        {sides.map(({ side, standing: { token }, text }) => (
+          <Fragment key={side}>
+            <dt>{side}</dt>
+            <dd>
+              <span class="muted">{difference.prefix}</span>
+              <mark>{token}</mark>
+              {text.startsWith(token) ? text.slice(token.length) : ''}
+            </dd>
+          </Fragment>
+        ))}
+      </dl>
+      <Table
+        columns={['Chosen by', 'Token', 'Rank and logprob in the reference', 'In the server'].map(
+          (label) => words(label),
+        )}
+        rows={sides.map(({ side, standing }) => ({
+          values: [
+            side,
+            JSON.stringify(standing.token),
+            placeOf(standing.reference_rank, standing.reference_logprob),
+            placeOf(standing.server_rank, standing.server_logprob),
+          ],
+        }))}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,193 @@
+import * as Plot from '@observablehq/plot';
+import { useMemo } from 'preact/hooks';
+import { formatChange } from '../../src/base/format.ts';
+import { judgementSections, readingOf } from '../../src/report/comparison.ts';
+import { HISTORY_METRICS } from '../../src/report/history.ts';
+import { words } from '../../src/report/section.ts';
+import { type SideBySide, sideBySide } from '../../src/report/side-by-side.ts';
+import type { RunPage } from '../../src/report/site.ts';
+import { describeMetric, infoOf } from '../../src/schema/metrics.ts';
+import { describeCell } from '../../src/schema/settings.ts';
+import { among } from '../address.ts';
+import { useData } from '../data.ts';
+import { Chart } from '../parts/chart.tsx';
+import { Select } from '../parts/controls.tsx';
+import { Card, Sections, Table, Waiting } from '../parts/text.tsx';
+import { runOptions, type ViewProps } from './view.ts';
+
+const MAX_BARS = 60;
+
+export function Compare({ overview: { runs }, choices }: ViewProps) {
+  const newer =
+    runs.find(({ id }) => id === choices.b) ?? runs.find(({ previous }) => previous) ?? runs[0];
+  const olderId = choices.a ?? newer?.previous ?? (runs[1] ?? newer)?.id;
+  const [a, b] = [useData<RunPage>(`run/${olderId}`), useData<RunPage>(`run/${newer?.id}`)];
+  const [aServers = [], bServers = []] = [a, b].map((page) => [
+    ...new Set(page?.run.cells.map(({ server }) => server)),
+  ]);
+
+  // Within one run, it is two of its servers that are compared.
+  const all = olderId === newer?.id ? [] : [''];
+  const aServer = among(choices['a-server'], [...all, ...aServers]);
+  const bServer = among(choices['b-server'], [
+    ...all,
+    ...bServers.filter((name) => name !== aServer),
+    ...bServers,
+  ]);
+  const result = useMemo(
+    () =>
+      a &&
+      b &&
+      sideBySide(
+        { run: a.run, server: aServer || undefined },
+        { run: b.run, server: bServer || undefined },
+        aServer || 'the baseline',
+      ),
+    [a, b, aServer, bServer],
+  );
+  const serverOptions = (names: string[]): (string | [string, string])[] =>
+    names.length < 2 ? [] : [...all.map((id): [string, string] => [id, 'All']), ...names];
+
+  return (
+    <>
+      <Card title="Side by side">
+        <div class="controls">
+          <Select label="Baseline" name="a" value={olderId} options={runOptions(runs)} />
+          <Select
+            label="Baseline's server"
+            name="a-server"
+            value={aServer}
+            options={serverOptions(aServers)}
+          />
+          <Select label="Candidate" name="b" value={newer?.id} options={runOptions(runs)} />
+          <Select
+            label="Candidate's server"
+            name="b-server"
+            value={bServer}
+            options={serverOptions(bServers)}
+          />
+        </div>
+        {result ? <Intervals result={result} metric={choices.metric} /> : <Waiting on={result} />}
+      </Card>
+      {result && (
+        <>
+          <Card
+            title="Settings that differ"
+            about={
+              result.differences.length > 0
+                ? undefined
+                : 'None that is recorded, in the cells that both have.'
+            }
+          >
+            <Table
+              columns={[words('Baseline → candidate'), words('Of')]}
+              rows={result.differences.map(({ setting, servers }) => ({
+                values: [setting, servers.join(', ')],
+              }))}
+            />
+          </Card>
+          <Sections sections={judgementSections(result)} />
+        </>
+      )}
+    </>
+  );
+}
+
+function Intervals({
+  result: { comparisons },
+  metric: chosen,
+}: {
+  result: SideBySide;
+  metric?: string;
+}) {
+  const offered = HISTORY_METRICS.filter((name) =>
+    comparisons.some(({ metrics }) => metrics[name]),
+  );
+  const metric = among(chosen, offered);
+  if (!metric) return <p class="muted">They have no cell in common that did the same work.</p>;
+
+  const bars = comparisons.slice(0, MAX_BARS).flatMap((comparison) => {
+    const change = comparison.metrics[metric];
+    if (!change) return [];
+    const { reading, tone } = readingOf(metric, change);
+    const [low, high] = change.interval ?? [change.change, change.change];
+    return {
+      name: describeCell(comparison),
+      x: change.change,
+      low,
+      high,
+      text: `${formatChange(change.change)}, ${reading}`,
+      colour: `var(--${tone})`,
+    };
+  });
+  const reach = 1.1 * Math.max(0.05, ...bars.flatMap(({ low, high }) => [-low, high]));
+  const options = (width: number): Plot.PlotOptions => ({
+    ...{
+      height: 60 + 42 * bars.length,
+      marginLeft: 24,
+      marginRight: 24,
+      marginTop: 10,
+      color: { type: 'identity' },
+    },
+    x: {
+      domain: [-reach, reach],
+      tickFormat: '~%',
+      ticks: width / 110,
+      grid: true,
+      label: `Change, with its 95% interval; ${infoOf(metric).better} is better`,
+      labelArrow: false,
+      labelAnchor: 'center',
+    },
+    y: { axis: null, domain: bars.map(({ name }) => name) },
+    marks: [
+      Plot.ruleX([0]),
+      Plot.ruleY(bars, {
+        y: 'name',
+        x1: 0,
+        x2: 'x',
+        stroke: 'colour',
+        strokeWidth: 10,
+        strokeOpacity: 0.18,
+        dy: 8,
+      }),
+      Plot.ruleY(bars, {
+        y: 'name',
+        x1: 'low',
+        x2: 'high',
+        stroke: 'colour',
+        strokeWidth: 3,
+        dy: 8,
+      }),
+      Plot.dot(bars, { y: 'name', x: 'x', fill: 'colour', r: 5, dy: 8 }),
+      ...(
+        [
+          ['name', 'left', 'start'],
+          ['text', 'right', 'end'],
+        ] as const
+      ).map(([text, frameAnchor, textAnchor]) =>
+        Plot.text(bars, {
+          y: 'name',
+          text,
+          frameAnchor,
+          textAnchor,
+          dy: -8,
+          lineWidth: width / 25,
+          textOverflow: 'ellipsis',
+        }),
+      ),
+    ],
+  });
+  return (
+    <>
+      <div class="controls">
+        <Select
+          label="Metric"
+          name="metric"
+          value={metric}
+          options={offered.map((name) => [name, describeMetric(name)])}
+        />
+      </div>
+      <Chart label={`The change of ${describeMetric(metric)} in each cell`} options={options} />
+    </>
+  );
+}

@@ -1,0 +1,232 @@
+import { formatNumber, plural } from '../../src/base/format.ts';
+import { TONES } from '../../src/report/cells.ts';
+import { type Axes, type Curve, curvesOf, namerOf, rankAt } from '../../src/report/frontier.ts';
+import { type Axis, type Point, valueOn, X_AXES, Y_AXES } from '../../src/report/points.ts';
+import { numbers, words } from '../../src/report/section.ts';
+import { Field, Select } from '../parts/controls.tsx';
+import { CurveChart, hrefToCell, standingOf } from '../parts/curve-chart.tsx';
+import { Card, Table } from '../parts/text.tsx';
+import { type Drawing, drawingOf, MAX_CURVES } from './drawing.ts';
+import { distinct, runOptions, type ViewProps } from './view.ts';
+
+export function Curves({ overview, choices }: ViewProps) {
+  const drawing = drawingOf(overview, choices);
+  const { source, workload, points, offered, chosen, axes, curves, overlay } = drawing;
+  const { runs } = overview;
+  const several = runs.length > 1 ? runOptions(runs) : [];
+  const published: [string, string][] = runs.some((run) => run.isPublished)
+    ? [['published', 'Published results']]
+    : [];
+  const filter = (field: 'hardware' | 'model'): (string | [string, string])[] => {
+    const values = distinct(source.map((point) => point[field]));
+    return values.length > 1 ? [['', 'All'], ...values] : [];
+  };
+  const speed = Number(choices.speed?.replace(',', '.')) || usualSpeed(points);
+
+  return (
+    <>
+      <Card>
+        <div class="controls">
+          <Select
+            label="Workload"
+            name="workload"
+            value={workload}
+            options={distinct(source.map((point) => point.workload))}
+          />
+          <Select label="Throughput or cost" name="y" value={chosen.y} options={offered.y} />
+          <Select label="Against" name="x" value={chosen.x} options={offered.x} />
+          <Select label="Model" name="model" value={choices.model} options={filter('model')} />
+          <Select
+            label="Hardware"
+            name="hardware"
+            value={choices.hardware}
+            options={filter('hardware')}
+          />
+          <Field label="Server name holds" name="server" value={choices.server} />
+          <Select
+            label="Results"
+            name="from"
+            value={choices.from}
+            options={[['', 'The latest of each cell'], ...published, ...several]}
+          />
+          <Select
+            label="Lay over them"
+            name="over"
+            value={choices.over}
+            options={[['', 'Nothing'], ...several]}
+          />
+        </div>
+        <Drawn drawing={drawing} at={axes.x === X_AXES.speed ? speed : undefined} />
+      </Card>
+      {curves.length + overlay.length > 0 && speed > 0 && (
+        <Cheapest drawing={drawing} speed={speed} choices={choices} />
+      )}
+      <Card title="Points">
+        <PointTable points={points} axes={axes} />
+      </Card>
+    </>
+  );
+}
+
+export function Drawn({
+  drawing: { workload, points, curves, overlay, axes },
+  at,
+}: {
+  drawing: Drawing;
+  at?: number;
+}) {
+  if (curves.length + overlay.length === 0)
+    return <p class="muted">No cell here has both figures.</p>;
+  const undrawn = points.length - [...curves, ...overlay].flatMap((curve) => curve.points).length;
+  return (
+    <>
+      <h2>{workload}</h2>
+      <CurveChart
+        curves={curves.slice(0, MAX_CURVES)}
+        overlay={overlay.slice(0, MAX_CURVES)}
+        axes={axes}
+        at={at}
+      />
+      {undrawn > 0 && (
+        <p class="muted key">Not drawn: {plural(undrawn, 'cell')} without these figures.</p>
+      )}
+      {curves.length > MAX_CURVES && (
+        <p class="muted">
+          These are the first {MAX_CURVES} of {plural(curves.length, 'server')}. Filter to see
+          others.
+        </p>
+      )}
+    </>
+  );
+}
+
+function usualSpeed(points: Point[]): number {
+  const speeds = points.flatMap(({ values }) => values.speed ?? []).sort((a, b) => a - b);
+  const middle = speeds[(speeds.length - 1) >> 1] ?? 0;
+  const step = 10 ** Math.floor(Math.log10(middle) - 0.5);
+  return Number((step * Math.floor(middle / step)).toPrecision(3)) || 0;
+}
+
+/** By cost if every server has a price, else by the GPUs that it takes, else by throughput alone. */
+function Cheapest({
+  drawing,
+  speed,
+  choices,
+}: {
+  drawing: Drawing;
+  speed: number;
+  choices: ViewProps['choices'];
+}) {
+  const points = drawing.points.filter(({ values }) => values.speed);
+  const tokens = drawing.chosen.y.startsWith('total') ? 'total' : 'output';
+  const y =
+    [Y_AXES[`${tokens}-cost`], Y_AXES[`${tokens}-gpu`]].find((axis) =>
+      points.every((point) => valueOn(axis, point)),
+    ) ?? Y_AXES[tokens];
+  const axes = { x: X_AXES.speed, y };
+  const nameOf = namerOf(points);
+  const curves: Curve[] = curvesOf(
+    points,
+    axes,
+    (point) => nameOf(point) + (point.run === choices.over ? ' (laid over)' : ''),
+  );
+  const ranked = rankAt(curves, speed, axes);
+  const best = ranked[0]?.reading?.y ?? 0;
+
+  const rows = ranked.map(({ curve, reading }) => {
+    if (!reading)
+      return { values: [curve.name, '-', '-', '-', 'too slow'], tone: 'quiet' as const };
+    const from = reading.from.map(({ point }) => point);
+    const doubted = from.find(({ verdict }) => verdict === 'suspect') ?? (from[0] as Point);
+    const times = Math.max(reading.y / best, best / reading.y);
+    return {
+      values: [
+        curve.name,
+        formatNumber(reading.y),
+        `${times.toFixed(2)}×`,
+        from.map(({ load }) => load).join(' to '),
+        standingOf(doubted),
+      ],
+      tone: TONES[doubted.verdict],
+      href: hrefToCell(doubted),
+    };
+  });
+  const isEven = y === Y_AXES[tokens];
+  const verdict =
+    best > 0
+      ? `${ranked[0]?.curve.name} ${isEven ? 'serves most' : 'is cheapest'}`
+      : 'no server is fast enough';
+  const basis = isEven
+    ? 'Without a gpus label, every server is taken to cost the same.'
+    : y.better === 'higher'
+      ? 'Without prices, every GPU is taken to cost the same.'
+      : '';
+  return (
+    <Card
+      title={`At ${speed} tokens/s per user, ${verdict}`}
+      about={`Read off each server's frontier, between its measured points. ${basis}`}
+    >
+      <div class="controls">
+        <Field
+          label="Tokens/s per user"
+          name="speed"
+          value={choices.speed}
+          hint={String(speed)}
+          isNumber
+        />
+        {!isEven && (
+          <Field
+            label="Price of a GPU-hour, where none is labelled"
+            name="price"
+            value={choices.price}
+            isNumber
+          />
+        )}
+      </div>
+      <Table
+        columns={[
+          words('Server'),
+          numbers(y.label),
+          numbers('Cost against the best'),
+          words('At load'),
+          words('Verdict'),
+        ]}
+        rows={rows}
+      />
+    </Card>
+  );
+}
+
+function PointTable({ points, axes }: { points: Point[]; axes: Axes }) {
+  const byRole: Axis[] = points.some(({ decodeGpus }) => decodeGpus)
+    ? [Y_AXES['output-gpu'], Y_AXES['output-role'], Y_AXES['input-role']]
+    : [];
+  const shown = [...new Set([axes.x, axes.y, ...byRole])];
+  const nameOf = namerOf(points);
+  const order = new Intl.Collator('en', { numeric: true });
+  const rows = points
+    .toSorted((a, b) => order.compare(nameOf(a), nameOf(b)) || order.compare(a.load, b.load))
+    .map((point) => ({
+      values: [
+        nameOf(point),
+        point.load,
+        ...shown
+          .map((axis) => valueOn(axis, point))
+          .map((value) => (value ? formatNumber(value) : '-')),
+        standingOf(point),
+      ],
+      tone: TONES[point.verdict],
+      href: hrefToCell(point),
+    }));
+  return (
+    <Table
+      columns={[
+        words('Server'),
+        words('Load'),
+        ...shown.map(({ label }) => numbers(label)),
+        words('Verdict'),
+      ]}
+      rows={rows}
+    />
+  );
+}

@@ -1,0 +1,96 @@
+/** Which points a chart shows, and on which axes, given the choices in the address. */
+import { groupBy } from '../../src/base/collections.ts';
+import { type Axes, type Curve, curvesOf, namerOf } from '../../src/report/frontier.ts';
+import {
+  type Axis,
+  latestOf,
+  type Point,
+  valueOn,
+  X_AXES,
+  Y_AXES,
+} from '../../src/report/points.ts';
+import type { Overview } from '../../src/report/site.ts';
+import { among, type Choices } from '../address.ts';
+
+export interface Drawing {
+  /** Of every workload, before the filters. */
+  source: Point[];
+  workload: string;
+  points: Point[];
+  offered: Record<'x' | 'y', [id: string, label: string][]>;
+  chosen: Record<'x' | 'y', string>;
+  axes: Axes;
+  curves: Curve[];
+  overlay: Curve[];
+}
+
+/** More cannot be told apart. */
+export const MAX_CURVES = 14;
+
+export function drawingOf({ points: all }: Overview, choices: Choices): Drawing {
+  const { from, over, hardware, model, server = '' } = choices;
+  const source =
+    from === 'published'
+      ? all.filter(({ isOfficial }) => isOfficial)
+      : latestOf(all.filter(({ run }) => (from ? run === from : run !== over)));
+  const laid = all.filter(({ run }) => run === over);
+  const byWorkload = [...groupBy([...laid, ...source], (point) => point.workload)].sort(
+    ([, a], [, b]) => b.length - a.length,
+  );
+  const workload =
+    among(
+      choices.workload,
+      byWorkload.map(([name]) => name),
+    ) ?? '';
+
+  const price = Number(choices.price?.replace(',', '.')) || undefined;
+  const kept = (points: Point[]): Point[] =>
+    points
+      .filter(
+        (point) =>
+          point.workload === workload &&
+          (hardware ?? point.hardware) === point.hardware &&
+          (model ?? point.model) === point.model &&
+          point.server.toLowerCase().includes(server.toLowerCase()),
+      )
+      .map((point) => ({ ...point, price: point.price ?? price }));
+  const [points, others] = [kept(source), kept(laid)];
+  const shown = [...points, ...others];
+
+  const hasRoles = shown.some(({ decodeGpus }) => decodeGpus);
+  const offer = (axes: Record<string, Axis>): [string, string][] =>
+    Object.entries(axes)
+      .filter(
+        ([id, axis]) =>
+          (hasRoles || !id.endsWith('-role')) && shown.some((point) => valueOn(axis, point)),
+      )
+      .map(([id, { label }]) => [id, label]);
+  const offered = { x: offer(X_AXES), y: offer(Y_AXES) };
+  const usualY = shown.every(({ gpus }) => gpus) ? 'output-gpu' : 'output';
+  const x = (among(
+    choices.x,
+    offered.x.map(([id]) => id),
+  ) ?? 'speed') as keyof typeof X_AXES;
+  const y = (among(
+    choices.y ?? usualY,
+    offered.y.map(([id]) => id),
+  ) ?? 'output') as keyof typeof Y_AXES;
+  const axes = { x: X_AXES[x], y: Y_AXES[y] };
+
+  const nameOf = namerOf(shown);
+  const [curves = [], overlay = []] = [points, others].map((side) =>
+    curvesOf(side, axes, nameOf).sort((a, b) =>
+      a.name.localeCompare(b.name, 'en', { numeric: true }),
+    ),
+  );
+  return {
+    source: [...source, ...laid],
+    workload,
+    points: shown,
+    offered,
+    chosen: { x, y },
+    axes,
+    curves,
+    overlay,
+  };
+}
