@@ -1,11 +1,14 @@
 /** How soon a large store is on the screen, and how large a report is. It needs `chromium` on the PATH. */
+
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { seededRandom } from '../src/base/random.ts';
+import { digestOf, saveDigest } from '../src/report/digest.ts';
 import type { Cell, Run } from '../src/schema/run.ts';
+import { saveRun } from '../src/store/run-folder.ts';
 import { CLI, target } from './rig.ts';
 
 const NIGHTS = 100;
@@ -50,11 +53,12 @@ function fillStore(store: string, run: Run): void {
       ...run.provenance,
       started_at: new Date(Date.UTC(2026, 0, night)).toISOString(),
     };
-    mkdirSync(join(store, id), { recursive: true });
-    writeFileSync(
-      join(store, id, 'run.json'),
-      JSON.stringify({ ...run, id, provenance, cells, comparisons: [] }, null, 2),
-    );
+    const [folder, own] = [
+      { id, path: join(store, id) },
+      { ...run, id, provenance, cells, comparisons: [] },
+    ];
+    saveRun(folder, own);
+    saveDigest(folder, digestOf(own));
   }
 }
 
@@ -68,7 +72,9 @@ export async function dashboard(scratch: string): Promise<boolean> {
     executablePath: execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
   });
   const seconds: number[] = [];
-  for (let round = 0; round < ROUNDS; round++) {
+  for (let round = 0; round <= ROUNDS; round++) {
+    if (round === ROUNDS)
+      for (const id of readdirSync(store)) rmSync(join(store, id, 'digest.json'));
     const page = await browser.newPage();
     const startedAt = performance.now();
     const server = spawn(process.execPath, [
@@ -88,7 +94,8 @@ export async function dashboard(scratch: string): Promise<boolean> {
   }
   await browser.close();
 
-  const figure = `${seconds.map((one) => one.toFixed(2)).join(', ')} s from the command's start to the first chart`;
+  const bare = seconds.pop()?.toFixed(2);
+  const figure = `${seconds.map((one) => one.toFixed(2)).join(', ')} s from the command's start to the first chart; ${bare} s without digests`;
   return [
     target('a store of 10,000 cells opens in under 2 s', figure, Math.max(...seconds) < 2),
     target('a typical report is under 1.5 MB', `${reportMb.toFixed(2)} MB`, reportMb < 1.5),

@@ -1,5 +1,12 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { request } from 'node:http';
 import { basename, join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -60,9 +67,14 @@ test('a report opens with its answer, and keeps names as text in each format', a
   ]);
 });
 
-test('every run has its own report', async () => {
+test('every run has its own report, and its digest is not used once it is stale', async () => {
   const { out, run } = await measure();
   expect(existsSync(join(out, run.id, 'report.html'))).toBe(true);
+
+  run.cells[0].server = 'renamed since';
+  writeFileSync(join(out, run.id, 'run.json'), JSON.stringify(run));
+  const { cwd } = await tokendyno(['dashboard', '--out', out, '--export', 'site']);
+  expect(readFileSync(join(cwd, 'site/data/overview.js'), 'utf8')).toContain('renamed since');
 });
 
 test('the dashboard only reads, sees new runs, and serves nothing outside its store', async () => {
@@ -85,10 +97,12 @@ test('the dashboard only reads, sees new runs, and serves nothing outside its st
     return `${response.statusCode} ${await text(response)}`;
   };
   expect(hostname).toBe('127.0.0.1');
-  expect(await ask(`/data/cell/${basename(run)}/0.js`)).toMatch(/^200 .*"spans":\[\].*"logs":\[\]/);
+  expect(await ask(`/data/cell/${basename(run)}/0.js`)).toMatch(
+    /^200 .*spans\\":\[\].*logs\\":\[\]/,
+  );
   for (const path of ['/../private', '/data/../../private.js', '/data/run/%2e%2e%2fprivate.js'])
-    expect(await ask(path)).toMatch(/^404|,null\);\n$/);
-  expect(await ask(`/data/run/${basename(outside)}.js`)).toMatch(/,null\);\n$/);
+    expect(await ask(path)).toMatch(/^404|,"null"\]\);\n$/);
+  expect(await ask(`/data/run/${basename(outside)}.js`)).toMatch(/,"null"\]\);\n$/);
   expect(await ask('/', { method: 'POST' })).toMatch(/^405/);
   expect(await ask('/', { headers: { host: 'elsewhere.example' } })).toMatch(/^403/);
 

@@ -6,7 +6,7 @@ const loaded = new Map<string, unknown>(Object.entries(JSON.parse(embedded ?? '{
 const loading = new Map<string, Promise<unknown>>();
 
 Object.assign(globalThis, {
-  tokendynoData: (path: string, data: unknown) => loaded.set(path, data),
+  tokendynoData: (path: string, json: string) => loaded.set(path, JSON.parse(json)),
 });
 
 function load(path: string): Promise<unknown> {

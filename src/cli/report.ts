@@ -8,7 +8,7 @@ import { gatherResults } from '../compat/readers/read.ts';
 import { renderCsv } from '../report/csv.ts';
 import { renderHtml } from '../report/html.ts';
 import { renderMarkdown } from '../report/markdown.ts';
-import { Site } from '../report/site.ts';
+import { listed, Site } from '../report/site.ts';
 import { reportOf } from '../report/view.ts';
 import { labels } from '../schema/options.ts';
 import { parseOptions } from '../schema/validate.ts';
@@ -51,7 +51,8 @@ export async function reportCommand(names: string[], flags: Flags): Promise<numb
   const runs = found.map(({ run }) => run);
 
   if (json) printJson({ runs, warnings });
-  else if (format === 'html') process.stdout.write(await renderHtml(new Site({ found, warnings })));
+  else if (format === 'html')
+    process.stdout.write(await renderHtml(new Site({ runs: found.map(listed), warnings })));
   else if (format === 'csv') process.stdout.write(renderCsv(runs));
   else if (format === 'markdown') process.stdout.write(renderMarkdown(reportOf(runs)));
   else await printSections(reportOf(runs));

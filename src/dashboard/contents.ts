@@ -1,10 +1,13 @@
 /** A store as a site, read again where it has changed. */
+
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { messageOf, UsageError } from '../base/errors.ts';
-import { type Milestone, Site } from '../report/site.ts';
+import { digestOf, readDigest } from '../report/digest.ts';
+import { type Listed, type Milestone, Site } from '../report/site.ts';
+import type { Run } from '../schema/run.ts';
 import { publishedIn } from '../store/published.ts';
-import { type Found, readRun } from '../store/read.ts';
+import { readRun } from '../store/read.ts';
 import { RUN_FILE } from '../store/run-folder.ts';
 
 /** Each call of what it returns gives the store as it is then. */
@@ -18,18 +21,24 @@ export function watchStore(
       `there is no store ${store}. Name it with --out, or fill it with run, bench or import.`,
     );
   const inside = realpathSync(store) + sep;
-  const read = (name: string): Found | string => {
+  const read = (name: string): Listed | string => {
+    const folder = { id: name, path: join(store, name) };
+    let whole: Run | undefined;
+    const readWhole = (): Run => {
+      whole ??= readRun(folder.path).run;
+      return whole;
+    };
     try {
-      if (realpathSync(join(store, name, RUN_FILE)).startsWith(inside))
-        return readRun(join(store, name));
-      throw new UsageError(`${name} is a link out of the store, and is left out.`);
+      if (!realpathSync(join(folder.path, RUN_FILE)).startsWith(inside))
+        throw new UsageError(`${name} is a link out of the store, and is left out.`);
+      return { folder, read: readWhole, digest: readDigest(folder) ?? digestOf(readWhole()) };
     } catch (error) {
       warn(messageOf(error));
       return messageOf(error);
     }
   };
 
-  let known = new Map<string, Found | string>();
+  let known = new Map<string, Listed | string>();
   let last: { state: string; site: Site } | undefined;
   return () => {
     const versions = readdirSync(store).flatMap((name) => {
@@ -42,9 +51,9 @@ export function watchStore(
 
     known = new Map(versions.map(({ name, key }) => [key, known.get(key) ?? read(name)]));
     const all = [...known.values()];
-    const found = all.filter((one) => typeof one !== 'string');
+    const runs = all.filter((one) => typeof one !== 'string');
     const warnings = all.filter((one) => typeof one === 'string');
-    last = { state, site: new Site({ found, published, milestones, warnings }) };
+    last = { state, site: new Site({ runs, published, milestones, warnings }) };
     return last.site;
   };
 }

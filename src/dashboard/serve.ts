@@ -6,12 +6,14 @@ import { isIP } from 'node:net';
 import { dirname, join } from 'node:path';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { writeTextFile } from '../base/text-file.ts';
-import { pageJson, renderPage } from '../report/html.ts';
+import { renderPage } from '../report/html.ts';
 import type { Site } from '../report/site.ts';
 
 /** A script, since a page that is opened from a file may not fetch. */
 async function scriptOf(site: Site, path: string): Promise<string> {
-  return `tokendynoData(${pageJson(path)},${pageJson((await site.get(path)) ?? null)});\n`;
+  // A browser reads JSON in a string much faster than the same as code.
+  const words = [path, JSON.stringify((await site.get(path)) ?? null)];
+  return `tokendynoData(...${JSON.stringify(words)});\n`;
 }
 
 /** Another site can point a name of its own at this machine, and would then be let read. */

@@ -10,7 +10,7 @@ const BUNDLE = new URL('../../dist/web/', import.meta.url);
 const MAX_CELLS_IN_DEPTH = 100;
 
 /** No figure is known to more digits, and they would double the size. */
-export function pageJson(data: unknown): string {
+function pageJson(data: unknown): string {
   const shorten = (_: string, value: unknown): unknown =>
     typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value;
   return JSON.stringify(data, shorten).replaceAll('<', '\\u003c');
@@ -29,6 +29,7 @@ export function renderPage(data?: Record<string, unknown>): string {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src ${scripts}; style-src 'unsafe-inline'; img-src data:">
 <link rel="icon" href="data:,">
+${data ? '' : '<link rel="preload" as="script" href="data/overview.js">'}
 <title>tokendyno</title>
 <style>${style}</style>
 </head>

@@ -55,14 +55,14 @@ export function pointOf(run: Run, cell: Cell, index: number): Point {
   for (const measure of Object.keys(MEASURES) as Measure[]) {
     const value = MEASURES[measure](cell.metrics);
     if (!value) continue;
-    values[measure] = value;
+    values[measure] = Number(value.toPrecision(6));
     const each = trials.flatMap(({ metrics }) => MEASURES[measure](metrics) || []);
     if (each.length < 2) continue;
     const width = WIDTHS.get(
       each.length,
       () => tCritical(0.025, each.length - 1) / Math.sqrt(each.length),
     );
-    margins[measure] = (width * Math.sqrt(varianceOf(each))) / meanOf(each);
+    margins[measure] = Math.round((1e4 * width * Math.sqrt(varianceOf(each))) / meanOf(each)) / 1e4;
   }
   return {
     ...{ run: run.id, cell: index, server, workload, load: describeLoad(cell.load), verdict },

@@ -1,5 +1,6 @@
 /** All that a page can ask for, by path. A report holds it, the dashboard serves it, an export writes it. */
-import { Memo } from '../base/collections.ts';
+
+import { groupBy, Memo } from '../base/collections.ts';
 import { globMatcher } from '../base/glob.ts';
 import { historyOf } from '../gate/history.ts';
 import type { HistorySeries } from '../schema/comparison.ts';
@@ -7,13 +8,14 @@ import type { Cell, Run } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 import { officialIn } from '../store/published.ts';
 import type { Found } from '../store/read.ts';
-import { type Answer, answerOf, headlineOf } from './answer.ts';
+import type { RunFolder } from '../store/run-folder.ts';
+import { type Answer, answerOf } from './answer.ts';
 import { depthOf } from './depth.ts';
+import { type Digest, digestOf } from './digest.ts';
 import { describeStep, HISTORY_METRICS } from './history.ts';
-import { latestOf, type Point, pointOf } from './points.ts';
+import { latestOf, type Point } from './points.ts';
 import type { Note, Tone } from './section.ts';
 import { sideBySide } from './side-by-side.ts';
-import { verdictsOf } from './verdicts.ts';
 
 export interface RunSummary {
   id: string;
@@ -58,8 +60,19 @@ export interface History {
   milestones: Milestone[];
 }
 
+/** A run that is read in full only when it is asked for. */
+export interface Listed {
+  digest: Digest;
+  folder?: RunFolder;
+  read(): Run;
+}
+
+export function listed({ run, folder }: Found): Listed {
+  return { digest: digestOf(run), folder, read: () => run };
+}
+
 export interface Contents {
-  found: Found[];
+  runs: Listed[];
   /** Ids, newest publication first. */
   published?: string[];
   milestones?: Milestone[];
@@ -71,27 +84,38 @@ const RECENT_RUNS = 7;
 
 export class Site {
   readonly #contents: Contents;
-  readonly #byId: Map<string, Found>;
+  readonly #byId: Map<string, Listed>;
+  /** Newest first. */
+  readonly #outlines: Run[];
   readonly #summaries = new Map<string, RunSummary>();
   readonly #histories = new Memo<History>();
 
   constructor(contents: Contents) {
-    const found = contents.found.toSorted((a, b) =>
-      a.run.provenance.started_at.localeCompare(b.run.provenance.started_at),
-    );
+    const dateOf = ({ digest }: Listed): string => digest.outline.provenance.started_at;
+    const runs = contents.runs.toSorted((a, b) => dateOf(a).localeCompare(dateOf(b)));
     const published = new Set(contents.published);
     const lastByName = new Map<string, string>();
-    for (const { run } of found) {
-      const { id, provenance, cells, checks } = run;
+    for (const { outline, tone, headline, hasChecks } of runs.map(({ digest }) => digest)) {
+      const {
+        id,
+        provenance,
+        cells: [cell],
+      } = outline;
       const name =
         provenance.suite?.file ??
-        cells[0]?.imported?.file ??
-        `${cells[0]?.server ?? ''} ${cells[0]?.workload ?? ''}`;
+        cell?.imported?.file ??
+        (cell ? `${cell.server} ${cell.workload}` : 'checks');
       this.#summaries.set(id, {
-        ...{ id, name, date: provenance.started_at, commit: provenance.commit },
-        ...headlineOf(run, verdictsOf(run)),
         ...{
-          hasChecks: Boolean(checks?.length),
+          id,
+          name,
+          date: provenance.started_at,
+          commit: provenance.commit,
+          tone,
+          headline,
+          hasChecks,
+        },
+        ...{
           isImported: !provenance.host,
           isPublished: published.has(id),
           previous: lastByName.get(name),
@@ -100,66 +124,61 @@ export class Site {
       lastByName.set(name, id);
     }
     this.#contents = contents;
-    this.#byId = new Map(found.reverse().map((one) => [one.run.id, one]));
+    this.#byId = new Map(runs.reverse().map((one) => [one.digest.outline.id, one]));
+    this.#outlines = [...this.#byId.values()].map(({ digest }) => digest.outline);
   }
 
-  get runs(): Run[] {
-    return [...this.#byId.values()].map(({ run }) => run);
-  }
-
-  /** Cells come last, and those with the most to explain first. */
+  /** `maxCells` go to those with the most to explain. */
   paths(maxCells = Number.POSITIVE_INFINITY): string[] {
-    const cells = [...this.#byId.values()].flatMap(({ run, folder }) =>
-      run.cells.flatMap(({ trials, verdict }, index) =>
-        folder && trials.length > 0
-          ? { path: `cell/${run.id}/${index}`, isValid: verdict === 'valid' }
-          : [],
-      ),
-    );
-    cells.sort((a, b) => Number(a.isValid) - Number(b.isValid));
+    const cells = [...this.#byId.values()]
+      .flatMap(({ digest, folder }) => (folder ? digest.points : []))
+      .filter(({ verdict }) => !['failed', 'skipped', 'unaudited'].includes(verdict))
+      .sort((a, b) => Number(a.verdict === 'valid') - Number(b.verdict === 'valid'));
+    const byRun = groupBy(cells.slice(0, maxCells), ({ run }) => run);
     return [
       'overview',
-      ...this.runs.map(({ id }) => `run/${id}`),
       ...(this.#byId.size > 1 ? HISTORY_METRICS.map((metric) => `history/${metric}`) : []),
-      ...cells.slice(0, maxCells).map(({ path }) => path),
+      ...this.#outlines.flatMap(({ id }) => [
+        `run/${id}`,
+        ...(byRun.get(id) ?? []).map(({ cell }) => `cell/${id}/${cell}`),
+      ]),
     ];
   }
 
   async get(path: string): Promise<object | undefined> {
     const [kind, name = '', index] = path.split('/');
-    if (path === 'overview') return this.overview();
+    if (path === 'overview') return this.#overview();
     if (kind === 'history') return HISTORY_METRICS.includes(name) ? this.#history(name) : undefined;
-    const { run, folder } = this.#byId.get(name) ?? {};
+    const { read, folder } = this.#byId.get(name) ?? {};
+    const run = read?.();
     if (run && kind === 'run')
       return { run, answer: answerOf(this.#compared(run)) } satisfies RunPage;
     const cell = run?.cells[Number(index)];
     return kind === 'cell' && cell && folder ? depthOf(cell, folder) : undefined;
   }
 
-  overview(): Overview {
-    const { runs } = this;
+  #overview(): Overview {
     const { published = [], warnings = [] } = this.#contents;
-    const official = new Set(
-      officialIn(published.flatMap((id) => this.#byId.get(id)?.run ?? [])).flatMap(
-        ({ cells }) => cells,
+    const outlines = published.flatMap((id) => this.#byId.get(id)?.digest.outline ?? []);
+    const official = new Set<Cell | undefined>(officialIn(outlines).flatMap(({ cells }) => cells));
+    const points = [...this.#byId.values()].flatMap(({ digest: { outline, points: own } }) =>
+      own.map((point) =>
+        official.has(outline.cells[point.cell]) ? { ...point, isOfficial: true } : point,
       ),
     );
-    const cells = new Map<Point, Cell>();
-    for (const run of runs) {
-      for (const [index, cell] of run.cells.entries()) {
-        const point = pointOf(run, cell, index);
-        if (official.has(cell)) point.isOfficial = true;
-        cells.set(point, cell);
-      }
-    }
-    const points = [...cells.keys()];
-    const newest = runs.find(({ provenance }) => provenance.host);
-    const latest = {
-      ...(newest && this.#compared(newest)),
-      cells: newest?.cells ?? latestOf(points).flatMap((point) => cells.get(point) ?? []),
-    };
+
+    const newest = this.#byId.get(
+      this.#outlines.find(({ provenance }) => provenance.host)?.id ?? '',
+    );
+    const subject = newest
+      ? this.#compared(newest.read())
+      : {
+          cells: latestOf(points).flatMap(
+            ({ run, cell }) => this.#byId.get(run)?.read().cells[cell] ?? [],
+          ),
+        };
     return {
-      answer: answerOf(latest, this.#recentSteps()),
+      answer: answerOf(subject, this.#recentSteps()),
       runs: [...this.#summaries.values()].reverse(),
       points,
       warnings,
@@ -168,11 +187,11 @@ export class Site {
 
   /** With its own comparisons, or else against the run before it. */
   #compared(run: Run): Run {
-    const previous = this.#byId.get(this.#summaries.get(run.id)?.previous ?? '')?.run;
+    const previous = this.#byId.get(this.#summaries.get(run.id)?.previous ?? '');
     if (run.comparisons?.length || !previous) return run;
     return {
       ...run,
-      comparisons: sideBySide({ run: previous }, { run }, 'the run before').comparisons,
+      comparisons: sideBySide({ run: previous.read() }, { run }, 'the run before').comparisons,
     };
   }
 
@@ -194,11 +213,11 @@ export class Site {
   #history(metric: string): History {
     return this.#histories.get(metric, () => {
       const { milestones: all = [] } = this.#contents;
-      const from = this.runs.at(-1)?.provenance.started_at ?? '';
+      const from = this.#outlines.at(-1)?.provenance.started_at ?? '';
       const milestones = all.filter(({ date }) => date >= from);
       const matchers = milestones.map(({ keys }) => globMatcher(keys));
       const byServer = new Memo<number[]>();
-      const series = historyOf(this.runs, [metric]).map((one) => ({
+      const series = historyOf(this.#outlines, [metric]).map((one) => ({
         ...one,
         milestones: byServer.get(one.server, () =>
           matchers.flatMap((isMatch, at) => (isMatch(one.server.replace(/\[.*/, '')) ? at : [])),

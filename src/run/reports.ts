@@ -1,7 +1,8 @@
+import { saveDigest } from '../report/digest.ts';
 import { renderHtml } from '../report/html.ts';
 import { renderJunit } from '../report/junit.ts';
 import { renderMarkdown } from '../report/markdown.ts';
-import { Site } from '../report/site.ts';
+import { listed, Site } from '../report/site.ts';
 import { verdictsOf } from '../report/verdicts.ts';
 import { reportOf } from '../report/view.ts';
 import type { Run } from '../schema/run.ts';
@@ -12,5 +13,7 @@ export async function saveReports(folder: RunFolder, run: Run): Promise<void> {
   saveRun(folder, run);
   saveFile(folder, 'junit.xml', renderJunit(verdictsOf(run)));
   saveFile(folder, 'summary.md', renderMarkdown(reportOf([run])));
-  saveFile(folder, 'report.html', await renderHtml(new Site({ found: [{ run, folder }] })));
+  const own = listed({ run, folder });
+  saveDigest(folder, own.digest);
+  saveFile(folder, 'report.html', await renderHtml(new Site({ runs: [own] })));
 }

@@ -40,7 +40,7 @@ test('the H200 results draw curves that can be filtered and read', async () => {
   await type('speed', '26');
   await sees('no server is fast enough');
 
-  await go('glm5_fp8_vllm_tp8');
+  await go(/c=4, imported/);
   await sees('imported from InferenceX');
   await go('Runs');
   await type('find', 'qwen35_vllm_tp8_isl1024_osl128_conc4.');

@@ -121,7 +121,13 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
     marks: [
       Plot.ruleY([0], { strokeOpacity: 0.4 }),
       curves.length > 1
-        ? Plot.line(frontierOf(own, axes), { x: 'x', y: 'y', strokeWidth: 14, strokeOpacity: 0.08 })
+        ? Plot.dot(frontierOf(own, axes), {
+            x: 'x',
+            y: 'y',
+            r: 13,
+            fill: 'currentColor',
+            fillOpacity: 0.1,
+          })
         : null,
       at ? Plot.ruleX([at], { strokeDasharray: '2 3', strokeOpacity: 0.7, clip: true }) : null,
       ...curves.flatMap((curve) => marksOf(curve, false)),
@@ -129,7 +135,7 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
       Plot.dot(laid, { x: 'x', y: 'y', r: 10, strokeWidth: 1, ariaDescription: 'unofficial' }),
       Plot.text(
         having(({ verdict }) => verdict === 'suspect'),
-        { x: 'x', y: 'y', text: () => '!', dx: 9, dy: -9, fontSize: 16, fontWeight: 800 },
+        { x: 'x', y: 'y', text: () => '!', dx: -15, fontSize: 16, fontWeight: 800 },
       ),
       Plot.dot(
         having((point) => !isUsable(point)),
@@ -160,7 +166,7 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
   });
 
   const keys = [
-    curves.length > 1 && 'grey band: the Pareto frontier of all',
+    curves.length > 1 && 'shaded: on the frontier of all servers together',
     having(({ margins }) => margins.output).length > 0 && 'bars: 95% interval over trials',
     having(({ verdict }) => verdict === 'unaudited').length > 0 && 'hollow: imported',
     having(({ simulated }) => simulated).length > 0 && 'dashed: simulated',
@@ -182,9 +188,7 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
       </ul>
       <Chart label={`${axes.y.label} against ${axes.x.label}`} options={options} />
       <p class="muted key">
-        {["Bold lines join each server's best points, and faint ones all by load", ...keys]
-          .filter(Boolean)
-          .join(' · ')}
+        {["Bold line: a server's Pareto frontier", ...keys].filter(Boolean).join(' · ')}
       </p>
     </>
   );

@@ -1,6 +1,6 @@
 import { formatNumber, plural } from '../../src/base/format.ts';
 import { TONES } from '../../src/report/cells.ts';
-import { type Axes, type Curve, curvesOf, namerOf, rankAt } from '../../src/report/frontier.ts';
+import { type Curve, curvesOf, rankAt } from '../../src/report/frontier.ts';
 import { type Axis, type Point, valueOn, X_AXES, Y_AXES } from '../../src/report/points.ts';
 import { numbers, words } from '../../src/report/section.ts';
 import { Field, Select } from '../parts/controls.tsx';
@@ -62,7 +62,7 @@ export function Curves({ overview, choices }: ViewProps) {
         <Cheapest drawing={drawing} speed={speed} choices={choices} />
       )}
       <Card title="Points">
-        <PointTable points={points} axes={axes} />
+        <PointTable drawing={drawing} />
       </Card>
     </>
   );
@@ -124,12 +124,7 @@ function Cheapest({
       points.every((point) => valueOn(axis, point)),
     ) ?? Y_AXES[tokens];
   const axes = { x: X_AXES.speed, y };
-  const nameOf = namerOf(points);
-  const curves: Curve[] = curvesOf(
-    points,
-    axes,
-    (point) => nameOf(point) + (point.run === choices.over ? ' (laid over)' : ''),
-  );
+  const curves: Curve[] = curvesOf(points, axes, drawing.nameOf);
   const ranked = rankAt(curves, speed, axes);
   const best = ranked[0]?.reading?.y ?? 0;
 
@@ -197,12 +192,11 @@ function Cheapest({
   );
 }
 
-function PointTable({ points, axes }: { points: Point[]; axes: Axes }) {
+function PointTable({ drawing: { points, axes, nameOf } }: { drawing: Drawing }) {
   const byRole: Axis[] = points.some(({ decodeGpus }) => decodeGpus)
     ? [Y_AXES['output-gpu'], Y_AXES['output-role'], Y_AXES['input-role']]
     : [];
   const shown = [...new Set([axes.x, axes.y, ...byRole])];
-  const nameOf = namerOf(points);
   const order = new Intl.Collator('en', { numeric: true });
   const rows = points
     .toSorted((a, b) => order.compare(nameOf(a), nameOf(b)) || order.compare(a.load, b.load))

@@ -22,6 +22,8 @@ export interface Drawing {
   axes: Axes;
   curves: Curve[];
   overlay: Curve[];
+  /** It tells a point of the overlay from the one under it. */
+  nameOf(point: Point): string;
 }
 
 /** More cannot be told apart. */
@@ -92,5 +94,6 @@ export function drawingOf({ points: all }: Overview, choices: Choices): Drawing 
     axes,
     curves,
     overlay,
+    nameOf: (point) => nameOf(point) + (point.run === over ? ' (laid over)' : ''),
   };
 }

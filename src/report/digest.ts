@@ -1,0 +1,104 @@
+/** The twentieth of a run that an overview needs. It is kept beside the run, as a cache. */
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseObject } from '../base/json.ts';
+import { VERSION } from '../base/version.ts';
+import type { Cell, Run } from '../schema/run.ts';
+import { RUN_FILE, type RunFolder, saveFile } from '../store/run-folder.ts';
+import { headlineOf } from './answer.ts';
+import { type Point, pointOf } from './points.ts';
+import type { Tone } from './section.ts';
+import { verdictsOf } from './verdicts.ts';
+
+export interface Digest {
+  /** With only what history and publishing go by. */
+  outline: Run;
+  points: Point[];
+  tone: Tone;
+  headline: string;
+  hasChecks: boolean;
+}
+
+const DIGEST_FILE = 'digest.json';
+
+export function digestOf(run: Run): Digest {
+  const { format, id, status, provenance, cells, checks } = run;
+  return {
+    outline: {
+      format,
+      id,
+      status,
+      provenance: { ...provenance, servers: undefined },
+      cells: cells.map(outlineOf),
+    },
+    points: cells.map((cell, index) => pointOf(run, cell, index)),
+    ...headlineOf(run, verdictsOf(run)),
+    hasChecks: Boolean(checks?.length),
+  };
+}
+
+function outlineOf(cell: Cell): Cell {
+  const {
+    server,
+    workload,
+    load,
+    fingerprint,
+    verdict,
+    requests,
+    tokens,
+    simulated,
+    labels,
+    imported,
+  } = cell;
+  const { output_tokens_per_s, total_tokens_per_s, highest_rate_per_s, highest_concurrency } =
+    cell.metrics;
+  const tails = (['ttft_ms', 'tpot_ms', 'e2e_ms'] as const).map((name) => [
+    name,
+    { p50: cell.metrics[name]?.p50, p99: cell.metrics[name]?.p99 },
+  ]);
+  // One trial is enough to say whether another run, or another machine, measured it.
+  const trial = cell.trials.find(({ reused_from }) => !reused_from) ?? cell.trials[0];
+  return {
+    ...{
+      server,
+      workload,
+      load,
+      fingerprint,
+      verdict,
+      requests,
+      tokens,
+      simulated,
+      labels,
+      imported,
+      findings: [],
+    },
+    metrics: {
+      output_tokens_per_s,
+      total_tokens_per_s,
+      highest_rate_per_s,
+      highest_concurrency,
+      ...Object.fromEntries(tails),
+    },
+    trials:
+      trial?.reused_from || trial?.launch?.machine
+        ? [{ ...trial, metrics: {}, parts: undefined, turns: undefined }]
+        : [],
+  };
+}
+
+/** A file's time does not survive being copied, and its size does. */
+function stampOf(folder: RunFolder): string {
+  return `${VERSION} ${folder.id} ${statSync(join(folder.path, RUN_FILE)).size}`;
+}
+
+export function saveDigest(folder: RunFolder, digest: Digest): void {
+  saveFile(folder, DIGEST_FILE, JSON.stringify({ stamp: stampOf(folder), digest }));
+}
+
+/** Absent if there is none, or it is out of date. */
+export function readDigest(folder: RunFolder): Digest | undefined {
+  const path = join(folder.path, DIGEST_FILE);
+  const saved = existsSync(path) ? parseObject(readFileSync(path, 'utf8')) : undefined;
+  const digest = saved?.digest as Digest | undefined;
+  return saved?.stamp === stampOf(folder) && digest?.outline?.id === folder.id ? digest : undefined;
+}
