@@ -47,8 +47,8 @@ export function catchInterrupts(): AbortSignal {
 export class Interruption extends Error {
   readonly exitCode: number;
 
-  constructor(exitCode: number) {
-    super('interrupted before anything was measured.');
+  constructor(exitCode: number, message = 'interrupted before anything was measured.') {
+    super(message);
     this.exitCode = exitCode;
   }
 }

@@ -6,6 +6,7 @@ import { addBench } from './usage/bench.ts';
 import { addCi } from './usage/ci.ts';
 import { addCompareCommands } from './usage/compare.ts';
 import { addCompat } from './usage/compat.ts';
+import { addJobs } from './usage/jobs.ts';
 import { addParity } from './usage/parity.ts';
 import { addReportCommands } from './usage/report.ts';
 import type { Exit } from './usage/shared.ts';
@@ -24,6 +25,7 @@ export function createProgram(exit: Exit): Command {
   addParity(program, exit);
   addCompareCommands(program, exit);
   addReportCommands(program, exit);
+  addJobs(program, exit);
   addCi(program, exit);
   addCompat(program, exit);
   addSim(program, exit);

@@ -1,3 +1,4 @@
+import { UsageError } from '../base/errors.ts';
 import { kindOf } from '../compat/inferencex/kind.ts';
 import { runMaster } from '../compat/inferencex/run.ts';
 import { runSuite } from '../run/suite.ts';
@@ -15,21 +16,35 @@ interface RunFlags extends SuiteFlags, OutputFlags {
   publish?: boolean;
   failFast?: boolean;
   canary?: boolean;
+  on?: 'slurm';
+  detach?: boolean;
+  dryRun?: boolean;
 }
 
-export function runCommand(file: string, flags: RunFlags): Promise<number> {
+export async function runCommand(file: string, flags: RunFlags): Promise<number> {
   const { resume, reuse, failFast, canary } = flags;
   const options = parseOptions(
     runOptions,
     { ...planOptionsOf(flags), resume, reuse, failFast, canary },
     flagOf,
   );
+  const isMaster = kindOf(file) === 'master';
+  const mistake =
+    (!flags.on &&
+      (flags.detach || flags.dryRun) &&
+      '--detach and --dry-run go with --on slurm. "tokendyno plan" shows a run without starting it.') ||
+    (flags.on &&
+      isMaster &&
+      "an InferenceX config's launcher submits its own jobs, so it takes no --on.") ||
+    (flags.detach && flags.publish && 'publish a detached run once it is collected.');
+  if (mistake) throw new UsageError(mistake);
+  const cluster = flags.on && (await import('./jobs.ts'));
+  if (cluster && flags.dryRun) return cluster.scriptsCommand(file, options, flags);
+  if (cluster && flags.detach) return cluster.detachCommand(file, options, flags);
+
+  const execute = cluster?.runOnCluster ?? (isMaster ? runMaster : runSuite);
   return measureAndReport(flags, async (controls) => {
-    const stored = await (kindOf(file) === 'master' ? runMaster : runSuite)(
-      file,
-      options,
-      controls,
-    );
+    const stored = await execute(file, options, controls);
     const { run } = stored;
     const isSound = run.status === 'complete' && exitCodeOf(run, flags) === EXIT.ok;
     if (flags.publish && isSound && run.cells.some(isPublishable)) publish(options.out, run.id);

@@ -26,6 +26,15 @@ export interface Play {
   signal: AbortSignal;
   /** That of an earlier stage of the same trial. */
   originAt?: number;
+  share?: Share;
+}
+
+/** Where other hosts play the rest of a load. Only this host's conversations are given. */
+export interface Share {
+  /** Its threads, among those of all hosts. */
+  lanes: { first: number; count: number; total: number };
+  /** Called once its threads are ready. */
+  awaitStart(): Promise<{ originAt: number; startAt: number }>;
 }
 
 interface Lane {
@@ -45,8 +54,9 @@ export async function play(workers: Worker[], plan: Play): Promise<number | unde
   const { wire, load, signal } = plan;
   if (signal.aborted) return plan.originAt;
 
+  const { first = 0, total = workers.length } = plan.share?.lanes ?? {};
   const lanes = workers.map((worker, thread): Lane => {
-    const pace = paceOf(load, thread, workers.length);
+    const pace = paceOf(load, first + thread, total);
     const lookahead = lookaheadFor(pace, plan.usualInputTokens);
     return { worker, pace, lookahead, supplied: 0, taken: 0, inFlight: 0 };
   });
@@ -65,7 +75,7 @@ export async function play(workers: Worker[], plan: Play): Promise<number | unde
       if (next.done) {
         isExhausted = true;
       } else {
-        const thread = threadOf(next.value.index, load, lanes.length);
+        const thread = threadOf(next.value.index, load, total) - first;
         batches[thread]?.push(next.value);
         (lanes[thread] as Lane).supplied++;
       }
@@ -83,8 +93,9 @@ export async function play(workers: Worker[], plan: Play): Promise<number | unde
     for await (const [message] of on(lane.worker, 'message') as AsyncIterable<[FromThread]>) {
       if (message.type === 'ready') {
         if (++readyLanes < lanes.length) continue;
-        const startAt = now();
-        originAt = plan.originAt ?? startAt;
+        const common = await plan.share?.awaitStart();
+        const startAt = common?.startAt ?? now();
+        originAt = common?.originAt ?? plan.originAt ?? startAt;
         broadcast({ type: 'start', originAt, startAt });
         continue;
       }

@@ -14,11 +14,15 @@ const USUAL_REQUEST_S = 5;
 export function chooseThreadCount(
   { concurrency, replay_per_s, rate = replay_per_s }: LoadSettings,
   asked: number | undefined,
+  hosts = 1,
 ): number {
   const most = concurrency ?? Number.POSITIVE_INFINITY;
   const streams = rate === undefined ? most : Math.min(most, rate * USUAL_REQUEST_S);
   // One core is left to the main thread.
-  const needed = Math.min(Math.ceil(streams / STREAMS_PER_THREAD), availableParallelism() - 1);
+  const needed = Math.min(
+    Math.ceil(streams / hosts / STREAMS_PER_THREAD),
+    availableParallelism() - 1,
+  );
   return Math.max(1, Math.min(asked ?? needed, most));
 }
 

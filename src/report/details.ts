@@ -121,6 +121,32 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
       SERVER,
     ),
     tableOf(`${workload}, cost`, heads, whole(cells), COSTS),
+    {
+      title: `${workload}, by client host`,
+      about: [],
+      columns: [
+        ...heads,
+        numbers('Trial'),
+        words('Host'),
+        numbers('Requests'),
+        numbers('Clock offset', 'ms'),
+        numbers('Give or take', 'ms'),
+      ],
+      rows: cells.flatMap((cell) =>
+        cell.trials.flatMap(({ round, shards = [] }) =>
+          shards.map(({ host, requests, clock_offset_ms, clock_uncertainty_ms }) => ({
+            values: [
+              ...namesOf(cell),
+              String(round),
+              host,
+              formatCount(requests),
+              ...[clock_offset_ms, clock_uncertainty_ms].map((ms) => ms?.toFixed(2) ?? '-'),
+            ],
+          })),
+        ),
+      ),
+      notes: [],
+    },
   ].filter(({ rows }) => rows.length > 0);
 }
 

@@ -1,4 +1,5 @@
 /** One trial of a suite, with whatever can go wrong on the server's side. */
+
 import { randomBytes } from 'node:crypto';
 import type { Threads } from '../load/threads.ts';
 import { judge } from '../metrics/assessment.ts';
@@ -8,6 +9,7 @@ import { type Attempt, keyOf } from '../store/attempts.ts';
 import type { RunFolder } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import type { PlannedTrial } from '../suite/passes.ts';
+import type { Player } from './phase.ts';
 import { measureCell } from './search.ts';
 import { findingOf, type Session, type Station } from './station.ts';
 import { checkLengths } from './work.ts';
@@ -16,6 +18,7 @@ export interface Bench {
   folder: RunFolder;
   threads: Threads;
   threadCount?: number;
+  play?: Player;
   signal: AbortSignal;
 }
 
@@ -47,7 +50,12 @@ export async function attemptTrial(
         () => trial,
         (silence: LaunchError) => blame(trial, silence),
       );
-      return { cell, round, trial: checked, isWhole: true };
+      return {
+        cell,
+        round,
+        trial: checked,
+        isWhole: !trial.findings.some(({ code }) => code === 'shard-lost'),
+      };
     }
     await station.stop({ isExplained: true });
     if (trial.requests.ok === 0 && breakage.code !== 'server-unresponsive') throw breakage;

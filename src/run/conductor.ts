@@ -87,6 +87,7 @@ export class Conductor {
       folder: this.#ledger.folder,
       threads: this.#threads,
       threadCount: settings.threads,
+      play: server.spec.clientNodes && this.#workshop.venue.playerOn?.(server.spec.clientNodes),
       signal,
     };
 

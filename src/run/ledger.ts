@@ -46,10 +46,13 @@ export class Ledger {
   readonly #entries = new Map<string, Entry>();
   readonly #checks = new Map<string, CheckResult | undefined>();
   readonly #servers: PlannedServer[];
+  /** Whether `run.json` is kept up to date. A job must leave it to the run's owner. */
+  readonly #isSaved: boolean;
   #nextSaveAt = 0;
 
   /** `servers` are all that the run may hold, in the order of its report. */
-  constructor(folder: RunFolder, run: Run, servers: PlannedServer[]) {
+  constructor(folder: RunFolder, run: Run, servers: PlannedServer[], { isSaved = true } = {}) {
+    this.#isSaved = isSaved;
     this.folder = folder;
     this.run = run;
     this.#servers = servers;
@@ -63,7 +66,7 @@ export class Ledger {
 
   /** Takes in what the folder already holds. */
   async load(): Promise<void> {
-    for (const attempt of readAttempts(this.folder)) {
+    for (const attempt of readAttempts(this.folder, (key) => this.#entries.has(key))) {
       this.#entries.get(keyOf(attempt.cell))?.attempts.set(attempt.round, attempt);
     }
     for (const result of readChecks(this.folder)) {
@@ -97,7 +100,9 @@ export class Ledger {
   }
 
   note(finding: Finding): void {
-    this.run.findings = [...(this.run.findings ?? []), finding];
+    const { findings = [] } = this.run;
+    if (!findings.some(({ message }) => message === finding.message))
+      this.run.findings = [...findings, finding];
   }
 
   /** Gives a row to each of these servers' cells and checks that has none. */
@@ -114,6 +119,31 @@ export class Ledger {
           unjudged(check, finding.severity === 'skipped' ? 'skipped' : 'error', finding.message),
       );
     }
+  }
+
+  hasFinished({ cells, checks }: PlannedServer, rounds: number): boolean {
+    return (
+      cells.every((cell) => this.#hasRounds(cell, rounds)) &&
+      checks.every((check) => this.isChecked(check))
+    );
+  }
+
+  /** Whatever of these servers was cut short has failed for this reason, and not by its symptoms. */
+  fail(servers: PlannedServer[], rounds: number, finding: Finding): void {
+    for (const cell of servers
+      .flatMap(({ cells }) => cells)
+      .filter((own) => !this.#hasRounds(own, rounds)))
+      delete this.#entries.get(keyOf(cell))?.cell;
+    for (const check of servers
+      .flatMap(({ checks }) => checks)
+      .filter((own) => !this.isChecked(own)))
+      this.#checks.set(checkKeyOf(check), undefined);
+    this.fillIn(servers, finding);
+  }
+
+  #hasRounds(cell: PlannedCell, least: number): boolean {
+    const attempts = [...(this.#entries.get(keyOf(cell))?.attempts.values() ?? [])];
+    return attempts.length >= least && attempts.every(({ isWhole }) => isWhole);
   }
 
   /** Brings `run` up to date. */
@@ -139,6 +169,7 @@ export class Ledger {
   }
 
   save(): void {
+    if (!this.#isSaved) return;
     const startedAt = now();
     saveRun(this.folder, this.gather());
     const costMs = now() - startedAt;

@@ -1,16 +1,17 @@
 /** A suite as jobs that run apart, and their runs as one again. */
+
 import { groupBy } from '../base/collections.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { filesOf, readAttempts, readChecks, saveAttempt, saveCheck } from '../store/attempts.ts';
 import { newRun } from '../store/new-run.ts';
-import { asStored, type StoredRun } from '../store/read.ts';
+import type { StoredRun } from '../store/read.ts';
 import { copyInto, copyLogs } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import { Ledger } from './ledger.ts';
 import { selectCells } from './plan.ts';
 import { describeSuite, gatherProvenance } from './provenance.ts';
 import { Referee } from './referee.ts';
-import { saveReports } from './reports.ts';
+import { concludeRun } from './suite.ts';
 
 /** Each server is a job, except that those held against one baseline share its machine. */
 export function jobsOf(servers: PlannedServer[]): PlannedServer[][] {
@@ -73,8 +74,5 @@ export async function mergeRuns(
     severity: 'failed',
     message: 'Its job left no result. It may have failed, timed out or been cancelled.',
   });
-  run.status = 'complete';
-  Object.assign(run, referee.judge(ledger.gather()));
-  await saveReports(folder, run);
-  return { run: asStored(run), folder };
+  return concludeRun(ledger, referee, false);
 }

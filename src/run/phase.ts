@@ -1,11 +1,13 @@
 /** Plays a warm-up or a measured load, and says why if it ends early. */
+
 import { formatCount } from '../base/format.ts';
-import { play } from '../load/play.ts';
+import { play, type Share } from '../load/play.ts';
 import type { Finished } from '../load/protocol.ts';
+import { threadOf } from '../load/schedule.ts';
 import { chooseThreadCount, type Threads } from '../load/threads.ts';
 import type { Conversation } from '../schema/conversation.ts';
 import type { RequestRecord } from '../schema/record.ts';
-import type { CellIdentity, Finding } from '../schema/run.ts';
+import type { CellIdentity, Finding, Shard } from '../schema/run.ts';
 import type { CellSettings, LoadSettings } from '../schema/settings.ts';
 import type { Workload } from '../workload/outline.ts';
 import { Writer } from '../workload/writer.ts';
@@ -20,14 +22,24 @@ export interface Phase {
   settings: CellSettings;
   load: LoadSettings;
   workload: Workload;
-  target: Target;
+  target: Pick<Target, 'wire' | 'tokenizer' | 'calibration' | 'fillerFor'>;
   threads: Threads;
   threadCount?: number;
   salt: string;
   /** Whether a dataset's text may have been sent to this server before. */
   isTagged: boolean;
   keep(records: RequestRecord[]): void;
+  share?: Share;
 }
+
+export interface Played {
+  endings: Finding[];
+  originAt: number;
+  shards?: Shard[];
+}
+
+/** `playPhase`, or another way to do the same. */
+export type Player = (phase: Phase, controls: Controls) => Promise<Played>;
 
 /** After this many failures in a row, or twice the concurrency, the server is not coming back. */
 const GIVE_UP_AFTER = 100;
@@ -38,11 +50,13 @@ const INTERRUPTED: Finding = {
   message: 'The trial was interrupted. Its figures cover only the requests that had finished.',
 };
 
-export async function playPhase(
-  phase: Phase,
-  controls: Controls,
-): Promise<{ endings: Finding[]; originAt: number }> {
-  const { cell, settings, load, workload, target, salt, isTagged } = phase;
+export async function playPhase(phase: Phase, controls: Controls): Promise<Played> {
+  const { cell, settings, load, workload, target, salt, isTagged, share } = phase;
+  const {
+    first = 0,
+    count: threadCount = chooseThreadCount(load, phase.threadCount),
+    total = threadCount,
+  } = share?.lanes ?? {};
   const running = new RunningFigures();
   const givingUp = new AbortController();
   const maxFailuresInARow = Math.max(GIVE_UP_AFTER, 2 * (load.concurrency ?? 0));
@@ -73,6 +87,7 @@ export async function playPhase(
     isTagged,
     isVerbatim,
     sessionHeader,
+    stream: first,
     filler: await target.fillerFor(workload),
   });
   const outlines = scheduleOf(workload, settings, load, target.tokenizer);
@@ -80,15 +95,17 @@ export async function playPhase(
     for (let taken = 0; taken < count; taken++) {
       const next = outlines.next();
       if (next.done) return;
-      yield writer.write(next.value);
+      const lane = threadOf(next.value.index, load, total) - first;
+      if (lane >= 0 && lane < threadCount) yield writer.write(next.value);
+      else writer.pass(next.value);
     }
   }
 
   onFinished([], 0, 0);
   let originAt: number | undefined;
   for (const count of workload.stages ?? [Number.POSITIVE_INFINITY]) {
-    originAt = await play(phase.threads.take(chooseThreadCount(load, phase.threadCount)), {
-      ...{ wire: target.wire, load, onFinished, originAt },
+    originAt = await play(phase.threads.take(threadCount), {
+      ...{ wire: target.wire, load, onFinished, originAt, share },
       conversations: take(count),
       usualInputTokens: workload.usualInputTokens,
       signal: AbortSignal.any([controls.signal, givingUp.signal]),
@@ -110,7 +127,7 @@ function isBreakdown({ error }: RequestRecord): boolean {
 /** The text is counted whole, since tokens can span events. */
 function withCountedTokens(
   { record, uncountedText }: Finished,
-  { tokenizer }: Target,
+  { tokenizer }: Phase['target'],
 ): RequestRecord {
   if (!uncountedText || !tokenizer) return record;
   const output = tokenizer.countText(uncountedText);

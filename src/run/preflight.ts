@@ -6,22 +6,28 @@ import { type Environment, expand } from '../base/variables.ts';
 import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
 import { chooseThreadCount } from '../load/threads.ts';
 import { readReference } from '../parity/reference-file.ts';
-import { portsMentionedIn, type ServerSpec, wordsOf } from '../schema/server.ts';
+import { nodeCountOf, portsMentionedIn, type ServerSpec, wordsOf } from '../schema/server.ts';
 import { endpointOf } from '../server/address.ts';
 import { environmentFor } from '../server/child.ts';
 import type { Selection } from './plan.ts';
 
-export function preflight({ suite, servers }: Selection, env: Environment): void {
+export function preflight(
+  { suite, servers }: Selection,
+  env: Environment,
+  { isPlaced = false } = {},
+): void {
   const fileLimit = readFileLimit();
   const references = new Memo<unknown>();
   const problems = new Set<string>();
   for (const { family, spec, cells, checks } of servers) {
     try {
+      if (nodeCountOf(spec) > 0 && !isPlaced)
+        throw new UsageError('it names the nodes of a job, so it needs --on slurm.');
       for (const check of checks) {
         const file = check.kind === 'parity' && check.settings.reference;
         if (file) references.get(file, () => readReference(resolve(suite.folder, file)));
       }
-      for (const { settings } of cells) {
+      for (const { settings } of spec.clientNodes ? [] : cells) {
         checkFileLimit(
           settings.load,
           chooseThreadCount(settings.load, suite.settings.threads),

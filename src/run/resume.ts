@@ -22,12 +22,13 @@ import type { PlannedServer } from '../suite/cells.ts';
 /** The named run, or else the latest of the same suite and profiles, or a new one. */
 export function resumeRun(
   store: string,
-  named: string | undefined,
-  plan: { provenance: Provenance; servers: PlannedServer[] },
+  named: string | true,
+  plan: { provenance: Provenance; servers: PlannedServer[]; isElsewhere: boolean },
   tell: (message: string) => void,
 ): StoredRun {
-  const { provenance } = plan;
-  const earlier = named === undefined ? findLatest(store, provenance) : findNamed(store, named);
+  const earlier = findEarlier(store, named, plan.provenance.suite);
+  const host = plan.isElsewhere ? earlier?.run.provenance.host : undefined;
+  const provenance = { ...plan.provenance, host: host ?? plan.provenance.host };
   if (!earlier) {
     tell(`${store} holds no run of this suite, so a new one starts.`);
     return newRun(store, provenance);
@@ -40,7 +41,7 @@ export function resumeRun(
   const upheaval =
     (before.commit !== provenance.commit && 'commit') ||
     (machineOf(before) !== machineOf(provenance) && 'hardware');
-  if (upheaval && named === undefined) {
+  if (upheaval && named === true) {
     tell(
       `The ${upheaval} has changed since ${id}, so a new run starts. To keep its trials, name it: --resume ${id}`,
     );
@@ -82,7 +83,12 @@ export function resumeRun(
   return fresh;
 }
 
-function findLatest(store: string, { suite }: Provenance): StoredRun | undefined {
+export function findEarlier(
+  store: string,
+  named: string | true,
+  suite: Provenance['suite'],
+): StoredRun | undefined {
+  if (named !== true) return findNamed(store, named);
   for (const stored of readStore(store, () => {})) {
     const other = stored.run.provenance.suite;
     if (other?.file === suite?.file && isDeepStrictEqual(other?.profiles, suite?.profiles))

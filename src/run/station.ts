@@ -18,12 +18,20 @@ import { revisionsOf } from '../server/revision.ts';
 import { runTask } from '../server/task.ts';
 import { tokenizerFiles } from '../tokenizer/files.ts';
 import { loadTokenizer, type Tokenizer } from '../tokenizer/tokenizer.ts';
+import type { Player } from './phase.ts';
 import { type Controls, watchOf } from './progress.ts';
 import { prepareTarget, type Target } from './target.ts';
+
+/** Where a suite is measured: on this machine, or in a job that has more. */
+export interface Venue extends Pick<Site, 'warden' | 'allocation'> {
+  machine?: LaunchFacts['machine'];
+  playerOn?(nodes: number[]): Player;
+}
 
 /** What all stations of a run share. */
 export interface Workshop {
   site: Site;
+  venue: Venue;
   controls: Controls;
   /** Runs the suite's own setup, once. */
   setUp(): Promise<unknown>;
@@ -199,7 +207,13 @@ export class Station {
     launch.broken.throwIfAborted();
 
     const startupMs = now() - launch.startedAt;
-    const facts: LaunchFacts = { host: hostname(), ...(await this.identify()), logs: launch.logs };
+    const { allocation, machine } = this.#workshop.venue;
+    const facts: LaunchFacts = {
+      host: allocation?.nodes[0]?.name ?? hostname(),
+      machine,
+      ...(await this.identify()),
+      logs: launch.logs,
+    };
     if (isLaunched) {
       facts.startup_s = Math.round(startupMs) / 1000;
       outer.onProgress({
@@ -213,12 +227,18 @@ export class Station {
   async #tokenizerOf({ tokenizer }: Approachable): Promise<Tokenizer | undefined> {
     if (tokenizer === undefined) return undefined;
     const { site, controls, tokenizers } = this.#workshop;
-    const inFolder = resolve(site.folder, tokenizer);
-    const source = existsSync(inFolder) ? inFolder : tokenizer;
-    return tokenizers.get(source, () =>
-      loadTokenizer(source, tokenizerFiles(source, controls.env, controls.signal)),
-    );
+    return tokenizers.get(tokenizer, () => tokenizerIn(site.folder, tokenizer, controls));
   }
+}
+
+/** By its path from a suite's folder, or else by its id on the hub. */
+export function tokenizerIn(
+  folder: string,
+  name: string,
+  { env, signal }: Controls,
+): Promise<Tokenizer> {
+  const source = existsSync(resolve(folder, name)) ? resolve(folder, name) : name;
+  return loadTokenizer(source, tokenizerFiles(source, env, signal));
 }
 
 /** What a failure to start or use a server means for a result. Other errors are thrown on. */

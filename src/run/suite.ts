@@ -2,6 +2,7 @@
 
 import { Memo } from '../base/collections.ts';
 import { StoreError } from '../base/errors.ts';
+import type { Finding } from '../schema/run.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { runTask } from '../server/task.ts';
 import { Warden } from '../server/warden.ts';
@@ -12,7 +13,7 @@ import { DEFAULT_GRACE_MS, DEFAULT_SETUP_MS } from '../suite/server-spec.ts';
 import { Conductor } from './conductor.ts';
 import { Ledger } from './ledger.ts';
 import { lockRun } from './lock.ts';
-import { selectCells } from './plan.ts';
+import { type Selection, selectCells } from './plan.ts';
 import { preflight } from './preflight.ts';
 import { type Controls, watchOf } from './progress.ts';
 import { describeSuite, gatherProvenance } from './provenance.ts';
@@ -20,7 +21,7 @@ import { Referee } from './referee.ts';
 import { saveReports } from './reports.ts';
 import { resumeRun } from './resume.ts';
 import { reuseResults } from './reuse.ts';
-import type { Workshop } from './station.ts';
+import type { Venue, Workshop } from './station.ts';
 
 export async function runSuite(
   file: string,
@@ -41,24 +42,14 @@ export async function runSuite(
   try {
     unlock = await lockRun(folder, warden.pid, controls);
     const ledger = new Ledger(folder, run, suite.servers);
-    await ledger.load();
-
-    const workshop = openWorkshop(suite, ledger, warden, controls);
-    if (options.reuse) {
-      const stored = [...readStore(options.reuse === true ? options.out : options.reuse, tell)];
-      await reuseResults(selection.servers, stored, ledger, workshop);
-    }
-    const reason = await new Conductor(selection, options, ledger, workshop).conduct(referee);
-    if (reason)
-      ledger.fillIn(selection.servers, {
-        code: 'not-run',
-        severity: 'skipped',
-        message: `It was not run, because ${reason}.`,
-      });
-    run.status = controls.signal.aborted ? 'interrupted' : 'complete';
-    Object.assign(run, referee.judge(ledger.gather()));
-    await saveReports(folder, run);
-    return { run: asStored(run), folder };
+    const stop = await measureSelection(
+      selection,
+      options,
+      { ledger, referee, venue: { warden } },
+      controls,
+    );
+    if (stop) ledger.fillIn(selection.servers, notRun(stop));
+    return await concludeRun(ledger, referee, controls.signal.aborted);
   } catch (error) {
     if (error instanceof StoreError)
       error.message += ` To go on from there, add --resume ${folder.id}.`;
@@ -69,10 +60,45 @@ export async function runSuite(
   }
 }
 
-async function openRun(
+/** Measures what the ledger lacks. Resolves to why it stopped, if it did so early. */
+export async function measureSelection(
+  selection: Selection,
+  options: ParsedRunOptions,
+  { ledger, referee, venue }: { ledger: Ledger; referee: Referee; venue: Venue },
+  controls: Controls,
+): Promise<string | undefined> {
+  await ledger.load();
+  const workshop = openWorkshop(selection.suite, ledger, venue, controls);
+  if (options.reuse) {
+    const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+    const stored = [...readStore(options.reuse === true ? options.out : options.reuse, tell)];
+    await reuseResults(selection.servers, stored, ledger, workshop);
+  }
+  return new Conductor(selection, options, ledger, workshop).conduct(referee);
+}
+
+export function notRun(reason: string): Finding {
+  return { code: 'not-run', severity: 'skipped', message: `It was not run, because ${reason}.` };
+}
+
+export async function concludeRun(
+  ledger: Ledger,
+  referee: Referee,
+  isInterrupted: boolean,
+): Promise<StoredRun> {
+  const { run, folder } = ledger;
+  run.status = isInterrupted ? 'interrupted' : 'complete';
+  Object.assign(run, referee.judge(ledger.gather()));
+  await saveReports(folder, run);
+  return { run: asStored(run), folder };
+}
+
+/** `isElsewhere`: other machines measure it, so this one's hardware plays no part. */
+export async function openRun(
   suite: Suite,
   options: ParsedRunOptions,
   controls: Controls,
+  { isElsewhere = false } = {},
 ): Promise<StoredRun> {
   const { out, resume } = options;
   const provenance = {
@@ -82,21 +108,22 @@ async function openRun(
   if (!resume) return newRun(out, provenance);
 
   const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
-  return resumeRun(
-    out,
-    resume === true ? undefined : resume,
-    { provenance, servers: suite.servers },
-    tell,
-  );
+  return resumeRun(out, resume, { provenance, servers: suite.servers, isElsewhere }, tell);
 }
 
 function openWorkshop(
   { folder, settings }: Suite,
   ledger: Ledger,
-  warden: Warden,
+  venue: Venue,
   controls: Controls,
 ): Workshop {
-  const site = { folder, env: controls.env, logs: ledger.folder, warden };
+  const site = {
+    folder,
+    env: controls.env,
+    logs: ledger.folder,
+    warden: venue.warden,
+    allocation: venue.allocation,
+  };
   const {
     setup: command,
     model,
@@ -109,6 +136,7 @@ function openWorkshop(
   let setUp: Promise<unknown> | undefined;
   return {
     site,
+    venue,
     controls,
     versions: new Memo(),
     tokenizers: new Memo(),

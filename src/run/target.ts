@@ -17,7 +17,7 @@ import {
   calibrateByTokenizer,
   probeText,
 } from '../workload/calibrate.ts';
-import { type Filler, naturalFiller, randomFiller } from '../workload/filler.ts';
+import { askWordTokens, type Filler, naturalFiller, randomFiller } from '../workload/filler.ts';
 import type { Workload } from '../workload/outline.ts';
 import type { Controls } from './progress.ts';
 import { type Approach, reach } from './reach.ts';
@@ -94,7 +94,13 @@ export async function prepareTarget(
   const fillers = new Memo<Promise<Filler>>();
   const fillerFor = ({ corpus, settings }: Workload): Promise<Filler> =>
     fillers.get(settings.filler ?? '', async () =>
-      corpus ? naturalFiller(corpus, calibration, tokenizer, count) : randomFiller(calibration),
+      corpus
+        ? naturalFiller(
+            corpus,
+            calibration,
+            tokenizer ?? (await askWordTokens(corpus, calibration, count)),
+          )
+        : randomFiller(calibration),
     );
   const { metricsEndpoint, power } = approach;
   return { wire, engine, calibration, tokenizer, metricsEndpoint, power, fillerFor, ask };

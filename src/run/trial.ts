@@ -1,5 +1,7 @@
 /** One measurement of one cell: warm-up, load, records, assessment. */
+
 import { randomBytes } from 'node:crypto';
+import { sumOf } from '../base/collections.ts';
 import { formatCount } from '../base/format.ts';
 import { chooseThreadCount } from '../load/threads.ts';
 import { Assessment, judge } from '../metrics/assessment.ts';
@@ -10,11 +12,14 @@ import type { Finding, Trial } from '../schema/run.ts';
 import { isOpenLoop } from '../schema/settings.ts';
 import { openRecords, type RunFolder, saveFile } from '../store/run-folder.ts';
 import { Observer } from './observer.ts';
-import { type Phase, playPhase } from './phase.ts';
+import { type Phase, type Player, playPhase } from './phase.ts';
 import type { Controls } from './progress.ts';
+import type { Target } from './target.ts';
 import { scheduleOf } from './work.ts';
 
 export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'> {
+  target: Target;
+  play?: Player;
   round: number;
   salt?: string;
   folder: RunFolder;
@@ -22,7 +27,7 @@ export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'
 }
 
 export async function measureTrial(plan: TrialPlan, controls: Controls): Promise<Trial> {
-  const { settings, target, workload, folder, recordsFile } = plan;
+  const { settings, target, workload, folder, recordsFile, play = playPhase } = plan;
   const { load } = settings;
   const salt = plan.salt ?? randomBytes(8).toString('hex');
   if (load.warmup > 0) {
@@ -33,7 +38,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
       isTagged: true,
       keep: () => {},
     } as const;
-    await playPhase({ ...plan, ...warmUp }, controls);
+    await play({ ...plan, ...warmUp }, controls);
   }
 
   const startedAt = new Date();
@@ -51,7 +56,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
       firstMs = Math.min(firstMs, record.written_ms);
     }
   };
-  const { endings, originAt } = await playPhase(
+  const { endings, originAt, shards } = await play(
     { ...plan, name: 'measuring', load, salt, keep },
     controls,
   ).finally(() => {
@@ -86,7 +91,10 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
     round: plan.round,
     started_at: startedAt.toISOString(),
     salt,
-    threads: chooseThreadCount(load, plan.threadCount),
+    threads: shards
+      ? sumOf(shards, ({ threads }) => threads)
+      : chooseThreadCount(load, plan.threadCount),
+    shards,
     engine: { ...target.engine },
     records: recordsFile,
     server_samples: samplesFile,

@@ -106,6 +106,17 @@ export interface Search {
   points: SearchPoint[];
 }
 
+/** One of the hosts that shared a load. */
+export interface Shard {
+  host: string;
+  threads: number;
+  requests: number;
+  /** Its time of day minus that of the job's first node. No figure depends on it. */
+  clock_offset_ms?: number;
+  /** Of that, and of its start. */
+  clock_uncertainty_ms?: number;
+}
+
 export interface Trial extends Measurement {
   /** Which repeat it is, from 1. Servers' trials of the same round ran next to each other. */
   round: number;
@@ -118,6 +129,7 @@ export interface Trial extends Measurement {
   /** The file of the server's queue, KV use and power over time. */
   server_samples?: string;
   search?: Search;
+  shards?: Shard[];
   launch?: LaunchFacts;
   /** The run that measured it, if another did. */
   reused_from?: string;
@@ -171,6 +183,7 @@ export interface ProcessRecipe {
   command: string;
   args: Arguments;
   env: Record<string, string>;
+  nodes?: number[];
   image?: string;
   container_args?: Arguments;
 }
@@ -189,6 +202,7 @@ export interface Route {
 export interface Recipe extends Route {
   model?: string;
   processes: ProcessRecipe[];
+  client_nodes?: number[];
   setup: string[];
   /** The hash of each watched file. */
   watched: Record<string, string>;
@@ -233,7 +247,7 @@ export interface Run extends Partial<Judgement> {
 
 export function measurementOf(trial: Trial): Measurement {
   const { round, started_at, salt, threads, engine, records, ...rest } = trial;
-  const { server_samples, search, launch, reused_from, ...measurement } = rest;
+  const { server_samples, search, shards, launch, reused_from, ...measurement } = rest;
   return measurement;
 }
 

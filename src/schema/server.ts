@@ -12,12 +12,15 @@ export const CONTAINER_ENGINES = ['docker', 'podman'] as const;
 
 export interface Container {
   image: string;
-  engine?: (typeof CONTAINER_ENGINES)[number];
+  /** `cluster`: the scheduler starts it. */
+  engine?: (typeof CONTAINER_ENGINES)[number] | 'cluster';
   args: Arguments;
 }
 
 /** Every condition that is given must hold. */
 export interface Readiness {
+  /** Of the port. */
+  host?: string;
   port?: string;
   http?: string;
   log?: string;
@@ -30,6 +33,8 @@ export interface ProcessSpec {
   /** The suite's, the server's and the matrix row's variables, with its own. */
   env: Record<string, string>;
   container?: Container;
+  /** Of its job, from 0. A copy runs on each. */
+  nodes?: number[];
   ready: Readiness;
   logs: { require: string[]; forbid: string[]; during: Record<string, string[]> };
 }
@@ -41,6 +46,8 @@ export interface ServerSpec {
   /** None, for a server that is already up. */
   processes: ProcessSpec[];
   connection: ConnectionOptions & { url: string };
+  /** The nodes of its job that share its loads. */
+  clientNodes?: number[];
   metricsUrl?: string;
   power?: string;
   setup?: string;
@@ -49,6 +56,24 @@ export interface ServerSpec {
   setupMs: number;
   graceMs: number;
   isOptional: boolean;
+}
+
+/** 0 if it needs no cluster. */
+export function nodeCountOf({ processes, clientNodes = [] }: ServerSpec): number {
+  return (
+    1 + Math.max(-1, ...clientNodes, ...processes.flatMap((process) => nodesOf(process) ?? []))
+  );
+}
+
+export function nodesOf({
+  nodes,
+  container,
+}: Pick<ProcessSpec, 'nodes' | 'container'>): number[] | undefined {
+  return nodes ?? (container?.engine === 'cluster' ? [0] : undefined);
+}
+
+export function nodeVariablesOf(addresses: string[]): Record<string, string> {
+  return Object.fromEntries(addresses.map((address, node) => [`NODE_${node}`, address]));
 }
 
 export function isPortVariable(name: string): boolean {

@@ -9,12 +9,22 @@ import { mapValues } from '../base/collections.ts';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { secretsOfCommand, secretsOfEnvironment, splitSecrets } from '../base/secrets.ts';
 import { type Environment, type Lookup, lookupIn, required } from '../base/variables.ts';
-import { type Arguments, type Container, scriptOf, wordsOf } from '../schema/server.ts';
+import { type Arguments, type Container, nodesOf, scriptOf, wordsOf } from '../schema/server.ts';
 import { openLog, type RunFolder } from '../store/run-folder.ts';
 import { chooseEngine, containerWords } from './container.ts';
 import { Log } from './log.ts';
 import { tearDown } from './teardown.ts';
 import type { Warden } from './warden.ts';
+
+/** The nodes that a scheduler has given a job. */
+export interface Allocation {
+  nodes: { name: string; address: string }[];
+  /** The words that run the command after them on each of these nodes. */
+  wordsOn(
+    nodes: number[],
+    container?: Container & { folder: string; lookup: Lookup; variables: string[] },
+  ): string[];
+}
 
 /** Where commands run. */
 export interface Site {
@@ -23,6 +33,7 @@ export interface Site {
   env: Environment;
   logs: RunFolder;
   warden: Warden;
+  allocation?: Allocation;
 }
 
 export interface Command {
@@ -32,6 +43,7 @@ export interface Command {
   args?: Arguments;
   env: Record<string, string>;
   container?: Container;
+  nodes?: number[];
   graceMs: number;
 }
 
@@ -79,12 +91,17 @@ export async function startChild(
   const { command, args = {}, container, graceMs } = spec;
   const { env, own, lookup } = environmentFor(spec.env, site);
   const mark = `TOKENDYNO_${randomBytes(8).toString('hex').toUpperCase()}`;
-  const engine = container && chooseEngine(container, env.PATH);
+  const isScheduled = container?.engine === 'cluster';
+  const engine = container && !isScheduled ? chooseEngine(container, env.PATH) : undefined;
 
-  const shell =
-    container && engine
-      ? containerWords(container, { engine, mark, folder, lookup, variables: Object.keys(own) })
-      : ['/bin/sh'];
+  const place = { folder, lookup, variables: Object.keys(own) };
+  const nodes = nodesOf(spec);
+  const shell = [
+    ...((nodes &&
+      site.allocation?.wordsOn(nodes, isScheduled ? { ...container, ...place } : undefined)) ??
+      []),
+    ...(container && engine ? containerWords(container, { engine, mark, ...place }) : ['/bin/sh']),
+  ];
   const words = wordsOf(args, lookup);
   const child = spawn(
     '/bin/sh',

@@ -14,14 +14,14 @@ const ANSWER_TIMEOUT_MS = 5000;
 
 /** The first condition that does not hold yet, in words. */
 export async function unmetCondition(
-  { port, http, log }: Readiness,
+  { host = '127.0.0.1', port, http, log }: Readiness,
   state: { lookup: Lookup; hasLogged: boolean; signal: AbortSignal },
 ): Promise<string | undefined> {
   const { lookup, hasLogged, signal } = state;
   if (log !== undefined && !hasLogged) return `"${log}" in its log`;
 
   const number = port === undefined ? undefined : Number(expand(port, lookup));
-  if (number !== undefined && !(await isListening('127.0.0.1', number)))
+  if (number !== undefined && !(await isListening(expand(host, lookup), number)))
     return `port ${number} to open`;
   if (http === undefined) return undefined;
 

@@ -27,6 +27,10 @@ export async function revisionsOf(
 
   const images: string[] = [];
   for (const container of processes.flatMap((process) => process.container ?? [])) {
+    if (container.engine === 'cluster') {
+      images.push('');
+      continue;
+    }
     const args = ['image', 'inspect', '--format', '{{.Id}}', '--', expand(container.image, lookup)];
     const asking = promisify(execFile)(chooseEngine(container, env.PATH), args, {
       env,

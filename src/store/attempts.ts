@@ -45,12 +45,16 @@ export function saveAttempt(folder: RunFolder, attempt: Attempt): void {
   );
 }
 
-export function readAttempts(folder: RunFolder): Attempt[] {
-  return readAll(join(folder.path, ATTEMPTS));
+export function readAttempts(folder: RunFolder, isWanted?: (key: string) => boolean): Attempt[] {
+  return readAll(join(folder.path, ATTEMPTS), isWanted);
 }
 
-function readAll<Item>(path: string): Item[] {
-  const names = existsSync(path) ? readdirSync(path).filter((name) => name.endsWith('.json')) : [];
+function readAll<Item>(path: string, isWanted = (_: string): boolean => true): Item[] {
+  const names = existsSync(path)
+    ? readdirSync(path).filter(
+        (name) => name.endsWith('.json') && isWanted(name.split('-')[0] ?? ''),
+      )
+    : [];
   return names.map((name) => JSON.parse(readFileSync(join(path, name), 'utf8')));
 }
 

@@ -1,4 +1,4 @@
-/** One run's folder in the store. Only the process that made it writes to it. */
+/** One run's folder in the store. Only the process that made it, and its jobs, write to it. */
 
 import { randomBytes } from 'node:crypto';
 import {

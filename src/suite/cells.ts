@@ -8,6 +8,7 @@ import { resolveSettings } from '../schema/resolve.ts';
 import type { CellIdentity, Labels, Recipe, Recipes } from '../schema/run.ts';
 import type { ServerSpec } from '../schema/server.ts';
 import { type CellSettings, describeCell, loadOf } from '../schema/settings.ts';
+import type { SlurmOptions } from '../schema/slurm-options.ts';
 import type { Path, Problem } from '../schema/validate.ts';
 import type { Workload } from '../workload/outline.ts';
 import { checkServer } from './check-server.ts';
@@ -32,6 +33,7 @@ export interface PlannedServer {
   family: string;
   variables: Record<string, string>;
   labels: Labels;
+  slurm: SlurmOptions;
   /** For throughput runs. */
   spec: ServerSpec;
   recipe: Recipe;
@@ -73,6 +75,12 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
       const entry = planned.get(name) ?? {
         ...{ name, family, variables, cells: [], checks: [] },
         labels: { ...suite.labels, ...server.labels, ...row.labels },
+        slurm: {
+          ...suite.slurm,
+          ...server.slurm,
+          ...row.slurm,
+          args: { ...suite.slurm?.args, ...server.slurm?.args, ...row.slurm?.args },
+        },
         ...(await purposesOf(spec, server, path, watched, expansion)),
       };
       planned.set(name, entry);

@@ -8,7 +8,7 @@ import type { Path, Problem } from '../schema/validate.ts';
 import { resolveEndpoint } from '../wire/endpoint.ts';
 import type { WrittenProcess, WrittenServer } from './server-shape.ts';
 
-const PROCESS_KEYS = ['command', 'args', 'ready', 'logs'] as const;
+const PROCESS_KEYS = ['command', 'args', 'ready', 'logs', 'node'] as const;
 
 export function checkServer(
   server: WrittenServer,

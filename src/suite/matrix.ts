@@ -3,7 +3,7 @@ import { suggest } from '../base/suggest.ts';
 import type { Path, Problem } from '../schema/validate.ts';
 import type { MatrixBlock } from './server-shape.ts';
 
-export interface MatrixRow extends Partial<Pick<MatrixBlock, 'load' | 'labels'>> {
+export interface MatrixRow extends Partial<Pick<MatrixBlock, 'load' | 'labels' | 'slurm'>> {
   variables: Record<string, string>;
   /** Of its block, from the server. */
   path: Path;
@@ -43,7 +43,13 @@ export function rowsOf(
     const kept = all.filter((row) => !block.exclude.some((exclusion) => matches(row, exclusion)));
     if (kept.length === 0)
       report({ path: [...path, 'exclude'], message: 'every row is excluded.', atKey: true });
-    return kept.map((variables) => ({ variables, path, load: block.load, labels: block.labels }));
+    return kept.map((variables) => ({
+      variables,
+      path,
+      load: block.load,
+      labels: block.labels,
+      slurm: block.slurm,
+    }));
   });
 }
 

@@ -56,11 +56,17 @@ const ready = keys({
   log: pattern.describe('Text in its log, or a /regular expression/.'),
 });
 
+export const nodes = oneOrMore(count(0, 9999)).refine(
+  (all) => new Set(all).size === all.length,
+  'a node is given twice.',
+);
+
 export const processKeys = {
   command: command.describe("Runs through sh in the suite's folder, and stays in the foreground."),
   args: args.describe('Flags and their values, added to the command as separate words.'),
   env,
   port: count(1, 65_535).describe('A fixed port, in place of a free one.'),
+  node: nodes.describe('Of its job on a cluster, from 0. With a list, a copy runs on each.'),
   ready,
   logs: keys({
     require: oneOrMore(pattern),
@@ -70,5 +76,5 @@ export const processKeys = {
       .describe('By workload: what each of its trials must make it log.'),
   }),
   image: text.describe('Runs the command in a container of this image.'),
-  container: keys({ engine: choice(CONTAINER_ENGINES), args }),
+  container: keys({ engine: choice([...CONTAINER_ENGINES, 'cluster']), args }),
 };

@@ -19,13 +19,14 @@ export function recipeOf(
   suiteSetup: string | undefined,
   watched: Record<string, string>,
 ): Recipe {
-  const processes = spec.processes.map(({ name, command, args, env, container }) => {
+  const processes = spec.processes.map(({ name, command, args, env, container, nodes }) => {
     const { lookup, visible } = visibleVariables(env);
     return {
       name,
       command: redactCommand(command.trim()),
       args: visibleArguments(args, lookup),
       env: visible,
+      nodes,
       ...(container && {
         image: expand(container.image, lookup),
         container_args: visibleArguments(container.args, lookup),
@@ -42,6 +43,7 @@ export function recipeOf(
     model: spec.model,
     ...routeOf({ url: expand(url, lookup), dialect, proxy, headers }),
     processes,
+    client_nodes: spec.clientNodes,
     setup,
     watched,
   };

@@ -10,11 +10,21 @@ import {
   requestOptions,
   watchingOptions,
 } from '../schema/options.ts';
+import { slurmOptions } from '../schema/slurm-options.ts';
 import { speculative, throughput } from './check-shapes.ts';
 import { keys, name, oneOrMore } from './keys.ts';
-import { BAD_VARIABLE_NAME, command, processKeys, VARIABLE_NAME, word } from './process-shape.ts';
+import {
+  BAD_VARIABLE_NAME,
+  command,
+  nodes,
+  processKeys,
+  VARIABLE_NAME,
+  word,
+} from './process-shape.ts';
 
 export const load = keys(loadOptions.shape);
+
+export const slurm = keys(slurmOptions);
 
 const values = oneOrMore(word);
 
@@ -22,12 +32,13 @@ const matrixBlock = z
   .object({
     load,
     labels,
+    slurm,
     exclude: oneOrMore(z.record(z.string(), values)),
     include: z.never('to add rows, make the matrix a list of maps.'),
   })
   .partial()
   .catchall(values)
-  .transform(({ load, labels, exclude = [], ...variables }, context) => {
+  .transform(({ load, labels, slurm, exclude = [], ...variables }, context) => {
     for (const key of Object.keys(variables).filter((key) => !VARIABLE_NAME.test(key))) {
       context.addIssue({
         code: 'custom',
@@ -36,7 +47,7 @@ const matrixBlock = z
         params: { atKey: true },
       });
     }
-    return { load, labels, exclude, variables: variables as Record<string, string[]> };
+    return { load, labels, slurm, exclude, variables: variables as Record<string, string[]> };
   });
 
 const { model, tokenizer } = measureOptions.shape;
@@ -60,6 +71,8 @@ export const server = keys({
   throughput: throughput.describe('How throughput runs differ from the real server.'),
   labels,
   load,
+  slurm,
+  clientNodes: nodes.describe('The nodes of its job on a cluster that share its loads, from 0.'),
   matrix: oneOrMore(matrixBlock).describe('Variables and their values. Each row is a server.'),
 });
 

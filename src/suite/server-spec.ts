@@ -27,9 +27,9 @@ export function specOf(
   suite: WrittenSuite,
   folder: string,
 ): ServerSpec {
-  const { command, args, ready, logs } = server;
+  const { command, args, ready, logs, node, clientNodes } = server;
   const written = Object.entries(
-    server.processes ?? (command ? { [SOLE_PROCESS]: { command, args, ready, logs } } : {}),
+    server.processes ?? (command ? { [SOLE_PROCESS]: { command, args, ready, logs, node } } : {}),
   );
   const portOf = (index: number): string =>
     index === written.length - 1 ? 'PORT' : portVariableOf(written[index]?.[0] ?? '');
@@ -58,6 +58,7 @@ export function specOf(
         args: own.args ?? {},
         env: { ...env, ...own.env, ...variables },
         container: image === undefined ? undefined : { image, args: {}, ...container },
+        nodes: own.node,
         ready: readinessOf(own, ownPort(own, processName, isLast), isLast),
         logs: { require: [], forbid: [], during: {}, ...own.logs },
       };
@@ -74,10 +75,11 @@ export function specOf(
     env,
     processes,
     connection: {
-      url: server.url ?? 'http://127.0.0.1:$PORT',
+      url: server.url ?? `http://${hostOf(processes.at(-1)?.nodes ?? (clientNodes && [0]))}:$PORT`,
       ...{ dialect, apiKeyEnv, headers, proxy, startupTimeout },
       ca: ca && resolve(folder, ca),
     },
+    clientNodes,
     metricsUrl: server.metricsUrl,
     power: server.power ?? suite.power,
     setup: server.setup,
@@ -87,6 +89,10 @@ export function specOf(
     graceMs: server.grace ?? suite.grace ?? DEFAULT_GRACE_MS,
     isOptional: server.optional ?? false,
   };
+}
+
+function hostOf(nodes: number[] | undefined): string {
+  return nodes ? `$NODE_${nodes[0]}` : '127.0.0.1';
 }
 
 /** The last process listens on `PORT`, unless its command names only its own variable. */
@@ -99,14 +105,16 @@ function ownPort({ command, args, env }: WrittenProcess, name: string, isLast: b
 /** The last process needs no condition, since it is asked for a token. */
 function readinessOf(own: WrittenProcess, portVariable: string, isLast: boolean): Readiness {
   const ownAddress = `\${${portVariable}}`;
+  const host = hostOf(own.node);
   if (!own.ready) {
     const listens = own.port !== undefined || portsMentionedIn(own).includes(portVariable);
-    return listens && !isLast ? { port: ownAddress } : {};
+    return listens && !isLast ? { host, port: ownAddress } : {};
   }
   const { port, http, log } = own.ready;
   return {
+    host,
     port: port === 'true' ? ownAddress : port,
-    http: http?.startsWith('/') ? `http://127.0.0.1:${ownAddress}${http}` : http,
+    http: http?.startsWith('/') ? `http://${host}:${ownAddress}${http}` : http,
     log,
   };
 }

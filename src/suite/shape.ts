@@ -4,9 +4,10 @@ import { z } from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { parseCount } from '../base/units.ts';
-import { choice, duration, flag, parsed, positiveDuration, text } from '../schema/fields.ts';
+import { choice, count, duration, flag, parsed, positiveDuration, text } from '../schema/fields.ts';
 import { gateOptions } from '../schema/gate-options.ts';
 import { labels, measureOptions, requestOptions, watchingOptions } from '../schema/options.ts';
+import { slurmOptions } from '../schema/slurm-options.ts';
 import { partOptions, scenario, weight, workloadOptions } from '../schema/workload-options.ts';
 import { evaluation, parity } from './check-shapes.ts';
 import { either, keys, name, oneOrMore } from './keys.ts';
@@ -67,6 +68,7 @@ export const suiteShape = keys({
   labels,
   power: watchingOptions.shape.power,
   watch: oneOrMore(text),
+  slurm: keys({ ...slurmOptions, maxJobs: count(1, 100_000).describe('At once.') }),
 });
 
 export type WrittenSuite = z.output<typeof suiteShape>;

@@ -8,6 +8,8 @@ export interface Filler {
   /** The length of the shortest prompt: one letter in the template. */
   baseTokens: number;
   isEstimated: boolean;
+  /** Of natural text without a tokenizer: what a word costs on average. */
+  wordTokens?: number;
   /**
    * Words, each after a space, and their true length. With the same random numbers, a shorter
    * piece is the start of a longer one.
@@ -34,26 +36,25 @@ const OPENING_TOKENS = 2;
 const SAMPLE_WORDS = 100;
 const SAMPLES = 3;
 
-/** With a tokenizer its lengths are exact. Otherwise the server is asked what a word costs on average. */
-export async function naturalFiller(
+/** With a tokenizer its lengths are exact. Otherwise it takes what a word costs on average. */
+export function naturalFiller(
   corpus: string[],
   calibration: Calibration,
-  tokenizer: Tokenizer | undefined,
-  ask: AskServer,
-): Promise<Filler> {
+  measure: Tokenizer | number,
+): Filler {
   const padding = randomFiller(calibration);
   const costs = new Map<string, number>();
-  const usualCost = tokenizer ? 0 : await askUsualCost(corpus, calibration, ask);
   const costOf = (word: string): number => {
-    if (!tokenizer) return usualCost;
+    if (typeof measure === 'number') return measure;
     if (!costs.has(word))
-      costs.set(word, Math.max(1, tokenizer.countText(`a ${word}`) - tokenizer.countText('a')));
+      costs.set(word, Math.max(1, measure.countText(`a ${word}`) - measure.countText('a')));
     return costs.get(word) as number;
   };
 
   return {
     baseTokens: calibration.baseTokens,
-    isEstimated: !tokenizer,
+    isEstimated: typeof measure === 'number',
+    wordTokens: typeof measure === 'number' ? measure : undefined,
     piece(tokens, random) {
       const start = Math.floor(random() * corpus.length);
       const opening = padding.piece(Math.min(OPENING_TOKENS, tokens), random);
@@ -73,7 +74,7 @@ export async function naturalFiller(
   };
 }
 
-async function askUsualCost(
+export async function askWordTokens(
   corpus: string[],
   { baseTokens }: Calibration,
   ask: AskServer,

@@ -18,6 +18,8 @@ import { NATURAL_TEXT } from './natural-text.ts';
 import type { Counting, Outline, Workload } from './outline.ts';
 import { DEFAULT_WARM_ROUNDS, documentOutlines, scenarioOutlines } from './synthetic.ts';
 
+type Opened = Omit<Workload, 'source'>;
+
 const MAX_FILLER_MIB = 64;
 const MIN_FILLER_WORDS = 100;
 
@@ -46,7 +48,7 @@ export async function openWorkload(options: WorkloadOptions, folder: string): Pr
     verbatim,
     session_header: sessionHeader,
   };
-  return { ...workload, settings, corpus };
+  return { ...workload, settings, corpus, source: { options, folder } };
 }
 
 function refuseStray(options: object, shapes: { shape: object }[], home: string): void {
@@ -70,7 +72,7 @@ function settingsOf(options: PartOptions): PartSettings {
   };
 }
 
-async function openPart(options: PartOptions, folder: string): Promise<Workload> {
+async function openPart(options: PartOptions, folder: string): Promise<Opened> {
   const { scenario, dataset, turns = 1 } = options;
   if (dataset !== undefined) {
     refuseStray(options, [scenarioOptions], 'generated prompts, and not with a dataset');
@@ -108,7 +110,7 @@ async function openPart(options: PartOptions, folder: string): Promise<Workload>
   };
 }
 
-function openDocuments(options: WorkloadOptions): Workload {
+function openDocuments(options: WorkloadOptions): Opened {
   const { scenario, documents = 1, warmRounds = DEFAULT_WARM_ROUNDS, warmOrder, misses } = options;
   if (!scenario)
     throw new UsageError('documents needs a scenario for their lengths, like "D(10000,200)".');
@@ -133,11 +135,8 @@ function openDocuments(options: WorkloadOptions): Workload {
   };
 }
 
-async function openMix(
-  mix: NonNullable<WorkloadOptions['mix']>,
-  folder: string,
-): Promise<Workload> {
-  const parts: { name: string; share: number; workload: Workload }[] = [];
+async function openMix(mix: NonNullable<WorkloadOptions['mix']>, folder: string): Promise<Opened> {
+  const parts: { name: string; share: number; workload: Opened }[] = [];
   const total = sumOf(Object.values(mix), ({ weight = 1 }) => weight);
   // Sorted, so that the order of keys does not change the work.
   for (const [name, { weight = 1, ...options }] of Object.entries(mix).sort(([a], [b]) =>

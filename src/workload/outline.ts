@@ -1,7 +1,9 @@
 /** A conversation before its filler is written. Counting work needs no more, and no server. */
+
 import type { Message, ToolCall } from '../schema/conversation.ts';
 import type { WorkloadFacts } from '../schema/resolve.ts';
 import type { Api, LoadSettings } from '../schema/settings.ts';
+import type { WorkloadOptions } from '../schema/workload-options.ts';
 import type { Tokenizer } from '../tokenizer/tokenizer.ts';
 
 /** The start of a prompt. Prompts with the same leading blocks get the same leading text. */
@@ -46,6 +48,8 @@ export interface Counting {
 }
 
 export interface Workload extends WorkloadFacts {
+  /** What opens it again, on another host. */
+  source: { options: WorkloadOptions; folder: string };
   /** What was made of its files. */
   remarks: string[];
   usualInputTokens: number;

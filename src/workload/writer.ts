@@ -15,6 +15,8 @@ export interface Writing {
   isTagged: boolean;
   isVerbatim?: boolean;
   sessionHeader?: string;
+  /** Writers of one salt that differ in this share only the text that is meant to be shared. */
+  stream?: number;
 }
 
 const TAG_LETTERS = 3;
@@ -26,6 +28,13 @@ export function writePrompt(tokens: number, filler: Filler, random: Random): str
   return pick(LETTERS, random) + filler.piece(tokens - filler.baseTokens, random).text;
 }
 
+type Space = (string | number)[];
+
+/** The cold and warm rounds send the same documents. The parts of a mix share nothing. */
+function spaceOf({ part, lap }: Scheduled): Space {
+  return [part === 'warm' ? 'cold' : (part ?? ''), lap ?? 0];
+}
+
 export class Writer {
   readonly #writing: Writing;
   readonly #random: Random;
@@ -35,7 +44,7 @@ export class Writer {
 
   constructor(writing: Writing) {
     this.#writing = writing;
-    this.#random = seededRandom(writing.salt, 'text');
+    this.#random = seededRandom(writing.salt, 'text', writing.stream ?? 0);
   }
 
   write(outline: Scheduled): Conversation {
@@ -52,6 +61,18 @@ export class Writer {
         ]
       : undefined;
     return { index, dueMs, part, tools, session, turns };
+  }
+
+  /** Takes note of what a conversation that another host sends leaves in a cache. */
+  pass(outline: Scheduled): void {
+    const [turn] = outline.turns;
+    const { blocks = [], from = 0, to = 0 } = turn?.sharing ?? {};
+    if (turn?.messages) this.#opening(turn, outline);
+    for (let at = from; at < to; at++) this.#seenIn(spaceOf(outline)).add(blocks[at] as number);
+  }
+
+  #seenIn(space: Space): Seen {
+    return this.#seenBlocks.get(space, () => new Seen());
   }
 
   #later({ messages, fillerTokens = 0, sharing, ...turn }: OutlineTurn): Turn {
@@ -87,12 +108,11 @@ export class Writer {
   #filled(
     length: number,
     sharing: Sharing | undefined,
-    { part, lap }: Scheduled,
+    outline: Scheduled,
   ): { text: string; tokens: number; cached: number } {
     const { filler, salt } = this.#writing;
-    // The cold and warm rounds send the same documents. The parts of a mix share nothing.
-    const space = [part === 'warm' ? 'cold' : (part ?? ''), lap ?? 0];
-    const seen = this.#seenBlocks.get(space, () => new Seen());
+    const space = spaceOf(outline);
+    const seen = this.#seenIn(space);
     let text = '';
     let tokens = filler.baseTokens;
     let cached = 0;

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { type Exit, repeated, withOutputFlags } from './shared.ts';
 
 export function withSuiteFlags(command: Command): Command {
@@ -38,7 +38,10 @@ export function addSuiteCommands(program: Command, exit: Exit): void {
     )
     .option('--publish', 'make its cells the official ones, if it exits 0')
     .option('--fail-fast', 'stop at the first cell that fails')
-    .option('--canary', 'measure the cheapest cell first, and stop if it fails');
+    .option('--canary', 'measure the cheapest cell first, and stop if it fails')
+    .addOption(new Option('--on <scheduler>', 'as jobs on a cluster').choices(['slurm']))
+    .option('--detach', 'with --on: submit the jobs, and do not wait')
+    .option('--dry-run', "with --on: print the jobs' scripts, and submit nothing");
   withOutputFlags(run).action(async (file, flags) =>
     exit(await (await import('../run.ts')).runCommand(file, flags)),
   );

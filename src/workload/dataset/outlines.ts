@@ -26,7 +26,7 @@ export async function openDataset(
   path: string,
   name: string,
   options: PartOptions,
-): Promise<Omit<Workload, 'settings'>> {
+): Promise<Omit<Workload, 'settings' | 'source'>> {
   const file = await readRows(path, name, options);
   const estimating: Counting = { seed: 0, api: 'chat' };
   const turnsOf = (row: Row, counting = estimating): OutlineTurn[] =>

@@ -1,0 +1,90 @@
+/** How a run's jobs stand, by the scheduler and by what they have left in the run's folder. */
+import { closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
+import { join } from 'node:path';
+import { sleep } from '../base/clock.ts';
+import { groupBy } from '../base/collections.ts';
+import { ServerError } from '../base/errors.ts';
+import type { Controls } from '../run/progress.ts';
+import type { RunFolder } from '../store/run-folder.ts';
+import { type Dispatched, JOBS, type Job, readReceipt, saveManifest } from './manifest.ts';
+import type { Scheduler } from './scheduler.ts';
+
+export interface JobStatus {
+  id?: string;
+  servers: string[];
+  state: string;
+  /** `done`: it ran to its end, whatever its cells came to. */
+  outcome: 'active' | 'done' | 'failed';
+}
+
+const POLL_MS = { first: 500, most: 15_000 };
+const LOG_END_BYTES = 8192;
+
+export function jobNameOf({ id }: Pick<RunFolder, 'id'>): string {
+  return `tokendyno-${id}`;
+}
+
+export function logEndOf(folder: RunFolder, { id }: Job): string {
+  const path = join(folder.path, JOBS, `${id}.log`);
+  if (!existsSync(path)) return '';
+  const file = openSync(path, 'r');
+  const bytes = Buffer.alloc(LOG_END_BYTES);
+  const length = readSync(file, bytes, {
+    position: Math.max(0, fstatSync(file).size - LOG_END_BYTES),
+  });
+  closeSync(file);
+  return bytes.toString('utf8', 0, length);
+}
+
+export async function statusOf(
+  { folder, manifest }: Dispatched,
+  scheduler: Scheduler,
+): Promise<JobStatus[]> {
+  const states = await scheduler.statesOf(jobNameOf(folder));
+  return manifest.jobs.map((job, index) => {
+    const { id, servers } = job;
+    const known = states.get(id ?? '');
+    if (known && !known.isOver) return { id, servers, state: known.state, outcome: 'active' };
+    job.ending = known?.state ?? job.ending;
+    if (readReceipt(folder, manifest, index))
+      return { id, servers, state: 'done', outcome: 'done' };
+    const state =
+      job.ending ??
+      scheduler.endingIn(logEndOf(folder, job)) ??
+      (id ? 'vanished' : 'never submitted');
+    return { id, servers, state, outcome: 'failed' };
+  });
+}
+
+export function tallyOf(jobs: JobStatus[]): string {
+  return [...groupBy(jobs, ({ state }) => state)]
+    .map(([state, same]) => `${same.length} ${state}`)
+    .join(', ');
+}
+
+/** Resolves to nothing if it is aborted first. A scheduler that does not answer is asked again. */
+export async function waitForJobs(
+  dispatched: Dispatched,
+  scheduler: Scheduler,
+  { signal, onProgress }: Controls,
+): Promise<JobStatus[] | undefined> {
+  for (
+    let pauseMs = POLL_MS.first;
+    !signal.aborted;
+    pauseMs = Math.min(1.15 * pauseMs, POLL_MS.most)
+  ) {
+    try {
+      const jobs = await statusOf(dispatched, scheduler);
+      if (jobs.every(({ outcome }) => outcome !== 'active')) {
+        saveManifest(dispatched.folder, dispatched.manifest);
+        return jobs;
+      }
+      onProgress({ kind: 'status', message: `Jobs: ${tallyOf(jobs)}` });
+    } catch (error) {
+      if (!(error instanceof ServerError)) throw error;
+      onProgress({ kind: 'status', message: `Waiting for the scheduler: ${error.message}` });
+    }
+    await sleep(pauseMs, signal);
+  }
+  return undefined;
+}

@@ -1,0 +1,156 @@
+/** A suite → jobs in a scheduler's queue. */
+import { join, resolve } from 'node:path';
+import { messageOf, ServerError, UsageError } from '../base/errors.ts';
+import { plural } from '../base/format.ts';
+import { isSecretName, secretsOfCommand } from '../base/secrets.ts';
+import { Ledger } from '../run/ledger.ts';
+import { jobsOf } from '../run/merge.ts';
+import { type Selection, selectCells } from '../run/plan.ts';
+import { preflight } from '../run/preflight.ts';
+import type { Controls } from '../run/progress.ts';
+import { describeSuite } from '../run/provenance.ts';
+import { Referee } from '../run/referee.ts';
+import { findEarlier } from '../run/resume.ts';
+import { openRun } from '../run/suite.ts';
+import { nodeCountOf, nodeVariablesOf } from '../schema/server.ts';
+import type { ParsedRunOptions } from '../schema/suite-options.ts';
+import type { RunFolder } from '../store/run-folder.ts';
+import type { PlannedServer } from '../suite/cells.ts';
+import { repeatsOf } from '../suite/gates.ts';
+import {
+  type Dispatched,
+  JOBS,
+  keysOf,
+  type Manifest,
+  PROGRAM,
+  readManifest,
+  saveManifest,
+} from './manifest.ts';
+import type { Batch, Scheduler } from './scheduler.ts';
+import { jobNameOf } from './status.ts';
+
+function batchesOf(
+  scheduler: Scheduler,
+  { suite }: Selection,
+  jobs: PlannedServer[][],
+  folder: RunFolder,
+): Batch[] {
+  const path = resolve(folder.path);
+  const command = [...PROGRAM, 'jobs', 'work', path];
+  return scheduler.batchesOf({
+    name: jobNameOf(folder),
+    jobs,
+    suite,
+    command,
+    logs: join(path, JOBS),
+  });
+}
+
+async function select(
+  file: string,
+  options: ParsedRunOptions,
+  { env }: Controls,
+): Promise<Selection> {
+  // The options are stored for the jobs to read.
+  const secret = options.set?.find((assignment) => {
+    const [path = '', value = ''] = assignment.split(/=(.*)/s);
+    const names = [path, ...[...value.matchAll(/([\w-]+)["']?\s*:/g)].map(([, name = '']) => name)];
+    return (
+      !value.startsWith('$') &&
+      (names.some((name) => isSecretName(name) || /headers/.test(name)) ||
+        secretsOfCommand(value).length > 0)
+    );
+  });
+  if (secret)
+    throw new UsageError(
+      `--set ${secret.split('=')[0]} may hold a secret, and would be stored. Give its value as $VARIABLE.`,
+    );
+
+  const selection = await selectCells(file, options);
+  const nodes = selection.servers.reduce(
+    (most, { spec, slurm }) => Math.max(most, nodeCountOf(spec), slurm.nodes ?? 1),
+    1,
+  );
+  preflight(
+    selection,
+    { ...env, ...nodeVariablesOf(Array(nodes).fill('node')) },
+    { isPlaced: true },
+  );
+  return selection;
+}
+
+export async function scriptsFor(
+  file: string,
+  options: ParsedRunOptions,
+  scheduler: Scheduler,
+  controls: Controls,
+): Promise<string[]> {
+  const selection = await select(file, options, controls);
+  const folder = { id: 'RUN', path: join(options.out, 'RUN') };
+  return batchesOf(scheduler, selection, jobsOf(selection.servers), folder).map(
+    ({ script }) => script,
+  );
+}
+
+export async function submit(
+  file: string,
+  options: ParsedRunOptions,
+  scheduler: Scheduler,
+  controls: Controls,
+): Promise<Dispatched> {
+  const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+  const selection = await select(file, options, controls);
+  const { suite, servers } = selection;
+  await Referee.open(suite, options.baselines ?? options.out, tell);
+  const earlier =
+    options.resume && findEarlier(options.out, options.resume, await describeSuite(suite, options));
+  // This also finds a scheduler that is not there, before a run is made.
+  const states = await scheduler.statesOf(jobNameOf(earlier ? earlier.folder : { id: 'none' }));
+  if (earlier && [...states.values()].some(({ isOver }) => !isOver))
+    throw new UsageError(
+      `jobs of ${earlier.run.id} are still in the queue. Collect or cancel them first.`,
+    );
+
+  const { run, folder } = await openRun(suite, options, controls, { isElsewhere: true });
+  const ledger = new Ledger(folder, run, suite.servers);
+  await ledger.load();
+  const jobs = jobsOf(servers).filter(
+    (job) => !job.every((server) => ledger.hasFinished(server, repeatsOf(suite.settings).min)),
+  );
+  const absolute = (path: string | boolean | undefined) =>
+    typeof path === 'string' ? resolve(path) : path;
+  const manifest: Manifest = {
+    file: resolve(file),
+    options: {
+      ...options,
+      out: resolve(options.out),
+      baselines: resolve(options.baselines ?? options.out),
+      reuse: absolute(options.reuse),
+    },
+    round: (readManifest(folder)?.round ?? 0) + 1,
+    jobs: jobs.map((job) => ({ servers: job.map(({ name }) => name), keys: keysOf(job) })),
+    keys: keysOf(servers),
+  };
+  const batches = batchesOf(scheduler, selection, jobs, folder);
+  saveManifest(folder, manifest);
+
+  try {
+    let last: string | undefined;
+    for (const batch of batches) {
+      if (controls.signal.aborted) break;
+      // A limit holds for one batch, so under a limit they go one after another.
+      const ids = await scheduler.submit(batch, suite.settings.slurm?.maxJobs ? last : undefined);
+      for (const [at, job] of batch.jobs.entries())
+        Object.assign(manifest.jobs[job] ?? {}, { id: ids[at] });
+      saveManifest(folder, manifest);
+      last = ids[0];
+    }
+  } catch (error) {
+    if (!(error instanceof ServerError)) throw error;
+    await scheduler.cancel(jobNameOf(folder));
+    if (!controls.signal.aborted)
+      throw new UsageError(`${messageOf(error)}. Nothing is left in the queue.`);
+  }
+  tell(`Submitted ${plural(jobs.length, 'job')} for ${run.id}.`);
+  return { run, folder, manifest };
+}

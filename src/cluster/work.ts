@@ -1,0 +1,49 @@
+/** One job, from the inside. It adds its trials to the run's folder, and leaves `run.json` alone. */
+import { Ledger } from '../run/ledger.ts';
+import type { Controls } from '../run/progress.ts';
+import { gatherProvenance } from '../run/provenance.ts';
+import { Referee } from '../run/referee.ts';
+import { measureSelection } from '../run/suite.ts';
+import { nodeVariablesOf } from '../schema/server.ts';
+import { Warden } from '../server/warden.ts';
+import { type Dispatched, saveReceipt, selectAgain } from './manifest.ts';
+import type { Scheduler } from './scheduler.ts';
+import { Shards } from './shards.ts';
+
+export async function work(
+  { run, folder, manifest }: Dispatched,
+  job: number,
+  scheduler: Scheduler,
+  outer: Controls,
+): Promise<void> {
+  const { options } = manifest;
+  const selection = await selectAgain(manifest, manifest.jobs[job]?.keys ?? []);
+  const { suite, servers } = selection;
+  const allocation = await scheduler.allocation();
+  const controls = {
+    ...outer,
+    env: { ...outer.env, ...nodeVariablesOf(allocation.nodes.map(({ address }) => address)) },
+  };
+  const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+  const referee = await Referee.open(suite, options.baselines ?? options.out, tell);
+  const { host } = await gatherProvenance(suite.folder);
+  const own = { ...run, findings: [], provenance: { ...run.provenance, host } };
+  const ledger = new Ledger(folder, own, servers, { isSaved: false });
+
+  const warden = new Warden();
+  const shards = new Shards(allocation, folder, controls.env);
+  try {
+    const venue = {
+      warden,
+      allocation,
+      machine: host,
+      playerOn: (nodes: number[]) => shards.playerOn(nodes, suite.folder),
+    };
+    const stop = await measureSelection(selection, options, { ledger, referee, venue }, controls);
+    if (!controls.signal.aborted)
+      saveReceipt(folder, manifest, job, { host, findings: own.findings, stop });
+  } finally {
+    await shards.close();
+    await warden.close();
+  }
+}
