@@ -9,6 +9,7 @@ import { realGates } from './real-gates.ts';
 import { withRig } from './rig.ts';
 import { starved } from './starved.ts';
 import { steps } from './steps.ts';
+import { sweep } from './sweep.ts';
 import { workloads } from './workloads.ts';
 
 /** Each resolves to whether it met its targets. */
@@ -20,6 +21,7 @@ const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   steps,
   'real-gates': realGates,
   dashboard: () => withRig(({ scratch }) => dashboard(scratch)),
+  sweep: () => withRig(({ scratch }) => sweep(scratch)),
   'drop-in': () => withRig(dropIn),
 };
 

@@ -114,6 +114,24 @@ test('a job that is cancelled in mid-run has failed with the reason, and only it
   ).toEqual(['a', 'b', 'b']);
 });
 
+test("a job that runs out of time, or is killed, has failed with Slurm's reason", async () => {
+  const { send, jobs, events, until } = onSlurm(
+    { servers: { a: held('a'), b: held('b') }, slurm: { time: '5m' } },
+    { hold: '' },
+  );
+  const [late, killed] = (await send('--detach').ended).json.jobs;
+  await until(() => events('request').length === 2);
+  slurm.ask('scontrol', 'update', `JobId=${late.id}`, 'EndTime=now+2');
+  slurm.ask('scancel', '--batch', '--signal=SEGV', killed.id);
+
+  const { code, json } = await jobs('collect');
+  expect([code, ...json.cells.map(({ findings }) => findings[0].message)]).toEqual([
+    3,
+    expect.stringContaining('TIMEOUT (TimeLimit)'),
+    expect.stringContaining('FAILED'),
+  ]);
+});
+
 test('a job that is requeued, as a preempted one is, counts once', async () => {
   const { send, jobs, events, until, cwd } = onSlurm(
     { servers: { a: fake({ NAME: 'a' }), b: held('b') }, baseline: 'a' },

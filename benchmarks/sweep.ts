@@ -1,0 +1,96 @@
+/** What a large sweep costs the machine that submits it: planning its jobs, and merging their results. */
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { collect } from '../src/cluster/collect.ts';
+import { saveReceipt, selectAgain } from '../src/cluster/manifest.ts';
+import type { Scheduler } from '../src/cluster/scheduler.ts';
+import { slurm } from '../src/cluster/slurm.ts';
+import { statusOf } from '../src/cluster/status.ts';
+import { submit } from '../src/cluster/submit.ts';
+import { identityOf, type Run, type Trial } from '../src/schema/run.ts';
+import { keyOf, saveAttempt } from '../src/store/attempts.ts';
+import { copyInto, type RunFolder } from '../src/store/run-folder.ts';
+import { CLI, target } from './rig.ts';
+
+const SERVER = { command: 'tokendyno sim --port "$PORT" --decode 1ms' };
+const CELLS_PER_SERVER = 10;
+
+/** It writes Slurm's scripts and runs none, since the jobs' own time is not what is measured. */
+const scheduler: Scheduler = {
+  ...slurm({}),
+  submit: async ({ jobs }) => jobs.map(String),
+  statesOf: async () => new Map(),
+};
+
+function writeSuite(scratch: string, rows: number, concurrency: number[]): string {
+  const file = join(scratch, `sweep-${rows}.yaml`);
+  const matrix = { ROW: Array.from({ length: rows }, (_, row) => row) };
+  const suite = {
+    servers: { sim: { ...SERVER, matrix } },
+    workloads: { chat: { scenario: 'D(100,16)' } },
+    load: { concurrency, requests: 100 },
+  };
+  writeFileSync(file, JSON.stringify(suite));
+  return file;
+}
+
+/** One real trial, which stands for that of every cell. */
+function measureSample(scratch: string): { run: Run; folder: RunFolder } {
+  const args = [CLI, 'run', writeSuite(scratch, 1, [8]), '--json', '--out', scratch];
+  const run: Run = JSON.parse(String(execFileSync(process.execPath, args, { stdio: 'pipe' })));
+  return { run, folder: { id: run.id, path: join(scratch, run.id) } };
+}
+
+async function timed<Result>(work: () => Promise<Result>): Promise<[Result, number]> {
+  const startedAt = performance.now();
+  return [await work(), (performance.now() - startedAt) / 1000];
+}
+
+export async function sweep(scratch: string): Promise<boolean> {
+  const sample = measureSample(scratch);
+  const trial = sample.run.cells[0]?.trials[0] as Trial;
+  const controls = { signal: new AbortController().signal, env: process.env, onProgress() {} };
+
+  const secondsFor = async (cells: number): Promise<number> => {
+    const loads = Array.from({ length: CELLS_PER_SERVER }, (_, at) => at + 1);
+    const file = writeSuite(scratch, cells / CELLS_PER_SERVER, loads);
+    const [dispatched, planningS] = await timed(() =>
+      submit(file, { out: join(scratch, 'sweeps') }, scheduler, controls),
+    );
+
+    const { folder, manifest } = dispatched;
+    copyInto(folder, sample.folder, trial.records);
+    for (const server of (await selectAgain(manifest, manifest.keys)).servers) {
+      for (const cell of server.cells)
+        saveAttempt(folder, { cell: identityOf(cell), round: 1, trial, isWhole: true });
+    }
+    for (const job of manifest.jobs.keys())
+      saveReceipt(folder, manifest, job, { host: sample.run.provenance.host, findings: [] });
+
+    const [{ run }, mergingS] = await timed(async () =>
+      collect(dispatched, await statusOf(dispatched, scheduler), { warn: console.warn }),
+    );
+    const merged = new Set(run.cells.filter(({ trials }) => trials.length === 1).map(keyOf));
+    if (merged.size !== cells) throw new Error(`${merged.size} of ${cells} cells were merged.`);
+    console.log(
+      `${cells} cells in ${manifest.jobs.length} jobs: planning ${planningS.toFixed(2)} s, merging with all reports ${mergingS.toFixed(2)} s`,
+    );
+    return planningS + mergingS;
+  };
+
+  const [quarter, whole, double] = [
+    await secondsFor(2500),
+    await secondsFor(10_000),
+    await secondsFor(20_000),
+  ];
+  const perThousand = [quarter / 2.5, whole / 10, double / 20];
+  return [
+    target('10,000 cells in under 10 s', `${whole.toFixed(1)} s`, whole < 10),
+    target(
+      'a thousand cells cost no more in a larger sweep, within a quarter',
+      `${perThousand.map((seconds) => seconds.toFixed(2)).join(', ')} s`,
+      double / 20 < 1.25 * Math.min(...perThousand),
+    ),
+  ].every(Boolean);
+}
