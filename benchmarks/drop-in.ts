@@ -1,13 +1,14 @@
-/** One script, run by `vllm bench serve` and by `compat vllm`. It needs `vllm` on the PATH. */
+/** One script, run by `vllm bench serve` and by `compat vllm`. */
+
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { downloadTokenizer, install, TOKENIZER } from './peer-clients.ts';
 import { CLI, type Rig, target } from './rig.ts';
 
-const TOKENIZER = process.env.TOKENIZER ?? 'HuggingFaceTB/SmolLM2-135M-Instruct';
-
 export async function dropIn({ url, scratch }: Rig): Promise<boolean> {
+  await downloadTokenizer();
   const flags =
     `bench serve --base-url ${url} --model pacer --tokenizer ${TOKENIZER} --num-prompts 20
     --max-concurrency 4 --random-input-len 100 --random-output-len 50 --goodput ttft:500
@@ -30,7 +31,7 @@ export async function dropIn({ url, scratch }: Rig): Promise<boolean> {
     };
   };
   const isSame = isDeepStrictEqual(
-    shapeOf('vllm'),
+    shapeOf(install('vllm')),
     shapeOf(process.execPath, CLI, 'compat', 'vllm'),
   );
   return target(

@@ -1,12 +1,16 @@
 /** `npm run benchmark [-- NAME…]`. It needs Linux, two idle cores, `cc` and `taskset`. */
 
 import { cpus } from 'node:os';
+import { agreement } from './agreement.ts';
 import { dashboard } from './dashboard.ts';
 import { dropIn } from './drop-in.ts';
+import { faults } from './faults.ts';
 import { gates } from './gates.ts';
 import { overhead } from './overhead.ts';
+import { peers } from './peers.ts';
 import { realGates } from './real-gates.ts';
 import { withRig } from './rig.ts';
+import { scale } from './scale.ts';
 import { starved } from './starved.ts';
 import { steps } from './steps.ts';
 import { sweep } from './sweep.ts';
@@ -15,20 +19,24 @@ import { workloads } from './workloads.ts';
 /** Each resolves to whether it met its targets. */
 const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   overhead: () => withRig(overhead),
+  peers: () => withRig(peers),
+  faults: () => withRig(faults),
+  agreement: () => withRig(agreement),
+  'drop-in': () => withRig(dropIn),
+  scale,
   starved: () => withRig(starved),
   workloads: () => withRig(workloads),
+  sweep: () => withRig(({ scratch }) => sweep(scratch)),
+  dashboard: () => withRig(({ scratch }) => dashboard(scratch)),
   gates,
   steps,
   'real-gates': realGates,
-  dashboard: () => withRig(({ scratch }) => dashboard(scratch)),
-  sweep: () => withRig(({ scratch }) => sweep(scratch)),
-  'drop-in': () => withRig(dropIn),
 };
 
-const names =
-  process.argv.length > 2
-    ? process.argv.slice(2)
-    : Object.keys(BENCHMARKS).filter((name) => name !== 'drop-in');
+// Clients are in process groups of their own, and are ended on exit.
+process.on('SIGINT', () => process.exit(130));
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 console.log(`${cpus().length} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
 
 for (const name of names) {

@@ -5,131 +5,119 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import type { Cell, Run } from '../src/schema/run.ts';
-
-export const CLIENT_CORE = '1';
-const SERVER_CORE = '0';
-
-export const TOKENS = 100;
-const TTFT_MS = 50;
-const ITL_MS = 10;
+import type { Cell } from '../src/schema/run.ts';
+import type { Client, Job } from './clients.ts';
+import { type Circumstances, type Metered, runMetered, SERVER_CORE, type Words } from './meter.ts';
 
 export const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 
-/** Reports the whole process's use, start-up and all threads included, on descriptor 3. */
-const REPORT_USAGE = `data:text/javascript,import{writeSync}from'node:fs';process.on('exit',()=>writeSync(3,JSON.stringify(process.resourceUsage())))`;
+interface Truth {
+  tokens: number;
+  peak_in_flight: number;
+  mean_ttft_ms: number;
+  mean_itl_ms: number;
+  first_contact_ms: number;
+  first_arrival_ms: number;
+}
 
 export interface Reading {
-  /** The client's mean TTFT minus the server's own. */
+  cell: Pick<Cell, 'metrics'> & Partial<Cell>;
+  /** The client's mean minus the server's own. */
   ttftErrorMs: number;
-  cpuS: number;
-}
-
-export interface OwnReading extends Reading {
   tpotErrorMs: number;
+  /** For each event: all its CPU, and that from its first request on. */
+  cpuUs: number;
+  laterCpuUs: number;
   memoryMb: number;
-  cell: Cell;
+  /** From its start to its first probe, and to the first request of its load. */
+  firstContactMs: number;
+  firstRequestMs: number;
+  peakInFlight: number;
 }
 
-export interface Usage<Result> {
-  result: Result;
-  cpuS: number;
-  memoryMb: number;
-}
-
-/** `prefix` is a command to run the client under. `meddle` gets its process once it starts. */
-interface Interference {
-  prefix?: string[];
-  meddle?: (client: ChildProcess) => void;
-}
+type Load = Pick<Job, 'streams' | 'requests'> & Partial<Job>;
 
 export interface Rig {
   url: string;
   scratch: string;
-  floor(streams: number, requests: number): Promise<Reading>;
-  tokendyno(streams: number, requests: number, interference?: Interference): Promise<OwnReading>;
+  /** The program that `floor.c` compiles to. */
+  floor: string;
+  run(words: Words, circumstances?: Partial<Circumstances>): Promise<Metered>;
+  /** What a client says of any server. */
+  ask(
+    client: Client,
+    load: Load,
+    meddle?: Circumstances['meddle'],
+  ): Promise<Metered & Pick<Reading, 'cell'>>;
+  /** The same for the pacer, held against the truth. */
+  measure(client: Client, load: Load, meddle?: Circumstances['meddle']): Promise<Reading>;
 }
 
-export async function withRig<Result>(use: (rig: Rig) => Promise<Result>): Promise<Result> {
+export async function withRig<Result>(
+  use: (rig: Rig) => Promise<Result>,
+  { ttftMs = 50, itlMs = 10 } = {},
+): Promise<Result> {
   const scratch = mkdtempSync(join(tmpdir(), 'tokendyno-benchmark-'));
   const compile = (name: string): string => {
     const source = fileURLToPath(new URL(`${name}.c`, import.meta.url));
     execFileSync('cc', ['-O2', '-o', join(scratch, name), source]);
     return join(scratch, name);
   };
-  const floor = compile('floor');
-  const pacer = pinned(SERVER_CORE, [compile('pacer'), 0, TTFT_MS, ITL_MS, 1800]);
+  const [floor, meter] = [compile('floor'), compile('meter')];
+  const pacer = pinned(SERVER_CORE, [compile('pacer'), 0, ttftMs, itlMs, 7200]);
 
   try {
-    const port = Number(await once(pacer.stdout as Readable, 'data'));
-    const url = `http://127.0.0.1:${port}`;
-    const truth = async () =>
-      (await (await fetch(`${url}/truth`)).json()) as { mean_ttft_ms: number; mean_itl_ms: number };
+    const url = `http://127.0.0.1:${Number(await once(pacer.stdout as Readable, 'data'))}`;
+    const truthAfter = async (skip: number): Promise<Truth> =>
+      (await fetch(`${url}/truth?skip=${skip}`)).json() as Promise<Truth>;
+    const run: Rig['run'] = (words, more) => runMetered(meter, words, { folder: scratch, ...more });
 
-    return await use({
-      url,
-      scratch,
-      async floor(streams, requests) {
-        const client = pinned(CLIENT_CORE, [floor, port, streams, requests, TOKENS]);
-        const said = JSON.parse(await text(client.stdout as Readable));
-        return { ttftErrorMs: said.mean_ttft_ms - (await truth()).mean_ttft_ms, cpuS: said.cpu_s };
-      },
+    const ask: Rig['ask'] = async (client, load, meddle) => {
+      const folder = mkdtempSync(join(scratch, 'client-'));
+      const job = { url, model: 'pacer', tokens: 100, warmup: 0, ...load };
+      const metered = await run(client.wordsFor(job), { folder, env: client.env, meddle });
+      try {
+        return { ...metered, cell: client.read(folder, metered.stdout) };
+      } catch (cause) {
+        throw new Error(
+          `${client.name} left no result:\n${(metered.stdout + metered.stderr).slice(-1500)}`,
+          { cause },
+        );
+      } finally {
+        rmSync(folder, { recursive: true });
+      }
+    };
 
-      async tokendyno(streams, requests, interference) {
-        const flags = [
-          ...['--url', url, '--api', 'completions', '--scenario', `D(100,${TOKENS})`],
-          ...['--concurrency', streams, '--requests', requests, '--out', scratch],
-        ];
-        const { result, ...usage } = await benchPinned<Run>(flags, interference);
-        const cell = result.cells[0] as Cell;
-        const { mean_ttft_ms, mean_itl_ms } = await truth();
-        return {
-          ttftErrorMs: (cell.metrics.ttft_ms?.mean ?? Number.NaN) - mean_ttft_ms,
-          tpotErrorMs: (cell.metrics.tpot_ms?.mean ?? Number.NaN) - mean_itl_ms,
-          ...usage,
-          cell,
-        };
-      },
-    });
+    const measure: Rig['measure'] = async (client, load, meddle) => {
+      await truthAfter(0);
+      const { cell, cpuS, cpuSBy, memoryMb, startedAt } = await ask(client, load, meddle);
+      const truth = await truthAfter(load.warmup ?? 0);
+      return {
+        ...{ cell, memoryMb, peakInFlight: truth.peak_in_flight },
+        ttftErrorMs: (cell.metrics.ttft_ms?.mean ?? Number.NaN) - truth.mean_ttft_ms,
+        tpotErrorMs: (cell.metrics.tpot_ms?.mean ?? Number.NaN) - truth.mean_itl_ms,
+        cpuUs: (1e6 * cpuS) / truth.tokens,
+        laterCpuUs: (1e6 * (cpuS - cpuSBy(truth.first_arrival_ms))) / truth.tokens,
+        firstContactMs: truth.first_contact_ms - startedAt,
+        firstRequestMs: truth.first_arrival_ms - startedAt,
+      };
+    };
+    return await use({ url, scratch, floor, run, ask, measure });
   } finally {
     pacer.kill();
     rmSync(scratch, { recursive: true });
   }
 }
 
-/** Runs `tokendyno bench --json` on the client's core. */
-export async function benchPinned<Result>(
-  flags: (string | number)[],
-  { prefix = [], meddle }: Interference = {},
-): Promise<Usage<Result>> {
-  const client = pinned(CLIENT_CORE, [
-    ...prefix,
-    process.execPath,
-    '--import',
-    REPORT_USAGE,
-    CLI,
-    'bench',
-    '--json',
-    ...flags,
-  ]);
-  meddle?.(client);
-  const [result, usage] = await Promise.all(
-    [1, 3].map(async (stream) => JSON.parse(await text(client.stdio[stream] as Readable))),
-  );
-  if (result.error) throw new Error(result.error);
-  return {
-    result,
-    cpuS: (usage.userCPUTime + usage.systemCPUTime) / 1e6,
-    memoryMb: (usage.maxRSS * 1024) / 1e6,
-  };
+export function pinned(core: string, command: Words): ChildProcess {
+  return spawn('taskset', ['-c', core, ...command.map(String)], {
+    stdio: ['ignore', 'pipe', 'ignore'],
+  });
 }
 
-export function pinned(core: string, command: (string | number)[]): ChildProcess {
-  return spawn('taskset', ['-c', core, ...command.map(String)], {
-    stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
-  });
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 }
 
 /** Prints a target with the figure reached, and returns whether it was met. */

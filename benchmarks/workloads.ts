@@ -1,4 +1,5 @@
 /** Whether traces and prompts can be made ready, and sent, as fast as a large server takes them. */
+
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { seededRandom } from '../src/base/random.ts';
@@ -6,7 +7,8 @@ import type { Run } from '../src/schema/run.ts';
 import { UNCALIBRATED } from '../src/workload/calibrate.ts';
 import { randomFiller } from '../src/workload/filler.ts';
 import { Writer } from '../src/workload/writer.ts';
-import { benchPinned, type Rig, target } from './rig.ts';
+import type { Metered } from './meter.ts';
+import { CLI, type Rig, target } from './rig.ts';
 
 const ROWS_PER_WRITE = 10_000;
 
@@ -27,7 +29,9 @@ function writeTrace(path: string, rows: number, blocks: number, inputTokens: num
   return path;
 }
 
-async function replay({ url, scratch }: Rig): Promise<boolean> {
+const BENCH = [process.execPath, CLI, 'bench', '--json'];
+
+async function replay({ url, scratch, run }: Rig): Promise<boolean> {
   const trace = writeTrace(join(scratch, 'replay.jsonl'), 30_000, 2, 256);
   const flags = [
     '--url',
@@ -42,7 +46,7 @@ async function replay({ url, scratch }: Rig): Promise<boolean> {
     scratch,
   ];
   const cellOf = async (prefix: string[]) =>
-    (await benchPinned<Run>(flags, { prefix })).result.cells[0];
+    (JSON.parse((await run([...prefix, ...BENCH, ...flags])).stdout) as Run).cells[0];
   const [cell, crowded] = [await cellOf(['taskset', '-c', '0,1']), await cellOf([])];
   const [lagMs = Number.NaN, crowdedMs] = [cell, crowded].map((one) => one?.metrics.wait_ms?.p99);
   const figure = `${lagMs.toFixed(1)} ms, with ${cell?.requests.ok} ok; ${crowdedMs?.toFixed(1)} ms if all its threads share one core`;
@@ -72,14 +76,14 @@ function prompts(): boolean {
   );
 }
 
-async function longTrace({ scratch }: Rig): Promise<boolean[]> {
+async function longTrace({ scratch, run }: Rig): Promise<boolean[]> {
   // Mooncake's own prompts average about 24 blocks.
-  const read = (rows: number) =>
-    benchPinned([
-      '--dry-run',
-      '--dataset',
-      writeTrace(join(scratch, `${rows}.jsonl`), rows, 24, 12_000),
-    ]);
+  const read = async (rows: number): Promise<Metered> => {
+    const trace = writeTrace(join(scratch, `${rows}.jsonl`), rows, 24, 12_000);
+    const metered = await run([...BENCH, '--dry-run', '--dataset', trace]);
+    if (JSON.parse(metered.stdout).requests !== rows) throw new Error(metered.stderr);
+    return metered;
+  };
   const [quarter, whole] = [await read(250_000), await read(1_000_000)];
   const ratio = whole.cpuS / quarter.cpuS;
   return [

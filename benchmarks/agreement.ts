@@ -1,0 +1,76 @@
+/** tokendyno and `vllm bench serve` in turn, against one llama.cpp with a real model. It needs `.ci/install-engines`. */
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
+import { resolve } from 'node:path';
+import { sleep } from '../src/base/clock.ts';
+import { formatChange } from '../src/base/format.ts';
+import { valueAt } from '../src/schema/metrics.ts';
+import { marginOf, meanOf, type Noise, pairedDifference } from '../src/stats/difference.ts';
+import { INPUT_TOKENS, tokendyno } from './clients.ts';
+import { SERVER_CORE } from './meter.ts';
+import { downloadTokenizer, vllm } from './peer-clients.ts';
+import { pinned, type Reading, type Rig, target } from './rig.ts';
+
+const LLAMA = resolve('.cache/llama.cpp/bin/llama-server');
+const WEIGHTS = resolve('examples/llama-cpp/.cache/HuggingFaceTB/SmolLM2-135M-Instruct/q8_0.gguf');
+const ROUNDS = 6;
+/** vLLM's input length leaves out the chat template, and ours counts it. */
+const TEMPLATE_TOKENS = 30;
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), 'close');
+  return port;
+}
+
+export async function agreement(rig: Rig): Promise<boolean> {
+  await downloadTokenizer();
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const flags = `--host 127.0.0.1 --port ${port} -t 1 -tb 1 -c 2048 -np 2 --no-cache-prompt --cache-ram 0`;
+  const server = pinned(SERVER_CORE, [LLAMA, '-m', WEIGHTS, ...flags.split(' ')]);
+  const load = { url, streams: 2, requests: 8, warmup: 2, tokens: 64 };
+  const sides = [
+    { client: vllm(), cells: [] as Reading['cell'][] },
+    {
+      client: tokendyno(),
+      inputTokens: INPUT_TOKENS + TEMPLATE_TOKENS,
+      cells: [] as Reading['cell'][],
+    },
+  ];
+
+  try {
+    while (!(await fetch(`${url}/health`).catch(() => undefined))?.ok) {
+      if (server.exitCode !== null)
+        throw new Error('llama.cpp did not start. Run .ci/install-engines.');
+      await sleep(100);
+    }
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const { client, inputTokens, cells } of round % 2 ? sides.toReversed() : sides)
+        cells.push((await rig.ask(client, { ...load, inputTokens })).cell);
+    }
+  } finally {
+    server.kill();
+  }
+
+  for (const { client, cells } of sides) console.log(client.name, cells[0]?.tokens);
+  const agrees = (metric: string): boolean => {
+    const [theirs = [], ours = []] = sides.map(({ cells }) =>
+      cells.map(({ metrics }) => Math.log(Number(valueAt(metrics, metric)))),
+    );
+    const { estimate, noise } = pairedDifference(theirs, ours);
+    const margin = marginOf(noise as Noise, 0.025);
+    const means = [theirs, ours].map((logs) => Math.exp(meanOf(logs)).toFixed(2)).join(' and our ');
+    const interval = [-margin, margin]
+      .map((side) => formatChange(Math.expm1(estimate + side)))
+      .join(' to ');
+    return target(
+      `${metric} agrees within the noise`,
+      `their ${means}; 95% interval ${interval}`,
+      Math.abs(estimate) <= margin,
+    );
+  };
+  return ['output_tokens_per_s', 'tpot_ms.mean', 'ttft_ms.mean'].map(agrees).every(Boolean);
+}
