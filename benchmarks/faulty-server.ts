@@ -72,7 +72,7 @@ async function stream(
 export async function serveFault(fault: Fault): Promise<Server> {
   let count = 0;
   const server = createServer(async (request, response) => {
-    if (request.method !== 'POST') {
+    if (request.url !== '/v1/chat/completions') {
       const isKnown = /^\/(health|v1\/models)$/.test(request.url ?? '');
       response.writeHead(isKnown ? 200 : 404, { 'content-type': 'application/json' });
       response.end('{"object":"list","data":[{"id":"pacer","object":"model"}]}');

@@ -38,7 +38,46 @@ test('importing names what it cannot read, loads the rest, and adds nothing twic
     verdict: 'unaudited',
     metrics: { output_tokens_per_s_per_gpu: 25 },
   });
+  await tokendyno(['import', 'old', '--label', 'gpus=2', '--server', 'mine'], { cwd });
+  expect((await tokendyno(['report', 'results', '--format', 'csv'], { cwd })).stdout).toMatch(
+    /mine,.*,50[,\r\n]/,
+  );
   expect((await tokendyno(['import', 'old/cut.json'], { cwd })).code).toBe(2);
+});
+
+test("AIPerf's newer layout gives its model and load, and its other files are passed over", async () => {
+  const cwd = scratch();
+  const phases = [
+    { kind: 'warmup', concurrency: 1 },
+    { kind: 'profiling', concurrency: 8, rate: 2 },
+  ];
+  const input_config = {
+    models: { items: [{ name: 'm' }] },
+    endpoint: { extra: { ignore_eos: true } },
+    phases,
+  };
+  writeFileSync(
+    join(cwd, 'profile_export_aiperf.json'),
+    JSON.stringify({ request_count: { avg: 5 }, input_config }),
+  );
+  writeFileSync(join(cwd, 'inputs.json'), '{"data": []}');
+
+  const { code, json } = await tokendyno(['report', '.', '--json'], { cwd });
+  expect([code, json.runs[0].cells]).toMatchObject([
+    0,
+    [{ server: 'm', load: { concurrency: 8, rate: 2 }, imported: { is_forced: true } }],
+  ]);
+});
+
+test('an export drops the runs that have left the store, and nothing else', async () => {
+  const [cwd, other] = [scratch(), scratch()];
+  storeRun(other, [cellWith([50])]);
+  await tokendyno(['dashboard', '--out', other, '--export', 'site'], { cwd });
+  writeFileSync(join(cwd, 'site/data/run/mine.js'), 'alert(1)');
+  expect(readdirSync(join(cwd, 'site/data/run'))).toHaveLength(2);
+
+  await tokendyno(['dashboard', '--out', scratch(), '--export', 'site'], { cwd });
+  expect(readdirSync(join(cwd, 'site/data/run'))).toEqual(['mine.js']);
 });
 
 test('a report opens with its answer, and keeps names as text in each format', async () => {

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { printable } from '../base/format.ts';
 import { describeMistake } from '../base/mistakes.ts';

@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { globSync } from 'tinyglobby';
-import { z } from 'zod';
+import * as z from 'zod';
 import { groupBy } from '../base/collections.ts';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { parseObject } from '../base/json.ts';

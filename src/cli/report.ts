@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { plural } from '../base/format.ts';
 import type { Naming } from '../compat/readers/foreign.ts';
@@ -12,7 +12,7 @@ import { listed, Site } from '../report/site.ts';
 import { reportOf } from '../report/view.ts';
 import { labels } from '../schema/options.ts';
 import { parseOptions } from '../schema/validate.ts';
-import { addRun } from '../store/add.ts';
+import { addRun, renameRun } from '../store/add.ts';
 import type { Found } from '../store/read.ts';
 import { EXIT } from './exit.ts';
 import { flagOf, pairsOf } from './flags.ts';
@@ -65,7 +65,10 @@ export function importCommand(paths: string[], flags: Flags): number {
   const added = found.filter((one) => addRun(out, one)).map(({ run }) => run.id);
   const known = found.length - added.length;
 
-  if (json) printJson({ added, known, warnings });
+  const isNaming = flags.server ?? flags.workload ?? flags.label;
+  const renamed = found.filter((one) => isNaming && renameRun(out, one)).map(({ run }) => run.id);
+  if (renamed.length > 0) warn(`${plural(renamed.length, 'run')} took the new names and labels.`);
+  if (json) printJson({ added, known, renamed, warnings });
   else
     print(
       `Added ${plural(added.length, 'run')} to ${out}${known > 0 ? `, which already held ${known} of them` : ''}.`,

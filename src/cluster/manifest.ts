@@ -2,8 +2,8 @@
 
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { UsageError } from '../base/errors.ts';
+import { packagePath } from '../base/package.ts';
 import { type Selection, selectCells } from '../run/plan.ts';
 import type { Finding, Provenance } from '../schema/run.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
@@ -42,10 +42,7 @@ export interface Receipt {
 }
 
 /** This tokendyno, which every node must see at the same path. */
-export const PROGRAM = [
-  process.execPath,
-  fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url)),
-];
+export const PROGRAM = [process.execPath, packagePath('dist/cli/main.js')];
 
 export const JOBS = 'jobs';
 const MANIFEST = `${JOBS}/manifest.json`;

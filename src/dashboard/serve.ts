@@ -1,9 +1,11 @@
 /** Serves a site, or writes it to a folder. No request names a file: each path is only looked up. */
+
 import { once } from 'node:events';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { isIP } from 'node:net';
 import { dirname, join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { writeTextFile } from '../base/text-file.ts';
 import { renderPage } from '../report/html.ts';
@@ -60,6 +62,14 @@ export async function serveSite(current: () => Site, host: string, port: number)
 
 export async function exportSite(site: Site, folder: string): Promise<void> {
   writeTextFile(join(folder, 'index.html'), renderPage());
+  // A run that has left the store must not stay published.
+  for (const file of globSync('data/{run,cell,history}/**/*.js', {
+    cwd: folder,
+    absolute: true,
+    followSymbolicLinks: false,
+  })) {
+    if (readFileSync(file, 'utf8').startsWith('tokendynoData(')) rmSync(file);
+  }
   for (const path of site.paths()) {
     const file = join(folder, 'data', `${path}.js`);
     mkdirSync(dirname(file), { recursive: true });

@@ -1,11 +1,11 @@
 /** GitHub's REST API, with its paging and its rate limits as it documents them. */
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { sleep } from '../base/clock.ts';
 import { messageOf, ServerError, UsageError } from '../base/errors.ts';
 import { excerpt, formatDuration } from '../base/format.ts';
 import { parseObject } from '../base/json.ts';
+import { VERSION } from '../base/package.ts';
 import type { Environment } from '../base/variables.ts';
-import { VERSION } from '../base/version.ts';
 
 export class GitHubError extends ServerError {
   readonly status: number;

@@ -1,5 +1,5 @@
 /** Comments that ask for something. Their text is only ever matched, and never passed on. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { ServerError } from '../base/errors.ts';
 import { type GitHub, GitHubError } from './api.ts';
 

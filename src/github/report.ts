@@ -1,5 +1,5 @@
 /** Tells GitHub of a run: in a check, and in one comment that is kept up to date. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { type GitHub, GitHubError } from './api.ts';
 import { comment, pullRequest } from './commands.ts';
 

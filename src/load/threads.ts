@@ -1,9 +1,9 @@
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
+import { packagePath } from '../base/package.ts';
 import type { LoadSettings } from '../schema/settings.ts';
 
-/** Spelt through `dist`, so that it is also found when tests run this file from source. */
-const WORKER = new URL('../../dist/load/worker.js', import.meta.url);
+const WORKER = packagePath('dist/load/worker.js');
 
 /** At 100 tokens a second each, this many streams keep a quarter of a core busy. */
 const STREAMS_PER_THREAD = 256;

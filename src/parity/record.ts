@@ -1,11 +1,11 @@
 /** Records a reference, from a server or from a native library. */
+
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { sumOf } from '../base/collections.ts';
 import { ServerError } from '../base/errors.ts';
-import { VERSION } from '../base/version.ts';
+import { packagePath, VERSION } from '../base/package.ts';
 import type { Library, RecordingOptions } from '../schema/parity-options.ts';
 import {
   REFERENCE_FORMAT,
@@ -107,7 +107,7 @@ export async function recordLibrary(
   const job = await jobOf(options);
   const folder = mkdtempSync(join(tmpdir(), 'tokendyno-'));
   const files = {
-    RECORDER: fileURLToPath(new URL(`../../references/${RECORDERS[library]}`, import.meta.url)),
+    RECORDER: packagePath(`references/${RECORDERS[library]}`),
     JOB: join(folder, 'job.json'),
     RECORDING: join(folder, 'recording.json'),
   };

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseObject } from '../base/json.ts';
-import { VERSION } from '../base/version.ts';
+import { VERSION } from '../base/package.ts';
 import type { Cell, Run } from '../schema/run.ts';
 import { RUN_FILE, type RunFolder, saveFile } from '../store/run-folder.ts';
 import { headlineOf } from './answer.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { cellWith } from '../../test/support/results.ts';
-import { curvesOf, frontierOf, rankAt } from './frontier.ts';
-import { pointOf, valueOn, X_AXES, Y_AXES } from './points.ts';
+import { curvesOf, frontierOf, namerOf, rankAt } from './frontier.ts';
+import { latestOf, pointOf, valueOn, withSweepsJoined, X_AXES, Y_AXES } from './points.ts';
 
 const point = (server, speed, output, more = {}) => ({
   server,
@@ -54,4 +54,16 @@ test("a point has its trials' interval, and both divisors", () => {
   // t is 4.303 at two degrees of freedom, and the standard error 10 / √3.
   expect(made.margins.output).toBeCloseTo(0.2484, 4);
   expect(['output-gpu', 'output-role'].map((id) => valueOn(Y_AXES[id], made))).toEqual([10, 25]);
+});
+
+test('deployments that differ only in their GPUs are both kept, and told apart', () => {
+  const points = [1, 4].map((gpus) => ({ server: 's', workload: 'w', load: 'c=1', gpus }));
+  expect(latestOf(points).map(namerOf(points))).toEqual(['s, 1 GPU', 's, 4 GPUs']);
+});
+
+test("a sweep's mean lengths are one workload, and other lengths are not", () => {
+  const names = ['1,010 in, 18 out', '980 in, 19 out', '1,000 in, 128 out', 'D(990,18)'];
+  expect(
+    withSweepsJoined(names.map((workload) => ({ workload }))).map(({ workload }) => workload),
+  ).toEqual(['about 980 in, 19 out', 'about 980 in, 19 out', '1,000 in, 128 out', 'D(990,18)']);
 });

@@ -1,5 +1,7 @@
 /** Points as curves, their Pareto frontiers, and what can be read off those. */
+
 import { groupBy } from '../base/collections.ts';
+import { plural } from '../base/format.ts';
 import { type Axis, type Point, valueOn } from './points.ts';
 
 export interface Placed {
@@ -42,19 +44,26 @@ export function frontierOf(points: Placed[], axes: Axes): Placed[] {
     });
 }
 
-/** A server's name, with its model and hardware where the name alone stands for several. */
+/** A server's name, with its model, hardware and GPUs where the name alone stands for several. */
 export function namerOf(points: Point[]): (point: Point) => string {
   const byServer = groupBy(points, ({ server }) => server);
   const fields = new Map(
     [...byServer].map(([server, same]) => [
       server,
-      (['model', 'hardware'] as const).filter(
+      (['model', 'hardware', 'gpus'] as const).filter(
         (field) => new Set(same.map((point) => point[field]).filter(Boolean)).size > 1,
       ),
     ]),
   );
   return (point) =>
-    [point.server, ...(fields.get(point.server) ?? []).map((field) => point[field])].join(', ');
+    [
+      point.server,
+      ...(fields.get(point.server) ?? []).map((field) =>
+        field === 'gpus' ? point.gpus && plural(point.gpus, 'GPU') : point[field],
+      ),
+    ]
+      .filter(Boolean)
+      .join(', ');
 }
 
 export function curvesOf(points: Point[], axes: Axes, nameOf: (point: Point) => string): Curve[] {

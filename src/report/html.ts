@@ -1,10 +1,9 @@
 /** The page around the browser's bundle. Data reaches it only as JSON, and never as markup. */
+
 import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { packagePath } from '../base/package.ts';
 import type { Site } from './site.ts';
-
-/** Spelt through `dist`, so that it is also found when tests run this file from source. */
-const BUNDLE = new URL('../../dist/web/', import.meta.url);
 
 /** Each takes up to 25 kB. The dashboard has them all. */
 const MAX_CELLS_IN_DEPTH = 100;
@@ -19,7 +18,7 @@ function pageJson(data: unknown): string {
 /** Without `data`, the page loads what it needs from `data/` beside it. */
 export function renderPage(data?: Record<string, unknown>): string {
   const [script, style] = ['app.js', 'style.css'].map((name) =>
-    readFileSync(new URL(name, BUNDLE), 'utf8'),
+    readFileSync(packagePath(`dist/web/${name}`), 'utf8'),
   );
   const scripts = `'sha256-${hash('sha256', String(script), 'base64')}'${data ? '' : " 'self' file:"}`;
   return `<!doctype html>

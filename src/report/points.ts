@@ -160,8 +160,39 @@ export function valueOn({ measure, factorOf, isInverse }: Axis, point: Point): n
 /** `points` are newest first. */
 export function latestOf(points: Point[]): Point[] {
   const seen = new Set<string>();
-  return points.filter(({ server, workload, load, model, hardware, verdict }) => {
-    const key = [server, workload, load, model, hardware].join('\n');
+  return points.filter(({ server, workload, load, model, hardware, gpus, verdict }) => {
+    const key = [server, workload, load, model, hardware, gpus].join('\n');
     return verdict !== 'skipped' && !seen.has(key) && seen.add(key);
   });
+}
+
+/** An imported workload without a name goes by its mean lengths, which vary within one sweep. */
+const BY_LENGTHS = /^([\d,]+) in, ([\d,]+) out$/;
+const SAME_LENGTHS = 1.1;
+
+/** Gives workloads whose lengths are that near one name, so that a sweep is one curve. */
+export function withSweepsJoined(points: Point[]): Point[] {
+  const named = [...new Set(points.map(({ workload }) => workload))].flatMap((name) => {
+    const lengths = BY_LENGTHS.exec(name)
+      ?.slice(1)
+      .map((length) => Number(length.replaceAll(',', '')));
+    return lengths ? { name, input: lengths[0] ?? 0, output: lengths[1] ?? 0 } : [];
+  });
+  named.sort((a, b) => a.input - b.input || a.output - b.output);
+
+  const isNear = (a: number, b: number): boolean => Math.max(a, b) <= SAME_LENGTHS * Math.min(a, b);
+  const leaders: typeof named = [];
+  const joined = new Map<string, string>();
+  for (const own of named) {
+    const leader = leaders.findLast(
+      ({ input, output }) => isNear(input, own.input) && isNear(output, own.output),
+    );
+    if (!leader) leaders.push(own);
+    else for (const { name } of [leader, own]) joined.set(name, `about ${leader.name}`);
+  }
+  return points.map((point) =>
+    joined.has(point.workload)
+      ? { ...point, workload: joined.get(point.workload) as string }
+      : point,
+  );
 }

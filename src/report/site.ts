@@ -13,7 +13,7 @@ import { type Answer, answerOf } from './answer.ts';
 import { depthOf } from './depth.ts';
 import { type Digest, digestOf } from './digest.ts';
 import { describeStep, HISTORY_METRICS } from './history.ts';
-import { latestOf, type Point } from './points.ts';
+import { latestOf, type Point, withSweepsJoined } from './points.ts';
 import type { Note, Tone } from './section.ts';
 import { sideBySide } from './side-by-side.ts';
 
@@ -180,7 +180,7 @@ export class Site {
     return {
       answer: answerOf(subject, this.#recentSteps()),
       runs: [...this.#summaries.values()].reverse(),
-      points,
+      points: withSweepsJoined(points),
       warnings,
     };
   }

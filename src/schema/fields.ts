@@ -1,6 +1,6 @@
 /** Values as users write them, on the command line, in a suite or in code. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseObject } from '../base/json.ts';
 import { parseCount, parseDuration, parseNumber, parsePercent } from '../base/units.ts';

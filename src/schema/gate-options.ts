@@ -1,5 +1,5 @@
 /** The gates that `compare` and suites share, and the options of `compare` and `history`. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseDuration, parseNumber, parsePercent } from '../base/units.ts';
 import { count, flag, parsed, percent, text } from './fields.ts';

@@ -1,6 +1,6 @@
 /** The options that `bench` and suites share. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseCount, parseNumber } from '../base/units.ts';
 import {

@@ -1,5 +1,5 @@
 /** The options that the `parity` commands and suites share. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseCount } from '../base/units.ts';
 import { choice, count, decimal, listOf, percent, positiveDuration, text } from './fields.ts';
 import { connectionOptions, requestOptions } from './options.ts';

@@ -1,5 +1,5 @@
 /** A parity reference file. Fields may be added within a format; none may change or go. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const REFERENCE_FORMAT = 1;
 

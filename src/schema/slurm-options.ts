@@ -1,5 +1,5 @@
 /** A suite's `slurm` keys. `cluster/slurm.ts` holds all else that is particular to Slurm. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { isSecretName } from '../base/secrets.ts';
 import { count, flag, parsed, positiveDuration } from './fields.ts';
 

@@ -1,5 +1,5 @@
 /** The options of `plan` and `run`. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { choice, text } from './fields.ts';
 
 const texts = z.array(text);

@@ -1,5 +1,5 @@
 /** What is sent: the options that `bench` and a suite's workloads share. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseCount, parseDuration, parsePercent } from '../base/units.ts';
 import { choice, count, decimal, duration, flag, parsed, percent, text } from './fields.ts';

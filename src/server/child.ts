@@ -1,12 +1,13 @@
 /** One of a suite's commands, in a process group of its own. */
+
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { delimiter } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { sleep } from '../base/clock.ts';
 import { mapValues } from '../base/collections.ts';
 import { messageOf, UsageError } from '../base/errors.ts';
+import { packagePath } from '../base/package.ts';
 import { secretsOfCommand, secretsOfEnvironment, splitSecrets } from '../base/secrets.ts';
 import { type Environment, type Lookup, lookupIn, required } from '../base/variables.ts';
 import { type Arguments, type Container, nodesOf, scriptOf, wordsOf } from '../schema/server.ts';
@@ -62,7 +63,7 @@ export interface Child {
   end(): Promise<string[]>;
 }
 
-const OWN_BIN = fileURLToPath(new URL('../../bin', import.meta.url));
+const OWN_BIN = packagePath('bin');
 
 /** It waits for a line before it starts, so that nothing runs that the warden has not heard of. */
 const GATE = 'read -r _ && exec "$@" </dev/null 2>&1';

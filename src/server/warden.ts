@@ -2,15 +2,15 @@
  * A second process that cleans up if this one is killed. It is told of everything that is started
  * and ended, and acts on what is left when its pipe closes.
  */
+
 import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Writable } from 'node:stream';
-import { fileURLToPath } from 'node:url';
+import { packagePath } from '../base/package.ts';
 import type { Environment } from '../base/variables.ts';
 import type { Footprint } from './teardown.ts';
 
-/** Spelt through `dist`, so that it is also found when tests run this file from source. */
-const PROGRAM = fileURLToPath(new URL('../../dist/server/warden-main.js', import.meta.url));
+const PROGRAM = packagePath('dist/server/warden-main.js');
 
 export type Duty = { footprint: Footprint } | { stop: string; folder: string; env: Environment };
 

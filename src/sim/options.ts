@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { count, decimal, duration, listOf, text } from '../schema/fields.ts';
 import { type FaultShares, parseFault } from './faults.ts';
 

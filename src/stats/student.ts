@@ -1,4 +1,3 @@
-/** The build bundles this file, since stdlib's two functions install as over 200 packages. */
 import cdf from '@stdlib/stats-base-dists-t-cdf';
 import quantile from '@stdlib/stats-base-dists-t-quantile';
 

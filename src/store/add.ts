@@ -1,7 +1,9 @@
 import { cpSync, existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf, UsageError } from '../base/errors.ts';
-import type { Found } from './read.ts';
+import type { Run } from '../schema/run.ts';
+import { type Found, readRun } from './read.ts';
 import { RUN_FILE, saveRun } from './run-folder.ts';
 
 /** Copies a run into a store. Returns whether it was new there. */
@@ -21,4 +23,15 @@ export function addRun(store: string, { run, folder }: Found): boolean {
   } finally {
     rmSync(drafts, { recursive: true, force: true });
   }
+}
+
+/** Gives an imported run that the store holds the names and labels of this one. Returns whether they differed. */
+export function renameRun(store: string, { run }: Found): boolean {
+  if (!run.cells.every(({ imported }) => imported)) return false;
+  const { run: known, folder } = readRun(join(store, run.id));
+  const namesOf = ({ cells }: Run): unknown =>
+    cells.map(({ server, workload, labels }) => [server, workload, labels]);
+  if (isDeepStrictEqual(namesOf(known), namesOf(run))) return false;
+  saveRun(folder, { ...known, cells: run.cells });
+  return true;
 }

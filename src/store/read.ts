@@ -3,7 +3,7 @@
 import { createReadStream, existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { readTextFile } from '../base/text-file.ts';
 import type { RequestRecord } from '../schema/record.ts';

@@ -1,5 +1,5 @@
 /** The keys of a suite that check whether servers are right. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { isObject } from '../base/json.ts';
 import { choice, count, decimal, flag, percent, positiveDuration, text } from '../schema/fields.ts';
 import { requestOptions } from '../schema/options.ts';

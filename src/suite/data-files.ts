@@ -1,5 +1,5 @@
 /** The YAML files that a suite refers to: eval thresholds and golden acceptance lengths. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { MistakesError } from '../base/mistakes.ts';

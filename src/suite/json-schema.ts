@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { FORMS } from './keys.ts';
 import { suiteShape } from './shape.ts';
 

@@ -1,5 +1,5 @@
 /** Building blocks of a suite's shape. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { kebabCase, validate } from '../schema/validate.ts';
 
 type Fields = Record<string, z.ZodType>;

@@ -1,5 +1,5 @@
 /** The keys of one command in a suite. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { choice, count, parsed, text } from '../schema/fields.ts';

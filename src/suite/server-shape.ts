@@ -1,6 +1,6 @@
 /** The keys of a server in a suite. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { duration, flag, positiveDuration, text } from '../schema/fields.ts';
 import {
   connectionOptions,

@@ -1,6 +1,6 @@
 /** The keys of a suite. Those that `bench` has as flags are spelt the same. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { parseCount } from '../base/units.ts';

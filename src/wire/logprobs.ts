@@ -1,5 +1,5 @@
 /** A completion with log probabilities, in any of the shapes that engines give it. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { ServerError } from '../base/errors.ts';
 import { parseObject } from '../base/json.ts';
 import type { Candidate, Step } from '../schema/reference.ts';

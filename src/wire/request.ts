@@ -1,5 +1,5 @@
 import type { JsonObject } from '../base/json.ts';
-import { VERSION } from '../base/version.ts';
+import { VERSION } from '../base/package.ts';
 import { type Conversation, type Message, textOf } from '../schema/conversation.ts';
 import type { Api, DialectName, RequestSettings } from '../schema/settings.ts';
 import { DIALECTS } from './dialects.ts';

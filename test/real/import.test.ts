@@ -129,6 +129,13 @@ test.each(['guidellm_report_v2.json', 'guidellm_report_2025.json'])(
   },
 );
 
+test("GuideLLM's older total counts each prompt once", () => {
+  expect(cellsOf('guidellm_report_2025.json')[0].metrics.total_tokens_per_s).toBeCloseTo(
+    (11_827 + 5888) / 30,
+    -1,
+  );
+});
+
 test("genai-bench's older file", () => {
   const name = 'genai_bench_run_old.json';
   const { stats, ...source } = sourceOf(name).aggregated_metrics;

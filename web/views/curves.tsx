@@ -21,6 +21,10 @@ export function Curves({ overview, choices }: ViewProps) {
     const values = distinct(source.map((point) => point[field]));
     return values.length > 1 ? [['', 'All'], ...values] : [];
   };
+  const known = new Set(['published', workload, chosen.x, chosen.y, ...runs.map(({ id }) => id)]);
+  const unknown = ['from', 'over', 'workload', 'x', 'y']
+    .flatMap((name) => choices[name] ?? [])
+    .filter((choice) => !known.has(choice));
   const speed = Number(choices.speed?.replace(',', '.')) || usualSpeed(points);
 
   return (
@@ -56,6 +60,9 @@ export function Curves({ overview, choices }: ViewProps) {
             options={[['', 'Nothing'], ...several]}
           />
         </div>
+        {unknown.length > 0 && (
+          <p role="status">These results have nothing for {unknown.join(' or ')}.</p>
+        )}
         <Drawn drawing={drawing} at={axes.x === X_AXES.speed ? speed : undefined} />
       </Card>
       {curves.length + overlay.length > 0 && speed > 0 && (
@@ -156,10 +163,15 @@ function Cheapest({
     : y.better === 'higher'
       ? 'Without prices, every GPU is taken to cost the same.'
       : '';
+  const models = distinct(points.map(({ model }) => model));
+  const caveat =
+    models.length > 1
+      ? ` These are ${models.length} different models; choose one to compare like with like.`
+      : '';
   return (
     <Card
       title={`At ${speed} tokens/s per user, ${verdict}`}
-      about={`Read off each server's frontier, between its measured points. ${basis}`}
+      about={`Read off each server's frontier, between its measured points. ${basis}${caveat}`}
     >
       <div class="controls">
         <Field

@@ -1,10 +1,10 @@
 /** `genai-bench benchmark`: its flags, its grid of loads, and its experiment folder. */
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { groupBy, mapValues, sumOf } from '../../base/collections.ts';
+import { VERSION } from '../../base/package.ts';
 import { splitSecrets } from '../../base/secrets.ts';
 import { writeTextFile } from '../../base/text-file.ts';
-import { VERSION } from '../../base/version.ts';
 import { decodeMs, tpotMs } from '../../metrics/request.ts';
 import type { Controls } from '../../run/progress.ts';
 import { choice, count, decimal, jsonObject, text } from '../../schema/fields.ts';

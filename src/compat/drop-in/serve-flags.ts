@@ -1,5 +1,5 @@
 /** The flags of `vllm bench serve`, and of InferenceX's fork of it. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../../base/errors.ts';
 import { parseObject } from '../../base/json.ts';
 import { parseNumber } from '../../base/units.ts';

@@ -1,6 +1,6 @@
 /** `perf-changelog.yaml`: its entries, and the rules for adding to it. */
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../../base/errors.ts';
 import { globMatcher } from '../../base/glob.ts';
 import { type Mistake, MistakesError } from '../../base/mistakes.ts';

@@ -1,5 +1,5 @@
 /** InferenceX's master configs and runners, with every rule that its tooling has. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Mistake, MistakesError } from '../../base/mistakes.ts';
 import { type Path, type Problem, validate } from '../../schema/validate.ts';
 import { readYaml } from '../../suite/yaml-file.ts';

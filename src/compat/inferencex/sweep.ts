@@ -1,5 +1,5 @@
 /** `full-sweep` and `test-config`. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../../base/errors.ts';
 import { globMatcher } from '../../base/glob.ts';
 import { suggest } from '../../base/suggest.ts';

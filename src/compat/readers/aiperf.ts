@@ -22,6 +22,10 @@ const NAMES = {
   user_tokens_per_s: 'output_token_throughput_per_user',
 };
 
+/** What it writes beside its summary. */
+export const AIPERF_EXTRAS =
+  /^(inputs|outputs|(server_metrics|gpu_telemetry)_export|profile_export_(raw|aiperf_timeslices))\.jsonl?$/;
+
 const TO_MS = new Map(Object.entries({ ns: 1e-6, us: 1e-3, s: 1000, sec: 1000 }));
 const TOOL = { tool: 'AIPerf', definitions: 'AIPerf' };
 
@@ -35,6 +39,10 @@ export function readAiperf(data: JsonObject): Foreign[] | undefined {
   if (ok === undefined && failed === undefined) return undefined;
 
   const config = data.input_config;
+  // Older versions have one `loadgen` in place of phases.
+  const phase =
+    objectsAt(config, 'phases').find(({ kind, name }) => (kind ?? name) === 'profiling') ??
+    at(config, 'loadgen');
   const total = (sum: string, each: string): number | undefined =>
     mean(sum) ?? scaled(mean(each), ok ?? 0);
   const tokens = {
@@ -55,13 +63,15 @@ export function readAiperf(data: JsonObject): Foreign[] | undefined {
   return [
     {
       ...TOOL,
-      model: textAt(config, 'endpoint', 'model_names', 0),
+      model:
+        textAt(config, 'models', 'items', 0, 'name') ??
+        textAt(config, 'endpoint', 'model_names', 0),
       is_forced: /"(ignore_eos|min_tokens)"/.test(
-        JSON.stringify(at(config, 'input', 'extra') ?? ''),
+        JSON.stringify([at(config, 'endpoint', 'extra'), at(config, 'input', 'extra')]),
       ),
       load: {
-        concurrency: numberAt(config, 'loadgen', 'concurrency'),
-        rate: numberAt(config, 'loadgen', 'request_rate'),
+        concurrency: numberAt(phase, 'concurrency'),
+        rate: numberAt(phase, 'rate') ?? numberAt(phase, 'request_rate'),
       },
       date: dateOf(textAt(data, 'start_time')),
       requests: { ok: ok ?? 0, failed: failed ?? 0 },

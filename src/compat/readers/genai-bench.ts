@@ -27,11 +27,15 @@ export function readGenaiBench(data: JsonObject, source: Source): Foreign[] | un
     const mean = numberAt(totals, 'stats', field, 'mean');
     return mean && Math.round(mean * ok);
   };
+  const model = textAt(metadata, 'model');
+  const engine = textAt(metadata, 'server_engine');
   return [
     {
       tool: 'genai-bench',
       definitions: 'genai-bench',
-      model: textAt(metadata, 'model'),
+      model,
+      server:
+        engine && [engine, textAt(metadata, 'server_version'), model].filter(Boolean).join(' '),
       is_forced:
         textAt(metadata, 'api_backend') !== 'openai' && at(totals, 'scenario') !== 'dataset',
       workload: textAt(totals, 'scenario'),

@@ -39,6 +39,11 @@ function resultOf(benchmark: JsonObject): Foreign | undefined {
         toMs,
       ),
     );
+  const tokens = {
+    input: figure('prompt_token_count', 'total_sum'),
+    output: figure('output_token_count', 'total_sum'),
+  };
+  const durationS = numberAt(benchmark, 'duration');
   const startS = numberAt(benchmark, 'start_time');
   return {
     tool: 'GuideLLM',
@@ -54,11 +59,8 @@ function resultOf(benchmark: JsonObject): Foreign | undefined {
       failed: numberAt(totals, 'errored') ?? 0,
       cutOff: numberAt(totals, 'incomplete'),
     },
-    tokens: {
-      input: figure('prompt_token_count', 'total_sum'),
-      output: figure('output_token_count', 'total_sum'),
-    },
-    durationS: numberAt(benchmark, 'duration'),
+    tokens,
+    durationS,
     metrics: {
       ttft_ms: latency('time_to_first_token_ms'),
       first_answer_ms: latency('time_to_first_output_token_ms'),
@@ -66,7 +68,10 @@ function resultOf(benchmark: JsonObject): Foreign | undefined {
       e2e_ms: latency('request_latency', 1000),
       requests_per_s: figure('requests_per_second', 'mean'),
       output_tokens_per_s: figure('output_tokens_per_second', 'mean'),
-      total_tokens_per_s: figure('tokens_per_second', 'mean'),
+      // Older versions count each prompt twice in that rate.
+      total_tokens_per_s: benchmark.config
+        ? figure('tokens_per_second', 'mean')
+        : durationS && ((tokens.input ?? 0) + (tokens.output ?? 0)) / durationS,
     },
   };
 }

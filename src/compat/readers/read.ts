@@ -8,7 +8,7 @@ import { readTextFile } from '../../base/text-file.ts';
 import type { Run } from '../../schema/run.ts';
 import { type Found, readRun } from '../../store/read.ts';
 import { RUN_FILE } from '../../store/run-folder.ts';
-import { isAiperfRequest, readAiperf, readAiperfRequests } from './aiperf.ts';
+import { AIPERF_EXTRAS, isAiperfRequest, readAiperf, readAiperfRequests } from './aiperf.ts';
 import { type Naming, type Reader, runOf, type Source } from './foreign.ts';
 import { GENAI_METADATA, readGenaiBench } from './genai-bench.ts';
 import { readGuidellm } from './guidellm.ts';
@@ -63,6 +63,8 @@ function filesIn(folder: string): string[] {
     name !== '.' && (runs.has(dirname(name)) || isInRun(dirname(name)));
   const isCompanion = (name: string): boolean =>
     basename(name) === GENAI_METADATA ||
+    (AIPERF_EXTRAS.test(basename(name)) &&
+      existsSync(join(folder, dirname(name), 'profile_export_aiperf.json'))) ||
     /(^|\/)published\/\d+_/.test(name) ||
     existsSync(join(folder, name.replace(/\.jsonl?$/, '_aiperf.json')));
   return names
