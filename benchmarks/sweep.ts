@@ -65,8 +65,8 @@ export async function sweep(scratch: string): Promise<boolean> {
       for (const cell of server.cells)
         saveAttempt(folder, { cell: identityOf(cell), round: 1, trial, isWhole: true });
     }
-    for (const job of manifest.jobs.keys())
-      saveReceipt(folder, manifest, job, { host: sample.run.provenance.host, findings: [] });
+    for (const job of manifest.jobs)
+      saveReceipt(folder, job, { host: sample.run.provenance.host, findings: [] });
 
     const [{ run }, mergingS] = await timed(async () =>
       collect(dispatched, await statusOf(dispatched, scheduler), { warn: console.warn }),

@@ -11,10 +11,10 @@ const directivesOf = (script) =>
 test('jobs that ask for the same are one array, and no secret is in a script', async () => {
   const { run, cwd } = project({
     slurm: {
-      partition: 'gpu',
+      partition: '$QUEUE',
       gpus: 8,
       time: '90s',
-      'max-jobs': 4,
+      'max-jobs': 3,
       args: { comment: 'a night', requeue: true },
     },
     servers: {
@@ -25,11 +25,11 @@ test('jobs that ask for the same are one array, and no secret is in a script', a
       },
     },
   });
-  const { json, stdout } = await run(ON);
-  const shared = ['--time=2', '--comment="a night"', '--requeue'];
+  const { json, stdout } = await run(ON, { env: { QUEUE: 'gpu' } });
+  const shared = ['--time=2', '--exclusive', '--comment="a night"', '--requeue'];
   expect(json.scripts.map(directivesOf)).toEqual([
     [
-      '--array=0-2%4',
+      '--array=0-2%1',
       '--partition=gpu',
       '--nodes=1',
       '--ntasks-per-node=1',
@@ -37,7 +37,7 @@ test('jobs that ask for the same are one array, and no secret is in a script', a
       ...shared,
     ],
     [
-      '--array=0-0%4',
+      '--array=0-0%1',
       '--partition=gpu',
       '--nodes=3',
       '--ntasks-per-node=1',
@@ -59,6 +59,20 @@ test('servers that are compared share a job, which asks for the most of each', a
   ]);
 });
 
+test('a job asks for what its parity reference needs too', async () => {
+  const servers = {
+    ref: fake({}, { node: 1, slurm: { gpus: 8 } }),
+    new: fake({}, { slurm: { cpus: 4 } }),
+  };
+  const { json } = await project({
+    servers,
+    parity: { record: { server: 'ref' }, servers: 'new' },
+  }).run([...ON, '--server', 'new']);
+  expect(json.scripts.map(directivesOf)).toEqual([
+    expect.arrayContaining(['--nodes=2', '--gpus-per-node=8', '--cpus-per-task=4']),
+  ]);
+});
+
 test('no array is longer than Slurm allows', async () => {
   const matrix = { N: Array.from({ length: 1200 }, (_, at) => at) };
   const { json } = await project({ servers: { a: fake({}, { matrix }) } }).run(ON);
@@ -73,6 +87,15 @@ test.each([
   [{ slurm: { partition: 'a\nrm x' } }, ON, /line breaks/],
   [{ slurm: { args: { output: 'x' } } }, ON, /sets this flag itself/],
   [{}, [...ON, '--set', 'env.HF_TOKEN=hf_0123'], /may hold a secret/],
+  [{ slurm: { account: '$HF_TOKEN' } }, ON, /no secret/],
+  [
+    {
+      servers: { a: fake({}, { slurm: { gpus: 'h:2' } }), b: fake({}, { slurm: { gpus: 'a:4' } }) },
+      baseline: 'a',
+    },
+    ON,
+    /two kinds of GPU/,
+  ],
   [{}, ['--detach'], /go with --on slurm/],
 ])('%j with %j is refused', async (suite, flags, message) => {
   expect(await project({ servers: { a: fake() }, ...suite }).run(flags)).toMatchObject({

@@ -23,10 +23,10 @@ function find(name: string | undefined, { out = 'results' }: Flags): Dispatched 
   return findDispatched(out, name);
 }
 
-function leave({ run }: Dispatched, { signal }: Controls): never {
+function leave({ folder }: Dispatched, { signal }: Controls): never {
   throw new Interruption(
     signal.reason.exitCode,
-    `the jobs go on. "tokendyno jobs collect ${run.id}" gets their results.`,
+    `the jobs go on. "tokendyno jobs collect ${folder.path}" gets their results.`,
   );
 }
 
@@ -90,7 +90,7 @@ async function show(dispatched: Dispatched, { json }: Flags): Promise<void> {
   await printSections([
     {
       title: `Run ${id}: ${tallyOf(jobs) || 'nothing is left to do'}`,
-      about: [`"tokendyno jobs collect ${id}" waits for its results.`],
+      about: [`"tokendyno jobs collect ${dispatched.folder.path}" waits for its results.`],
       columns: ['Job', 'Servers', 'State'].map((label) => words(label)),
       rows: jobs.map((job) => ({
         values: [job.id ?? '-', job.servers.join(', '), job.state],

@@ -1,11 +1,13 @@
 /** Jobs that are over → one run, with its gates and reports. */
+
 import { printable } from '../base/format.ts';
 import { Ledger } from '../run/ledger.ts';
 import { Referee } from '../run/referee.ts';
 import { concludeRun, notRun } from '../run/suite.ts';
 import type { StoredRun } from '../store/read.ts';
+import { JOBS } from '../store/run-folder.ts';
 import { repeatsOf } from '../suite/gates.ts';
-import { type Dispatched, JOBS, type Job, readReceipt, selectAgain } from './manifest.ts';
+import { type Dispatched, type Job, readReceipt, selectAgain } from './manifest.ts';
 import { type JobStatus, logEndOf } from './status.ts';
 
 const LOG_LINES = 8;
@@ -15,17 +17,20 @@ export async function collect(
   jobs: JobStatus[],
   { isInterrupted = false, warn }: { isInterrupted?: boolean; warn(message: string): void },
 ): Promise<StoredRun> {
-  const { suite, servers } = await selectAgain(manifest, manifest.keys);
+  const { suite, servers, change } = await selectAgain(manifest, manifest.keys);
   const referee = await Referee.open(
     suite,
     manifest.options.baselines ?? manifest.options.out,
     warn,
   );
+  // It may have been collected before.
+  run.findings = undefined;
   const ledger = new Ledger(folder, run, suite.servers, { isSaved: false });
   await ledger.load();
+  if (change) ledger.note({ code: 'job-outdated', severity: 'invalid', message: change });
 
   const byName = new Map(servers.map((server) => [server.name, server]));
-  const receipts = jobs.map((_, index) => readReceipt(folder, manifest, index));
+  const receipts = manifest.jobs.map((job) => readReceipt(folder, job));
   for (const [index, { id, state, servers: names }] of jobs.entries()) {
     const own = names.flatMap((name) => byName.get(name) ?? []);
     const receipt = receipts[index];
@@ -40,11 +45,12 @@ export async function collect(
       .slice(-LOG_LINES)
       .join('\n');
     const message = `Its job${id ? ` ${id}` : ''} did not run to its end: ${state}. --resume submits it again.${log && ` The end of ${JOBS}/${id}.log:\n${log}`}`;
-    ledger.fail(own, repeatsOf(suite.settings).min, {
-      code: 'job-failed',
-      severity: 'failed',
-      message,
-    });
+    const finding = { code: 'job-failed', severity: 'failed', message } as const;
+    const { min } = repeatsOf(suite.settings);
+    // It may have been in a further round, whose trials would have decided a gate.
+    if (own.every((server) => ledger.hasFinished(server, min)))
+      ledger.note({ ...finding, message: `${names.join(', ')}: ${message}` });
+    ledger.fail(own, min, finding);
   }
 
   // The machine that submits has measured nothing.

@@ -9,13 +9,15 @@ import type { Finding, Provenance } from '../schema/run.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { checkKeyOf, keyOf } from '../store/attempts.ts';
 import { readRun, readStore, type StoredRun } from '../store/read.ts';
-import { type RunFolder, saveFile } from '../store/run-folder.ts';
+import { JOBS, type RunFolder, saveFile } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 
 export interface Job {
   servers: string[];
   /** Of its cells and checks. */
   keys: string[];
+  /** The file that it leaves if it runs to its end. */
+  receipt: string;
   /** The scheduler's. */
   id?: string;
   /** As it was last seen, since a scheduler soon forgets. */
@@ -44,7 +46,6 @@ export interface Receipt {
 /** This tokendyno, which every node must see at the same path. */
 export const PROGRAM = [process.execPath, packagePath('dist/cli/main.js')];
 
-export const JOBS = 'jobs';
 const MANIFEST = `${JOBS}/manifest.json`;
 
 function readIfThere<Data>(folder: RunFolder, name: string): Data | undefined {
@@ -60,21 +61,12 @@ export function readManifest(folder: RunFolder): Manifest | undefined {
   return readIfThere(folder, MANIFEST);
 }
 
-export function saveReceipt(
-  folder: RunFolder,
-  { round }: Manifest,
-  job: number,
-  receipt: Receipt,
-): void {
-  saveFile(folder, `${JOBS}/${round}-${job}.json`, JSON.stringify(receipt));
+export function saveReceipt(folder: RunFolder, job: Job, receipt: Receipt): void {
+  saveFile(folder, job.receipt, JSON.stringify(receipt));
 }
 
-export function readReceipt(
-  folder: RunFolder,
-  { round }: Manifest,
-  job: number,
-): Receipt | undefined {
-  return readIfThere(folder, `${JOBS}/${round}-${job}.json`);
+export function readReceipt(folder: RunFolder, job: Job): Receipt | undefined {
+  return readIfThere(folder, job.receipt);
 }
 
 export type Dispatched = StoredRun & { manifest: Manifest };
@@ -96,8 +88,11 @@ export function keysOf(servers: PlannedServer[]): string[] {
   return servers.flatMap(({ cells, checks }) => [...cells.map(keyOf), ...checks.map(checkKeyOf)]);
 }
 
-/** The suite is read again, and must still hold what was submitted. */
-export async function selectAgain({ file, options }: Manifest, keys: string[]): Promise<Selection> {
+/** The suite is read again. `change` says so if it no longer holds all that was submitted. */
+export async function selectAgain(
+  { file, options }: Manifest,
+  keys: string[],
+): Promise<Selection & { change?: string }> {
   const { profiles, set, out, canary } = options;
   const selection = await selectCells(file, { profiles, set, out, canary });
   const wanted = new Set(keys);
@@ -108,9 +103,6 @@ export async function selectAgain({ file, options }: Manifest, keys: string[]): 
       checks: server.checks.filter((check) => wanted.delete(checkKeyOf(check))),
     }))
     .filter(({ cells, checks }) => cells.length + checks.length > 0);
-  if (wanted.size > 0)
-    throw new UsageError(
-      `${file}, or a file that it names, has changed since it was submitted. Put it back, or go on with run --resume.`,
-    );
-  return { ...selection, servers };
+  const change = `${file}, or a file that it names, has changed since it was submitted. Put it back, or go on with run --resume.`;
+  return { ...selection, servers, change: wanted.size > 0 ? change : undefined };
 }

@@ -18,6 +18,10 @@ export interface Order {
 /** Jobs that are submitted together. */
 export interface Batch {
   script: string;
+  /** What the script asks for, as the words of a command. */
+  flags: string[];
+  /** Whether it must wait for the batch before it. */
+  waits: boolean;
   /** Their places in the order. */
   jobs: number[];
 }
@@ -26,12 +30,13 @@ export interface JobState {
   /** In the scheduler's own words, such as `RUNNING` or `TIMEOUT (TimeLimit)`. */
   state: string;
   isOver: boolean;
+  isSuccess: boolean;
 }
 
 export interface Scheduler {
   batchesOf(order: Order): Batch[];
-  /** Resolves to the id of each job. With `after`, they wait for the batch that that job is of. */
-  submit(batch: Batch, after?: string): Promise<string[]>;
+  /** Resolves to the id of each job. `last` is a job of the batch before. */
+  submit(batch: Batch, last?: string): Promise<string[]>;
   /** By id. It may have forgotten jobs that are over. */
   statesOf(name: string): Promise<Map<string, JobState>>;
   /** Why a forgotten job ended, if its output says. */

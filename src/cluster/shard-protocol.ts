@@ -34,7 +34,7 @@ export type FromShard =
   | { type: 'pong'; at: number; wallMs: number }
   | { type: 'ready' }
   | { type: 'alive'; running?: Running }
-  | { type: 'done'; endings: Finding[] };
+  | { type: 'done'; endings: Finding[]; bytes: number };
 
 export const ALIVE_MS = 1000;
 

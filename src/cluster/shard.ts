@@ -1,5 +1,8 @@
 /** A host that plays its share of loads, and writes their records beside the run's. */
+
 import { EventEmitter, once } from 'node:events';
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { now } from '../base/clock.ts';
 import { Memo } from '../base/collections.ts';
@@ -63,7 +66,11 @@ export async function serveShard(
     );
     file.close();
     running = undefined;
-    send({ type: 'done', endings });
+    send({
+      type: 'done',
+      endings,
+      bytes: statSync(join(phase.folder.path, phase.recordsFile)).size,
+    });
   };
 
   const beat = setInterval(() => send({ type: 'alive', running }), ALIVE_MS);

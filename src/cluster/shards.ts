@@ -1,8 +1,8 @@
 /** Plays one load from several hosts: each takes its lanes of the one schedule, from a common start. */
 import { randomBytes } from 'node:crypto';
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { now } from '../base/clock.ts';
+import { now, sleep } from '../base/clock.ts';
 import { groupBy, sumOf } from '../base/collections.ts';
 import type { Environment } from '../base/variables.ts';
 import { chooseThreadCount } from '../load/threads.ts';
@@ -21,11 +21,15 @@ interface Part {
   link: ShardLink;
   clock?: Clock;
   recordsFile: string;
+  /** Absent if it was lost. */
   endings?: Finding[];
+  /** Of its records, as it saw them. */
+  bytes?: number;
 }
 
 /** For the word to reach every host before the start. */
 const LEAD_MS = 200;
+const FILE_LAG_MS = 90_000;
 const RECORDS_PER_WRITE = 1000;
 
 export class Shards {
@@ -111,7 +115,10 @@ export class Shards {
     const originAt = await conduct(parts, controls);
 
     const shards: Shard[] = [];
-    for (const { link, clock, recordsFile } of parts) {
+    for (const part of parts) {
+      const { link, clock, recordsFile, bytes } = part;
+      if (bytes && !(await hasArrived(join(this.#folder.path, recordsFile), bytes)))
+        part.endings = undefined;
       const round = (ms?: number): number | undefined => ms && Math.round(1000 * ms) / 1000;
       const requests = await this.#takeRecords(recordsFile, phase);
       shards.push({
@@ -128,7 +135,7 @@ export class Shards {
           {
             code: 'shard-lost',
             severity: 'invalid',
-            message: `The share of the load from ${link.host} was lost: ${link.loss}.`,
+            message: `The share of the load from ${link.host} was lost: ${link.loss ?? 'its records did not arrive whole'}.`,
           },
         ],
     );
@@ -158,6 +165,14 @@ export class Shards {
   }
 }
 
+/** A shared file system may show another host's file only after a while. */
+async function hasArrived(path: string, bytes: number): Promise<boolean> {
+  for (const deadline = now() + FILE_LAG_MS; now() < deadline; await sleep(200)) {
+    if (statSync(path, { throwIfNoEntry: false })?.size === bytes) return true;
+  }
+  return false;
+}
+
 /** Starts each stage when all are ready for it. Resolves to the origin of the records, on our clock. */
 async function conduct(parts: Part[], { signal, onProgress }: Controls): Promise<number> {
   const abort = (): void => {
@@ -185,7 +200,8 @@ async function conduct(parts: Part[], { signal, onProgress }: Controls): Promise
     const ready = await Promise.all(
       playing.map(async (part) => {
         const answer = await part.link.next();
-        if (answer?.type === 'done') part.endings = answer.endings;
+        if (answer?.type === 'done')
+          Object.assign(part, { endings: answer.endings, bytes: answer.bytes });
         // The cell is invalid now, so the others need not go on.
         if (!answer) abort();
         return answer?.type === 'ready' ? [part] : [];

@@ -1,17 +1,15 @@
 /** Slurm, through its commands. It needs no accounting database. */
+
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { groupBy } from '../base/collections.ts';
 import { codeOf, messageOf, ServerError, UsageError } from '../base/errors.ts';
 import { excerpt } from '../base/format.ts';
 import { type Environment, expand } from '../base/variables.ts';
-import { nodeCountOf, wordsOf } from '../schema/server.ts';
+import { wordsOf } from '../schema/server.ts';
 import type { Allocation } from '../server/child.ts';
-import type { PlannedServer } from '../suite/cells.ts';
-import type { Batch, Order, Scheduler } from './scheduler.ts';
+import type { Scheduler } from './scheduler.ts';
+import { batchesOf } from './slurm-scripts.ts';
 
-/** Slurm's default `MaxArraySize` is 1,001. */
-const MAX_ARRAY = 1000;
 const COMMAND_TIMEOUT_MS = 120_000;
 const ENDED =
   /^(BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT)$/;
@@ -19,7 +17,7 @@ const ENDED =
 export function slurm(env: Environment): Scheduler {
   // These would change what its commands select or print.
   const clean = Object.fromEntries(
-    Object.entries(env).filter(([name]) => !/^(SQUEUE|SCANCEL|SINFO)_/.test(name)),
+    Object.entries(env).filter(([name]) => !/^(SQUEUE_|SCANCEL_|SINFO_|SBATCH_WAIT$)/.test(name)),
   );
   const ask = async (program: string, args: string[], input?: string): Promise<string[]> => {
     const asking = promisify(execFile)(program, args, {
@@ -39,10 +37,13 @@ export function slurm(env: Environment): Scheduler {
   };
 
   return {
-    batchesOf,
-    async submit({ script, jobs }, after) {
-      const waits = after ? [`--dependency=afterany:${after.split('_')[0]}`] : [];
-      const id = (await ask('sbatch', ['--parsable', ...waits], script)).at(-1)?.split(';')[0];
+    batchesOf: (order) => batchesOf(order, env),
+    async submit({ script, flags, waits, jobs }, last) {
+      const order = waits && last ? [`--dependency=afterany:${last.split('_')[0]}`] : [];
+      // A user's SBATCH_ variables would override the script, and do not override flags.
+      const id = (await ask('sbatch', ['--parsable', ...flags, ...order], script))
+        .at(-1)
+        ?.split(';')[0];
       return jobs.map((_, task) => `${id}_${task}`);
     },
     async statesOf(name) {
@@ -62,6 +63,7 @@ export function slurm(env: Environment): Scheduler {
             {
               state: reason === 'None' ? state : `${state} (${reason})`,
               isOver: ENDED.test(state),
+              isSuccess: state === 'COMPLETED',
             },
           ];
         }),
@@ -131,78 +133,4 @@ export function allocationOf(nodes: Allocation['nodes']): Allocation {
       ];
     },
   };
-}
-
-/** Servers that share a job run in turn, so it asks for the most that any of them does. */
-function flagsOf(servers: PlannedServer[]): Record<string, unknown> {
-  const all = servers.map((server) => server.slurm);
-  const most = (
-    key: 'nodes' | 'gpus' | 'cpus' | 'memory' | 'time',
-    sizeOf: (value: string) => number = Number,
-  ): string | number | undefined =>
-    all
-      .flatMap((options) => options[key] ?? [])
-      .sort((a, b) => sizeOf(String(b)) - sizeOf(String(a)))[0];
-  const shared = (key: 'partition' | 'account'): string | undefined => {
-    const [value, other] = new Set(all.flatMap((options) => options[key] ?? []));
-    if (other)
-      throw new UsageError(
-        `${servers.map(({ name }) => name).join(' and ')} are compared, so they share a job, which cannot have two of ${key}.`,
-      );
-    return value;
-  };
-  const timeMs = Number(most('time'));
-  return {
-    ...{ partition: shared('partition'), account: shared('account') },
-    nodes: Math.max(Number(most('nodes') ?? 1), ...servers.map(({ spec }) => nodeCountOf(spec))),
-    'ntasks-per-node': 1,
-    'gpus-per-node': most('gpus', (gpus) => Number(gpus.split(':').at(-1))),
-    'cpus-per-task': most('cpus'),
-    mem: most(
-      'memory',
-      (size) =>
-        Number.parseFloat(size) *
-        1024 ** 'KMGT'.indexOf(/[kmgt]/i.exec(size)?.[0].toUpperCase() ?? 'M'),
-    ),
-    time: Math.ceil(timeMs / 60_000) || undefined,
-    exclusive: all.some((options) => options.exclusive),
-    ...Object.assign({}, ...all.map((options) => options.args)),
-  };
-}
-
-/** Jobs that ask for the same are one array. */
-function batchesOf({ name, jobs, suite, command, logs }: Order): Batch[] {
-  const { maxJobs } = suite.settings.slurm ?? {};
-  const alike = groupBy(jobs.keys(), (job) => JSON.stringify(flagsOf(jobs[job] ?? [])));
-  if (/[\p{Cc}"\\]/u.test(logs))
-    throw new UsageError(`Slurm cannot write to ${logs}. Choose a plainer --out.`);
-
-  return [...alike].flatMap(([asked, places]) =>
-    [...groupBy(places.keys(), (at) => Math.floor(at / MAX_ARRAY)).values()].map((part) => {
-      const own = part.map((at) => places[at] as number);
-      const flags = {
-        'job-name': name,
-        array: `0-${own.length - 1}${maxJobs ? `%${maxJobs}` : ''}`,
-        ...JSON.parse(asked),
-        output: `${logs.replaceAll('%', '%%')}/%A_%a.log`,
-        'open-mode': 'append',
-        export: 'ALL',
-      };
-      const directives = Object.entries(flags)
-        .filter(([, value]) => value !== false)
-        .map(
-          ([flag, value]) =>
-            `#SBATCH --${flag}${value === true ? '' : /[\s#']/.test(String(value)) ? `="${value}"` : `=${value}`}`,
-        );
-      const words = command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');
-      const lines = [
-        '#!/bin/sh',
-        ...directives,
-        `set -- ${own.join(' ')}`,
-        'shift "$SLURM_ARRAY_TASK_ID"',
-        `exec ${words} "$1"`,
-      ];
-      return { jobs: own, script: `${lines.join('\n')}\n` };
-    }),
-  );
 }

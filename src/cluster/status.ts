@@ -5,8 +5,8 @@ import { sleep } from '../base/clock.ts';
 import { groupBy } from '../base/collections.ts';
 import { ServerError } from '../base/errors.ts';
 import type { Controls } from '../run/progress.ts';
-import type { RunFolder } from '../store/run-folder.ts';
-import { type Dispatched, JOBS, type Job, readReceipt, saveManifest } from './manifest.ts';
+import { JOBS, type RunFolder } from '../store/run-folder.ts';
+import { type Dispatched, type Job, readReceipt, saveManifest } from './manifest.ts';
 import type { Scheduler } from './scheduler.ts';
 
 export interface JobStatus {
@@ -41,13 +41,14 @@ export async function statusOf(
   scheduler: Scheduler,
 ): Promise<JobStatus[]> {
   const states = await scheduler.statesOf(jobNameOf(folder));
-  return manifest.jobs.map((job, index) => {
+  return manifest.jobs.map((job) => {
     const { id, servers } = job;
-    const known = states.get(id ?? '');
+    const known = id === undefined ? undefined : states.get(id);
     if (known && !known.isOver) return { id, servers, state: known.state, outcome: 'active' };
     job.ending = known?.state ?? job.ending;
-    if (readReceipt(folder, manifest, index))
-      return { id, servers, state: 'done', outcome: 'done' };
+    if (readReceipt(folder, job)) return { id, servers, state: 'done', outcome: 'done' };
+    // A shared file system may show a new file only after a minute.
+    if (known?.isSuccess) return { id, servers, state: 'awaiting its files', outcome: 'active' };
     const state =
       job.ending ??
       scheduler.endingIn(logEndOf(folder, job)) ??

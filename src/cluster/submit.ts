@@ -1,4 +1,5 @@
 /** A suite → jobs in a scheduler's queue. */
+import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf, ServerError, UsageError } from '../base/errors.ts';
 import { plural } from '../base/format.ts';
@@ -14,16 +15,17 @@ import { findEarlier } from '../run/resume.ts';
 import { openRun } from '../run/suite.ts';
 import { nodeCountOf, nodeVariablesOf } from '../schema/server.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
-import type { RunFolder } from '../store/run-folder.ts';
+import { JOBS, type RunFolder } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import { repeatsOf } from '../suite/gates.ts';
 import {
   type Dispatched,
-  JOBS,
+  type Job,
   keysOf,
   type Manifest,
   PROGRAM,
   readManifest,
+  readReceipt,
   saveManifest,
 } from './manifest.ts';
 import type { Batch, Scheduler } from './scheduler.ts';
@@ -56,7 +58,8 @@ async function select(
     const [path = '', value = ''] = assignment.split(/=(.*)/s);
     const names = [path, ...[...value.matchAll(/([\w-]+)["']?\s*:/g)].map(([, name = '']) => name)];
     return (
-      !value.startsWith('$') &&
+      !/^["']?\$/.test(value) &&
+      !path.endsWith('api-key-env') &&
       (names.some((name) => isSecretName(name) || /headers/.test(name)) ||
         secretsOfCommand(value).length > 0)
     );
@@ -92,6 +95,10 @@ export async function scriptsFor(
   );
 }
 
+function brokenJobsOf(folder: RunFolder): Job[] {
+  return (readManifest(folder)?.jobs ?? []).filter((job) => !readReceipt(folder, job));
+}
+
 export async function submit(
   file: string,
   options: ParsedRunOptions,
@@ -114,9 +121,22 @@ export async function submit(
   const { run, folder } = await openRun(suite, options, controls, { isElsewhere: true });
   const ledger = new Ledger(folder, run, suite.servers);
   await ledger.load();
-  const jobs = jobsOf(servers).filter(
-    (job) => !job.every((server) => ledger.hasFinished(server, repeatsOf(suite.settings).min)),
+  const broken = earlier ? brokenJobsOf(earlier.folder) : [];
+  const unfinished = new Set(broken.flatMap((job) => job.servers));
+  const jobs = jobsOf(servers).filter((job) =>
+    job.some(
+      (server) =>
+        unfinished.has(server.name) || !ledger.hasFinished(server, repeatsOf(suite.settings).min),
+    ),
   );
+
+  // A failure that a filter leaves out of this submission is still one.
+  const left = new Set(keysOf(suite.servers));
+  for (const key of keysOf(servers)) left.delete(key);
+  const kept = (earlier && earlier.run.id === run.id ? broken : [])
+    .map((job) => ({ ...job, keys: job.keys.filter((key) => left.has(key)) }))
+    .filter(({ keys }) => keys.length > 0);
+  const round = (readManifest(folder)?.round ?? 0) + 1;
   const absolute = (path: string | boolean | undefined) =>
     typeof path === 'string' ? resolve(path) : path;
   const manifest: Manifest = {
@@ -127,9 +147,16 @@ export async function submit(
       baselines: resolve(options.baselines ?? options.out),
       reuse: absolute(options.reuse),
     },
-    round: (readManifest(folder)?.round ?? 0) + 1,
-    jobs: jobs.map((job) => ({ servers: job.map(({ name }) => name), keys: keysOf(job) })),
-    keys: keysOf(servers),
+    round,
+    jobs: [
+      ...jobs.map((job, index) => ({
+        servers: job.map(({ name }) => name),
+        keys: keysOf(job),
+        receipt: `${JOBS}/${round}-${index}.json`,
+      })),
+      ...kept,
+    ],
+    keys: [...keysOf(servers), ...kept.flatMap(({ keys }) => keys)],
   };
   const batches = batchesOf(scheduler, selection, jobs, folder);
   saveManifest(folder, manifest);
@@ -138,8 +165,7 @@ export async function submit(
     let last: string | undefined;
     for (const batch of batches) {
       if (controls.signal.aborted) break;
-      // A limit holds for one batch, so under a limit they go one after another.
-      const ids = await scheduler.submit(batch, suite.settings.slurm?.maxJobs ? last : undefined);
+      const ids = await scheduler.submit(batch, last);
       for (const [at, job] of batch.jobs.entries())
         Object.assign(manifest.jobs[job] ?? {}, { id: ids[at] });
       saveManifest(folder, manifest);
@@ -148,8 +174,10 @@ export async function submit(
   } catch (error) {
     if (!(error instanceof ServerError)) throw error;
     await scheduler.cancel(jobNameOf(folder));
-    if (!controls.signal.aborted)
+    if (!controls.signal.aborted) {
+      if (!earlier) rmSync(folder.path, { recursive: true, force: true, maxRetries: 3 });
       throw new UsageError(`${messageOf(error)}. Nothing is left in the queue.`);
+    }
   }
   tell(`Submitted ${plural(jobs.length, 'job')} for ${run.id}.`);
   return { run, folder, manifest };

@@ -1,4 +1,5 @@
 /** One job, from the inside. It adds its trials to the run's folder, and leaves `run.json` alone. */
+import { UsageError } from '../base/errors.ts';
 import { Ledger } from '../run/ledger.ts';
 import type { Controls } from '../run/progress.ts';
 import { gatherProvenance } from '../run/provenance.ts';
@@ -6,18 +7,20 @@ import { Referee } from '../run/referee.ts';
 import { measureSelection } from '../run/suite.ts';
 import { nodeVariablesOf } from '../schema/server.ts';
 import { Warden } from '../server/warden.ts';
-import { type Dispatched, saveReceipt, selectAgain } from './manifest.ts';
+import { type Dispatched, type Job, saveReceipt, selectAgain } from './manifest.ts';
 import type { Scheduler } from './scheduler.ts';
 import { Shards } from './shards.ts';
 
 export async function work(
   { run, folder, manifest }: Dispatched,
-  job: number,
+  index: number,
   scheduler: Scheduler,
   outer: Controls,
 ): Promise<void> {
   const { options } = manifest;
-  const selection = await selectAgain(manifest, manifest.jobs[job]?.keys ?? []);
+  const job = manifest.jobs[index] as Job;
+  const selection = await selectAgain(manifest, job.keys);
+  if (selection.change) throw new UsageError(selection.change);
   const { suite, servers } = selection;
   const allocation = await scheduler.allocation();
   const controls = {
@@ -40,8 +43,7 @@ export async function work(
       playerOn: (nodes: number[]) => shards.playerOn(nodes, suite.folder),
     };
     const stop = await measureSelection(selection, options, { ledger, referee, venue }, controls);
-    if (!controls.signal.aborted)
-      saveReceipt(folder, manifest, job, { host, findings: own.findings, stop });
+    if (!controls.signal.aborted) saveReceipt(folder, job, { host, findings: own.findings, stop });
   } finally {
     await shards.close();
     await warden.close();

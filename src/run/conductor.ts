@@ -4,9 +4,11 @@ import { Memo } from '../base/collections.ts';
 import { Threads } from '../load/threads.ts';
 import { unmeasured } from '../metrics/assessment.ts';
 import { type Finding, isUntrusted } from '../schema/run.ts';
+import { describeCell } from '../schema/settings.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { repeatsOf } from '../suite/gates.ts';
 import { type Pass, passesOf, roundsUpTo } from '../suite/passes.ts';
+import { keepCells } from '../suite/select.ts';
 import { attemptTrial } from './attempt.ts';
 import { Inspector } from './inspector.ts';
 import type { Ledger } from './ledger.ts';
@@ -51,9 +53,14 @@ export class Conductor {
       );
       let stop = await this.#runPasses(passesOf(servers, roundsUpTo(min), order));
       for (let round = min + 1; round <= max && !stop; round++) {
-        stop = await this.#runPasses(
-          passesOf(referee.undecided(this.#ledger.gather(), servers), [round], order),
+        const open = referee.undecided(this.#ledger.gather());
+        const due = keepCells(
+          servers,
+          (_, cell) =>
+            cell !== undefined &&
+            (open.has(describeCell(cell)) || this.#ledger.isBroken(cell, round)),
         );
+        stop = await this.#runPasses(passesOf(due, [round], order));
       }
       return stop;
     } finally {

@@ -80,6 +80,11 @@ export class Ledger {
     return this.#entries.get(keyOf(cell))?.attempts.get(round)?.isWhole ?? false;
   }
 
+  /** It was tried in that round, and did not run to its end. */
+  isBroken(cell: PlannedCell, round: number): boolean {
+    return this.#entries.get(keyOf(cell))?.attempts.get(round)?.isWhole === false;
+  }
+
   async record(attempt: Attempt): Promise<void> {
     saveAttempt(this.folder, attempt);
     const entry = this.#entries.get(keyOf(attempt.cell)) as Entry;

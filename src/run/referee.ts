@@ -6,10 +6,8 @@ import type { CellName, Judgement } from '../schema/comparison.ts';
 import type { Run } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 import { readRun } from '../store/read.ts';
-import type { PlannedServer } from '../suite/cells.ts';
 import { gatesOf, repeatsOf } from '../suite/gates.ts';
 import type { Suite } from '../suite/read.ts';
-import { keepCells } from '../suite/select.ts';
 import { type Matcher, openBaseline } from './baseline.ts';
 
 export class Referee {
@@ -46,13 +44,12 @@ export class Referee {
     return judgement.comparisons.length + judgement.gates.length > 0 ? judgement : {};
   }
 
-  /** Cells with a gate that is still open, and their baselines. */
-  undecided(run: Run, servers: PlannedServer[]): PlannedServer[] {
+  /** The names of the cells with a gate that is still open, and their baselines. */
+  undecided(run: Run): Set<string> {
     const open = (this.judge(run).gates ?? []).filter(
       ({ outcome, change }) => outcome === 'inconclusive' && change !== undefined,
     );
-    const names = new Set(open.flatMap((gate) => [describeCell(gate), this.#baselineOf(gate)]));
-    return keepCells(servers, (_, cell) => cell !== undefined && names.has(describeCell(cell)));
+    return new Set(open.flatMap((gate) => [describeCell(gate), this.#baselineOf(gate)]));
   }
 
   #baselineOf(cell: CellName): string {

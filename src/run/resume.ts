@@ -17,6 +17,7 @@ import {
 } from '../store/attempts.ts';
 import { newRun } from '../store/new-run.ts';
 import { readRun, readStore, type StoredRun } from '../store/read.ts';
+import { JOBS } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 
 /** The named run, or else the latest of the same suite and profiles, or a new one. */
@@ -33,6 +34,15 @@ export function resumeRun(
     tell(`${store} holds no run of this suite, so a new one starts.`);
     return newRun(store, provenance);
   }
+
+  if (
+    !plan.isElsewhere &&
+    earlier.run.status === 'running' &&
+    existsSync(join(earlier.folder.path, JOBS))
+  )
+    throw new UsageError(
+      `${earlier.run.id} was sent to a cluster. Collect it first: tokendyno jobs collect ${earlier.folder.path}`,
+    );
 
   // What no fingerprint covers may have changed, so going on from there has to be asked for by name.
   const machineOf = ({ host }: Provenance): string =>
@@ -67,6 +77,7 @@ export function resumeRun(
       ...earlier.run,
       status: 'running',
       ...{ comparisons: undefined, gates: undefined },
+      findings: earlier.run.findings?.filter(({ code }) => !code.startsWith('job-')),
       provenance: { ...before, suite: provenance.suite, servers: undefined },
     };
     return { run, folder: earlier.folder };

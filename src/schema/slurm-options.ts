@@ -1,13 +1,16 @@
-/** A suite's `slurm` keys. `cluster/slurm.ts` holds all else that is particular to Slurm. */
+/** A suite's `slurm` keys. `cluster/slurm*.ts` hold all else that is particular to Slurm. */
+
 import * as z from 'zod';
 import { isSecretName } from '../base/secrets.ts';
+import { referencesIn } from '../base/variables.ts';
 import { count, flag, parsed, positiveDuration } from './fields.ts';
 
-/** Each becomes part of a line of a job script. */
-const word = parsed(String).refine(
-  (value) => /^[^\p{Cc}"'\\]+$/u.test(value),
-  'cannot hold quotes, backslashes or line breaks.',
-);
+/** Each value becomes part of a line of a job script. */
+export const PLAIN_WORD = /^[^\p{Cc}"'\\]+$/u;
+
+const word = parsed(String)
+  .refine((value) => PLAIN_WORD.test(value), 'cannot hold quotes, backslashes or line breaks.')
+  .refine((value) => !referencesIn(value).some(isSecretName), 'a job script must hold no secret.');
 
 const OWN_FLAGS = /^(array|job-name|output|error|chdir|wrap|wait|export|nodes|dependency)$/;
 
@@ -25,7 +28,7 @@ export const slurmOptions = {
   cpus: count(1, 100_000).describe('For each node.'),
   memory: word.describe('For each node, like 500G.'),
   time: positiveDuration,
-  exclusive: flag,
+  exclusive: flag.describe('By default it is true, unless cpus is given.'),
   args: z.record(flagName, z.union([z.boolean(), word])).describe('Further flags of sbatch.'),
 };
 

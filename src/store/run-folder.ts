@@ -22,6 +22,8 @@ export interface RunFolder {
 }
 
 export const RUN_FILE = 'run.json';
+/** Only a run that was sent to a cluster has this folder. */
+export const JOBS = 'jobs';
 
 /** Ids sort by time. Their random end keeps apart runs that share a store and a millisecond. */
 export function createRunFolder(store: string, startedAt: Date): RunFolder {

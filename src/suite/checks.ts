@@ -16,8 +16,11 @@ export type PlannedCheck = CheckIdentity &
   (
     | {
         kind: 'parity';
-        settings: WrittenParity /** Names a fresh reference's file. */;
+        settings: WrittenParity;
+        /** Names a fresh reference's file. */
         referenceKey: string;
+        /** The server that the reference is recorded from. */
+        source?: PlannedServer;
       }
     | { kind: 'eval'; settings: WrittenEval; thresholds: Thresholds }
     | { kind: 'acceptance'; settings: AcceptanceGate; golden: number }
@@ -58,6 +61,7 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
         server.checks.push({
           kind: 'parity',
           ...identify(server, name, settings, referenceKey),
+          source: source.server,
           settings,
           referenceKey,
         });

@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { recordsOf, storedText, tokendyno } from '../support/product.ts';
@@ -38,7 +38,7 @@ test('a suite is spread over both nodes, and comes back as one run with its gate
       slurm: { partition: 'main', time: '5m' },
     },
     {},
-    { HF_TOKEN: 'hf_0123456789abcdef' },
+    { HF_TOKEN: 'hf_0123456789abcdef', SBATCH_JOB_NAME: 'mine' },
   );
   const { code, json, store } = await send().ended;
   expect(outcomesOf(json)).toEqual([1, 2, 3].map((n) => `a[N=${n}] valid`));
@@ -83,7 +83,7 @@ test('a server spans two nodes, and its router reaches the worker on the other',
 });
 
 test('a job that is cancelled in mid-run has failed with the reason, and only it is resumed', async () => {
-  const { send, jobs, events, until, cwd, survivors } = onSlurm(
+  const { send, jobs, events, until, cwd, survivors, begin } = onSlurm(
     { servers: { a: fake({ NAME: 'a' }), b: held('b') } },
     { hold: '' },
   );
@@ -94,6 +94,7 @@ test('a job that is cancelled in mid-run has failed with the reason, and only it
   await until(() => events('request').some(({ name }) => name === 'b'));
   expect((await jobs('status')).json.jobs[1]).toMatchObject({ servers: ['b'], state: 'RUNNING' });
   expect((await send('--resume').ended).stderr).toMatch(/still in the queue/);
+  expect((await begin('run', ['--resume']).ended).stderr).toMatch(/Collect it first/);
 
   slurm.ask('scancel', second.id);
   const first = await jobs('collect', id);
@@ -103,6 +104,10 @@ test('a job that is cancelled in mid-run has failed with the reason, and only it
     'b failed job-failed',
   ]);
   expect(first.json.cells[1].findings[0].message).toMatch(/did not run to its end: CANCELLED/);
+
+  expect(outcomesOf((await send('--resume', '--server', 'a').ended).json)).toEqual(
+    outcomesOf(first.json),
+  );
 
   rmSync(join(cwd, 'hold'));
   const { code, json } = await send('--resume').ended;
@@ -130,6 +135,42 @@ test("a job that runs out of time, or is killed, has failed with Slurm's reason"
     expect.stringContaining('TIMEOUT (TimeLimit)'),
     expect.stringContaining('FAILED'),
   ]);
+});
+
+test('a job that is lost in a further round is not taken for finished', async () => {
+  // Its second launch waits for as long as the file `hold` is there.
+  const b = {
+    command: `[ -e hold ] && [ -e seen ] && { touch waiting; sleep 60; }; touch seen; exec ${ENGINE}`,
+  };
+  const gates = { 'max-regression': { output_tokens_per_s: '5%' } };
+  const { send, jobs, until, cwd } = onSlurm(
+    { servers: { a: fake(), b }, baseline: 'a', gates, repeats: '1..2' },
+    { hold: '' },
+  );
+  const [job] = (await send('--detach').ended).json.jobs;
+  await until(() => existsSync(join(cwd, 'waiting')));
+  slurm.ask('scancel', job.id);
+  expect((await jobs('collect')).code).toBe(3);
+
+  rmSync(join(cwd, 'hold'));
+  const { json } = await send('--resume').ended;
+  expect([json.findings, json.cells.map(({ trials }) => trials.length)]).toEqual([
+    undefined,
+    [2, 2],
+  ]);
+});
+
+test('a job that is cancelled while it waits says so', async () => {
+  const { send, jobs } = onSlurm({
+    servers: { a: fake({}, { matrix: { N: [1, 2] } }) },
+    slurm: { args: { hold: true } },
+  });
+  await send('--detach').ended;
+  const { json } = await jobs('cancel');
+  expect(
+    json.jobs.map(({ state }) => state.split(' ')[0]),
+    slurm.ask('squeue', '-t', 'all', '-r', '-o', '%i|%F|%K|%T'),
+  ).toEqual(['CANCELLED', 'CANCELLED']);
 });
 
 test('a job that is requeued, as a preempted one is, counts once', async () => {
@@ -176,8 +217,8 @@ test('Ctrl-C cancels what it submitted, and so does cancel from another shell', 
   ]);
 
   await send('--detach').ended;
-  expect((await jobs('cancel')).json.jobs.map(({ outcome }) => outcome)).toEqual(
-    Array(3).fill('failed'),
+  expect((await jobs('cancel')).json.jobs).toMatchObject(
+    Array(3).fill({ outcome: 'failed', state: expect.stringMatching(/^CANCELLED/) }),
   );
   expect(slurm.ask('squeue', '-h')).toBe('');
 });
