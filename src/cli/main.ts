@@ -10,7 +10,6 @@ import { printJson } from './terminal.ts';
 function explain(error: unknown): { message?: string; exitCode: number } {
   if (error instanceof Interruption) return error;
   if (error instanceof UsageError) return { message: error.message, exitCode: EXIT.badInput };
-  // Node opens a package's modules all at once, before a load's own need can be worked out.
   if (codeOf(error) === 'EMFILE') {
     const message = 'the limit on open files is too low. Raise it with "ulimit -n 4096".';
     return { message, exitCode: EXIT.badInput };

@@ -1,7 +1,6 @@
 /** What the commands that measure have in common: progress, interrupts, the report, the exit code. */
 
 import { printable } from '../base/format.ts';
-import { viewOf } from '../report/view.ts';
 import type { Controls } from '../run/progress.ts';
 import type { StoredRun } from '../store/read.ts';
 import { catchInterrupts, exitCodeOf, type Interruption, type StrictFlags } from './exit.ts';
@@ -42,6 +41,7 @@ export async function measureAndReport(
   if (flags.json) {
     printJson(run);
   } else {
+    const { viewOf } = await import('../report/view.ts');
     print('');
     await printSections(viewOf(run));
     print('');

@@ -4,7 +4,7 @@ import type { GateResult } from '../schema/comparison.ts';
 import type { Gates } from '../schema/gate-options.ts';
 import { infoOf, valueAt } from '../schema/metrics.ts';
 import type { Cell } from '../schema/run.ts';
-import { meanOf } from '../stats/difference.ts';
+import { meanOf } from '../stats/moments.ts';
 import { distrustOf } from './comparable.ts';
 import type { Series } from './series.ts';
 

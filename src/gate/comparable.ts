@@ -3,7 +3,7 @@
 import { formatNumber } from '../base/format.ts';
 import type { Cell } from '../schema/run.ts';
 import { describeLoad } from '../schema/settings.ts';
-import { meanOf } from '../stats/difference.ts';
+import { meanOf } from '../stats/moments.ts';
 import { type Entry, hardwareOf, perRequest, type Series } from './series.ts';
 
 export interface Comparability {

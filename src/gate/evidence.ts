@@ -6,10 +6,10 @@ import {
   type Difference,
   independentDifference,
   marginOf,
-  meanOf,
   type Noise,
   pairedDifference,
 } from '../stats/difference.ts';
+import { meanOf } from '../stats/moments.ts';
 
 export interface Sides {
   baseline: number[];

@@ -1,13 +1,15 @@
 /** Pairs of series and their gates → comparisons and verdicts. */
+
 import type { CellName, Comparison, GateResult, Judgement } from '../schema/comparison.ts';
 import type { Gates } from '../schema/gate-options.ts';
 import { isLatency } from '../schema/metrics.ts';
-import { meanOf } from '../stats/difference.ts';
+import type { Run } from '../schema/run.ts';
+import { meanOf } from '../stats/moments.ts';
 import { absoluteRulings, type Ruling } from './absolute.ts';
 import { type Comparability, comparabilityOf, distrustOf } from './comparable.ts';
 import { answerAll, changeOf, type Question } from './evidence.ts';
 import { isPlain, questionOf, type RelativeGate, relativeGatesOf, rulingOf } from './relative.ts';
-import type { Pair, Series } from './series.ts';
+import { entriesOf, type Pair, type Series, seriesFrom } from './series.ts';
 import { sidesOf, type Units, unitsOf } from './sides.ts';
 
 /** Every comparison shows these, besides the metrics that are gated. */
@@ -56,6 +58,16 @@ export function judgePairs(
     };
   });
   return { comparisons, gates };
+}
+
+/** The gates on a run that has no baseline. */
+export function judgeAlone(run: Run, gates: Gates): Run['gates'] {
+  const pairs = entriesOf([run]).map((entry) => ({
+    candidate: seriesFrom([entry]),
+    baselineName: '',
+  }));
+  const judged = judgePairs(pairs, () => gates).gates;
+  return judged.length > 0 ? judged : undefined;
 }
 
 function examine(

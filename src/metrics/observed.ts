@@ -3,7 +3,7 @@ import { formatCount } from '../base/format.ts';
 import type { Metrics } from '../schema/metrics.ts';
 import type { Figures, Finding, Labels } from '../schema/run.ts';
 import type { AuditLimits } from '../schema/settings.ts';
-import { meanOf } from '../stats/difference.ts';
+import { meanOf } from '../stats/moments.ts';
 import {
   acceptanceLengthOf,
   meanOf as gaugeMean,

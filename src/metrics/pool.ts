@@ -5,7 +5,7 @@ import { plural } from '../base/format.ts';
 import { type Metrics, OBSERVED, valueAt } from '../schema/metrics.ts';
 import { type Finding, type Measurement, measurementOf, type Trial } from '../schema/run.ts';
 import type { CellSettings } from '../schema/settings.ts';
-import { meanOf } from '../stats/difference.ts';
+import { meanOf } from '../stats/moments.ts';
 import { judge, unmeasured } from './assessment.ts';
 import { fewSamples } from './check-outcomes.ts';
 import { computeFigures, tidy } from './figures.ts';

@@ -4,7 +4,7 @@ import { hardwareOf } from '../gate/series.ts';
 import type { Metrics } from '../schema/metrics.ts';
 import type { Cell, Run, Verdict } from '../schema/run.ts';
 import { describeLoad } from '../schema/settings.ts';
-import { meanOf, varianceOf } from '../stats/difference.ts';
+import { meanOf, varianceOf } from '../stats/moments.ts';
 import { tCritical } from '../stats/student.ts';
 
 const MEASURES = {

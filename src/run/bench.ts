@@ -2,8 +2,6 @@
 
 import { ServerError, UsageError } from '../base/errors.ts';
 import { splitSecrets } from '../base/secrets.ts';
-import { judgePairs } from '../gate/judge.ts';
-import { entriesOf, seriesFrom } from '../gate/series.ts';
 import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
 import { chooseThreadCount, Threads } from '../load/threads.ts';
 import { unmeasured } from '../metrics/assessment.ts';
@@ -11,9 +9,9 @@ import { withCosts } from '../metrics/observed.ts';
 import { fingerprintOf, routeOf } from '../schema/fingerprint.ts';
 import type { ParsedBenchOptions } from '../schema/options.ts';
 import { resolveSettings } from '../schema/resolve.ts';
-import { measurementOf, type Run } from '../schema/run.ts';
+import { measurementOf } from '../schema/run.ts';
 import { parseScenario } from '../schema/scenario.ts';
-import { type CellSettings, loadOf } from '../schema/settings.ts';
+import { type CellSettings, isOpenLoop, loadOf } from '../schema/settings.ts';
 import { newRun } from '../store/new-run.ts';
 import { asStored, type StoredRun } from '../store/read.ts';
 import { saveRun } from '../store/run-folder.ts';
@@ -25,7 +23,6 @@ import { openWorkload } from '../workload/open.ts';
 import type { Workload } from '../workload/outline.ts';
 import type { Controls } from './progress.ts';
 import { gatherProvenance } from './provenance.ts';
-import { saveReports } from './reports.ts';
 import { measureCell } from './search.ts';
 import { prepareTarget, type Target } from './target.ts';
 import { checkLengths } from './work.ts';
@@ -148,21 +145,15 @@ export async function bench(
     }
 
     run.status = controls.signal.aborted ? 'interrupted' : 'complete';
-    run.gates = gatesOn(run, options);
+    // Loaded only now, so that the first request need not wait for statistics and reports.
+    const { judgeAlone } = await import('../gate/judge.ts');
+    const { saveReports } = await import('./reports.ts');
+    run.gates = judgeAlone(run, options);
     await saveReports(folder, run);
     return { run: asStored(run), folder };
   } finally {
     await threads.close();
   }
-}
-
-function gatesOn(run: Run, options: ParsedBenchOptions): Run['gates'] {
-  const pairs = entriesOf([run]).map((entry) => ({
-    candidate: seriesFrom([entry]),
-    baselineName: '',
-  }));
-  const { gates } = judgePairs(pairs, () => options);
-  return gates.length > 0 ? gates : undefined;
 }
 
 /** A server that is there but cannot generate is a result. Any other problem is the user's. */
@@ -173,7 +164,8 @@ async function prepare(
   controls: Controls,
 ): Promise<Target | ServerError> {
   const { dialect, model, startupTimeout: startupMs, power } = options;
-  const { request } = cells[0] as CellSettings;
+  const { request, load } = cells[0] as CellSettings;
+  const probesAtOnce = isOpenLoop(load) ? 1 : load.concurrency;
   const watching = {
     metricsEndpoint: metricsEndpointOf(options.metricsUrl, endpoint),
     power: power === undefined ? undefined : { command: power, env: controls.env },
@@ -181,7 +173,7 @@ async function prepare(
   try {
     controls.onProgress({ kind: 'status', message: `Asking ${endpoint.url} for a token` });
     const target = await prepareTarget(
-      { endpoint, dialect, model, request, startupMs, ...watching },
+      { endpoint, dialect, model, request, startupMs, probesAtOnce, ...watching },
       tokenizer,
       controls,
     );

@@ -40,8 +40,13 @@ export interface Target extends Watching {
 /** A server that fails now and then still gets calibrated. */
 const PROBE_TRIES = 2;
 
+interface Preparation extends Omit<Approach, 'probeText'>, Watching {
+  /** No more than the load itself will send. */
+  probesAtOnce?: number;
+}
+
 export async function prepareTarget(
-  approach: Omit<Approach, 'probeText'> & Watching,
+  approach: Preparation,
   tokenizer: Tokenizer | undefined,
   controls: Controls,
 ): Promise<Target> {
@@ -71,7 +76,7 @@ export async function prepareTarget(
     for (let tries = 0; isAnswering && tries < PROBE_TRIES && outcome?.status !== 'ok'; tries++) {
       engine.probes++;
       outcome = await probe(endpoint, shape, text, request.timeouts, controls.signal);
-      isAnswering = !outcome.failure?.cause.endsWith('timeout');
+      if (outcome.failure?.cause.endsWith('timeout')) isAnswering = false;
     }
     return outcome;
   };
@@ -80,7 +85,7 @@ export async function prepareTarget(
   controls.onProgress({ kind: 'status', message: 'Calibrating prompt lengths' });
   const calibration = tokenizer
     ? await calibrateByTokenizer(tokenizer, request.api, count, random)
-    : await calibrateByServer(count, random);
+    : await calibrateByServer(count, random, approach.probesAtOnce);
   engine.prompt_lengths = calibration.method;
   engine.template_tokens = Math.max(0, calibration.baseTokens - 1);
 

@@ -1,4 +1,5 @@
 /** The difference between the means of two small samples. */
+import { meanOf, varianceOf } from './moments.ts';
 import { tCritical, tTail } from './student.ts';
 
 export interface Noise {
@@ -11,15 +12,6 @@ export interface Difference {
   estimate: number;
   /** Absent if neither sample has two values. */
   noise?: Noise;
-}
-
-export function meanOf(values: readonly number[]): number {
-  return values.reduce((sum, value) => sum + value, 0) / values.length;
-}
-
-export function varianceOf(values: readonly number[]): number {
-  const mean = meanOf(values);
-  return values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / (values.length - 1);
 }
 
 /** Welch's. A sample of one is taken to be as noisy as the other. */

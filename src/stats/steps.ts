@@ -1,6 +1,7 @@
 /** Lasting changes of level in a series. */
-import { chanceOf, meanOf } from './difference.ts';
+import { chanceOf } from './difference.ts';
 import { summarise } from './distribution.ts';
+import { meanOf } from './moments.ts';
 
 export interface Step {
   /** The index of the first value at the new level. */

@@ -39,21 +39,32 @@ export function probeText(words: readonly string[], random: Random): string {
   return [pick(LETTERS, random), ...shuffled([...STEM_LETTERS, ...words], random)].join(' ');
 }
 
-/** Takes eleven probes at most. */
-export async function calibrateByServer(ask: AskServer, random: Random): Promise<Calibration> {
-  const stemTokens = await ask(probeText([], random));
-  if (stemTokens === undefined) return UNCALIBRATED;
-  const costOf = async (words: readonly string[]): Promise<number> =>
-    ((await ask(probeText(words, random))) ?? Number.NaN) - stemTokens;
+/** Takes eleven probes at most, `atOnce` at a time. */
+export async function calibrateByServer(
+  ask: AskServer,
+  random: Random,
+  atOnce = 1,
+): Promise<Calibration> {
+  const groups = Array.from({ length: Math.ceil(WORDS.length / WORDS_PER_PROBE) }, (_, group) =>
+    WORDS.slice(group * WORDS_PER_PROBE, (group + 1) * WORDS_PER_PROBE),
+  );
+  const texts = [[], LETTER_SAMPLE, ...groups].map((words) => probeText(words, random));
+  const answers: (number | undefined)[] = [];
+  const nextCount = async (): Promise<number> => {
+    if (answers.length === 0)
+      answers.push(...(await Promise.all(texts.splice(0, atOnce).map(ask))));
+    return answers.shift() ?? Number.NaN;
+  };
 
-  const tokensPerLetter = (await costOf(LETTER_SAMPLE)) / LETTER_SAMPLE.length;
+  const stemTokens = await nextCount();
+  if (Number.isNaN(stemTokens)) return UNCALIBRATED;
+  const tokensPerLetter = ((await nextCount()) - stemTokens) / LETTER_SAMPLE.length;
   if (!(tokensPerLetter > 0)) return UNCALIBRATED;
 
   const words: string[] = [];
-  for (let start = 0; start < WORDS.length; start += WORDS_PER_PROBE) {
-    const group = WORDS.slice(start, start + WORDS_PER_PROBE);
+  for (const group of groups) {
     // No word costs less than a token, so an exact sum means that each costs exactly one.
-    const cost = await costOf(group);
+    const cost = (await nextCount()) - stemTokens;
     if (cost === group.length) words.push(...group);
     else if (!(cost < 1.5 * group.length)) break;
   }

@@ -8,8 +8,8 @@ import { type BenchOptions, benchOptions } from '../../schema/options.ts';
 import type { RequestRecord } from '../../schema/record.ts';
 import type { Cell } from '../../schema/run.ts';
 import { parseOptions } from '../../schema/validate.ts';
-import { meanOf, varianceOf } from '../../stats/difference.ts';
 import { quantileOf } from '../../stats/distribution.ts';
+import { meanOf, varianceOf } from '../../stats/moments.ts';
 import { readRecords } from '../../store/read.ts';
 import type { Workload } from '../../workload/outline.ts';
 
