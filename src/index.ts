@@ -33,13 +33,14 @@ export type { CompareOptions } from './schema/gate-options.ts';
 export type { BenchOptions } from './schema/options.ts';
 export type { ParityCheckOptions, ParityRecordOptions } from './schema/parity-options.ts';
 export type { Plan } from './schema/plan.ts';
+/** A line of a trial's `records` file. */
 export type { RequestRecord } from './schema/record.ts';
 export type { Reference } from './schema/reference.ts';
 export type { Cell, Finding, Run, Trial } from './schema/run.ts';
 export type { PlanOptions, RunOptions } from './schema/suite-options.ts';
 
 export interface Control {
-  /** Aborting ends the run early. What was measured is stored and returned. */
+  /** Aborting ends the run early. What was measured is stored and returned; if nothing was, it rejects with the signal's reason. */
   signal?: AbortSignal;
 }
 

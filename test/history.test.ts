@@ -1,6 +1,8 @@
-import { execFileSync } from 'node:child_process';
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { compare } from '../src/index.ts';
+import { gitIn } from './support/git.ts';
 import { scratch, tokendyno } from './support/product.ts';
 import { cellWith, storeRun } from './support/results.ts';
 import { fake, project } from './support/suites.ts';
@@ -23,7 +25,7 @@ test('history follows a cell by name, and ties a step to its commits', async () 
 
   expect(json.series.map(({ points }) => points.length)).toEqual([20, 1]);
   expect(json.series[0].steps).toMatchObject([
-    { change: expect.closeTo(-0.1, 1), is_regression: true },
+    { change: expect.closeTo(-0.1, 1), regression: true },
   ]);
   expect((await tokendyno(['history', '--out', out])).stdout).toContain(
     'between 2026-01-12 and 2026-01-13, in commits 0000000011..0000000012',
@@ -141,16 +143,8 @@ describe('in a suite', () => {
       { servers: { s: fake({ TOKEN_MS: 5 }) } },
       { '.gitignore': 'results\nevents.jsonl' },
     );
-    const git = (...args) =>
-      execFileSync('git', ['-c', 'user.name=t', '-c', 'user.email=t@example.com', ...args], {
-        cwd: suite.cwd,
-      });
-    for (const args of [
-      ['init', '-qb', 'main'],
-      ['add', '.'],
-      ['commit', '-qm', 'first'],
-    ])
-      git(...args);
+    const { commit } = gitIn(suite.cwd);
+    commit();
     const flags = [
       '--set',
       'baseline=commit:main',
@@ -160,12 +154,39 @@ describe('in a suite', () => {
       'servers.s.env.TOKEN_MS=60',
     ];
 
-    expect((await suite.run(flags)).stderr).toMatch(/no complete run of a clean checkout of main/);
     await suite.run();
     expect((await suite.run(flags)).code).toBe(1);
 
-    git('commit', '-qm', 'second', '--allow-empty');
+    commit();
     const { json } = await suite.run(['--resume']);
     expect(json.cells[0].trials[0].reused_from).toBeUndefined();
   });
+});
+
+test("the baseline's own commit can be measured first, unless it has been edited", async () => {
+  const gates = { 'max-regression': { output_tokens_per_s: '5%' } };
+  const written = { servers: { a: fake() }, baseline: 'commit:main', gates };
+  const suite = project(written);
+  const { git, commit } = gitIn(suite.cwd);
+  commit();
+  suite.rewrite({ ...written, seed: 1 });
+  expect(await suite.run()).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('Measure that commit first'),
+  });
+
+  git('checkout', '.');
+  const { code, json } = await suite.run();
+  expect([code, json.gates[0].outcome]).toEqual([0, 'inconclusive']);
+});
+
+test('a file whose name only starts with "history" is a file', async () => {
+  const cwd = scratch();
+  renameSync(storeRun(cwd, [cellWith([1000])], 1), join(cwd, 'history-old'));
+  const candidate = storeRun(cwd, [cellWith([500])], 2);
+  const { json } = await tokendyno(
+    ['compare', '--json', '--baseline', 'history-old', '--candidate', candidate],
+    { cwd },
+  );
+  expect(json.comparisons[0].metrics.output_tokens_per_s.change).toBeCloseTo(-0.5);
 });

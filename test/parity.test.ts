@@ -69,8 +69,8 @@ describe.each([
     const result = await check({ ...engine, ...tiedAt3 }, runnerUpAt(3, 15));
     expect(result.counts).toEqual(counts(0, 0, 4));
     expect(result.modes[0].prompts[0].differences).toMatchObject([
-      { position: 3, is_allowed: true },
-      { position: 15, is_allowed: false },
+      { position: 3, allowed: true },
+      { position: 15, allowed: false },
     ]);
   });
 

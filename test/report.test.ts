@@ -38,7 +38,7 @@ test('importing names what it cannot read, loads the rest, and adds nothing twic
     verdict: 'unaudited',
     metrics: { output_tokens_per_s_per_gpu: 25 },
   });
-  await tokendyno(['import', 'old', '--label', 'gpus=2', '--server', 'mine'], { cwd });
+  await tokendyno(['import', 'old', '--label', 'gpus=2', '--as-server', 'mine'], { cwd });
   expect((await tokendyno(['report', 'results', '--format', 'csv'], { cwd })).stdout).toMatch(
     /mine,.*,50[,\r\n]/,
   );
@@ -65,7 +65,7 @@ test("AIPerf's newer layout gives its model and load, and its other files are pa
   const { code, json } = await tokendyno(['report', '.', '--json'], { cwd });
   expect([code, json.runs[0].cells]).toMatchObject([
     0,
-    [{ server: 'm', load: { concurrency: 8, rate: 2 }, imported: { is_forced: true } }],
+    [{ server: 'm', load: { concurrency: 8, rate: 2 }, imported: { forced: true } }],
   ]);
 });
 
@@ -148,5 +148,16 @@ test('the dashboard only reads, sees new runs, and serves nothing outside its st
   const later = storeRun(store, [cellWith([50])], 2);
   expect(await ask('/data/overview.js')).toMatch(
     new RegExp(`-50.0% against the run before.*${basename(later)}`),
+  );
+});
+
+test('without a path it prints the latest run, whose headline tells of a doubt about the run itself', async () => {
+  const cwd = scratch();
+  storeRun(join(cwd, 'results'), [cellWith([1000])], 1);
+  const file = join(storeRun(join(cwd, 'results'), [cellWith([1000])], 2), 'run.json');
+  const findings = [{ code: 'teardown-failed', severity: 'suspect', message: 'It lives on.' }];
+  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, 'utf8')), findings }));
+  expect((await tokendyno(['report', '--format', 'html'], { cwd })).stdout).toContain(
+    'Nothing failed; 1 problem with the run',
   );
 });

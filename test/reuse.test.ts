@@ -87,9 +87,9 @@ test('what differs from the published results is selected, and gated against ano
   await run(['--publish', '--out', 'store']);
   rewrite(suite(100));
 
-  const flags = ['--changed-since', 'published', '--baselines', 'store'];
+  const flags = ['--changed-since', 'published', '--baseline-store', 'store'];
   const { cells } = (await begin('plan', flags).ended).json;
   expect(cells).toMatchObject([{ server: 'a', why: ['TOKEN_MS: 1 → 100'] }]);
   expect((await run(flags)).code).toBe(1);
-  expect((await run(['--baselines', 'nowhere'])).code).toBe(2);
+  expect((await run(['--baseline-store', 'nowhere'])).code).toBe(2);
 });

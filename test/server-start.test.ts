@@ -7,6 +7,21 @@ import { ENGINE, fake, outcomesOf, project } from './support/suites.ts';
 const twoWorkloads = { workloads: { a: 'D(20,4)', b: 'D(30,4)' } };
 
 describe('starting', () => {
+  test('variables may name a port, and each other, beside a setup and a version', async () => {
+    const env = {
+      BASE: 'http://127.0.0.1:$PORT',
+      HEALTH: '$BASE/health',
+      ROOT: '/EXPORT',
+      CACHE: '$ROOT/c',
+    };
+    const suite = project({ servers: { a: fake(env, { setup: ':', version: 'echo "$CACHE"' }) } });
+    const { json } = await suite.run();
+    expect([...outcomesOf(json), json.cells[0].trials[0].launch.version]).toEqual([
+      'a valid',
+      '/EXPORT/c',
+    ]);
+  });
+
   test('a server that exits at once keeps its rows with its log, and the rest go on', async () => {
     const broken = { command: 'echo x >> tries; echo "no CUDA device" >&2; exit 3' };
     const suite = project({ servers: { broken, good: fake() }, repeats: 2, ...twoWorkloads });

@@ -92,7 +92,7 @@ jobs:
             run
             suite.yaml
             --server=${{ matrix.servers }}
-            --baselines=${{ vars.TOKENDYNO_STORE }}
+            --baseline-store=${{ vars.TOKENDYNO_STORE }}
             ${{ needs.plan.outputs.scope }}
       - if: always()
         uses: actions/upload-artifact@v4
@@ -123,7 +123,7 @@ jobs:
             merge
             suite.yaml
             --from=${{ runner.temp }}/jobs
-            --baselines=${{ vars.TOKENDYNO_STORE }}
+            --baseline-store=${{ vars.TOKENDYNO_STORE }}
             ${{ needs.plan.outputs.scope }}
       - if: always()
         uses: actions/upload-artifact@v4

@@ -43,3 +43,8 @@ export async function resolveCommit(folder: string, ref: string): Promise<string
     `git knows no commit "${ref}". In CI, fetch it first: a shallow clone holds only one.`,
   );
 }
+
+/** Untracked files are left out, since the store is often among them. */
+export async function isDirty(folder: string): Promise<boolean> {
+  return (await git(folder, ['--no-optional-locks', 'status', '--porcelain', '-uno'])) !== '';
+}

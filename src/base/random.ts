@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plusFromState } from 'pure-rand/generator/xoroshiro128plus';
 
@@ -8,7 +8,7 @@ export type Random = () => number;
 /** An independent stream for each list of labels, such as a seed and what it is used for. */
 export function seededRandom(...labels: (string | number)[]): Random {
   // Hashed, because the generator's first draws from small seeds are all alike.
-  const digest = createHash('sha256').update(JSON.stringify(labels)).digest();
+  const digest = hash('sha256', JSON.stringify(labels), 'buffer');
   const generator = xoroshiro128plusFromState([0, 4, 8, 12].map((at) => digest.readInt32LE(at)));
   return () => uniformFloat64(generator);
 }

@@ -1,4 +1,4 @@
-export const REDACTED = '[redacted]';
+const REDACTED = '[redacted]';
 
 /** A shorter value is a placeholder such as `x`, and hiding it would garble every message. */
 const MIN_SECRET_LENGTH = 4;
@@ -62,5 +62,5 @@ export function redactCommand(command: string): string {
 
 /** Credentials and the query of a URL may be secrets. */
 export function withoutCredentials(url: string): string {
-  return url.replace(/[^/@]*@|\?.*/g, '');
+  return url.replace(/^(\w+:\/\/)?[^/?]*@/, '$1').replace(/\?.*/, '');
 }

@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { codeOf, messageOf, UsageError } from './errors.ts';
 
@@ -63,4 +64,12 @@ export async function hashFile(path: string): Promise<string> {
     throw unreadable(path, error);
   });
   return hash.digest('hex').slice(0, 16);
+}
+
+export async function readEnd(
+  path: string,
+  bytes: number,
+): Promise<{ end: string; isCut: boolean }> {
+  const start = Math.max(0, statSync(path).size - bytes);
+  return { end: await text(createReadStream(path, { start })), isCut: start > 0 };
 }

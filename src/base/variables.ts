@@ -19,6 +19,11 @@ export function expand(text: string, lookup: Lookup): string {
   return expanded;
 }
 
+/** What `expand` turns back into this text. */
+export function literal(text: string): string {
+  return text.replaceAll('$', '$$$$');
+}
+
 export function referencesIn(text: string): string[] {
   return [...text.matchAll(REFERENCE)].flatMap(([, braced, bare]) => braced ?? bare ?? []);
 }

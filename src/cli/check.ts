@@ -4,16 +4,11 @@ import { printable } from '../base/format.ts';
 import { describeMistake } from '../base/mistakes.ts';
 import { inThePast } from '../base/past.ts';
 import { writeTextFile } from '../base/text-file.ts';
+import { checkFiles } from '../compat/check-files.ts';
+import { type Affected, affectedIn, draftEntries } from '../compat/draft.ts';
+import { findChangelog, readChangelog } from '../compat/find-changelog.ts';
 import { appendEntries } from '../compat/inferencex/changelog.ts';
-import { kindOf } from '../compat/inferencex/kind.ts';
-import {
-  type Affected,
-  affectedIn,
-  checkFiles,
-  draftEntries,
-  findChangelog,
-  readChangelog,
-} from '../compat/inferencex/proposal.ts';
+import { kindOf } from '../compat/kind.ts';
 import { count, text } from '../schema/fields.ts';
 import { parseOptions } from '../schema/validate.ts';
 import { EXIT } from './exit.ts';

@@ -6,7 +6,7 @@ import { groupBy } from '../base/collections.ts';
 import { messageOf, UsageError } from '../base/errors.ts';
 import { parseObject } from '../base/json.ts';
 import { readTextFile } from '../base/text-file.ts';
-import { kindOf } from '../compat/inferencex/kind.ts';
+import { kindOf } from '../compat/kind.ts';
 import { GitHub } from '../github/api.ts';
 import { findReusable, resolveEvent, SHA } from '../github/commands.ts';
 import { fitted, postReport } from '../github/report.ts';

@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
 import { UsageError } from '../base/errors.ts';
 import { withCheckout } from '../base/past.ts';
+import { readChangelog } from '../compat/find-changelog.ts';
 import { entriesAdded } from '../compat/inferencex/changelog.ts';
-import { readChangelog } from '../compat/inferencex/proposal.ts';
-import { type Modifiers, readSite, selectJobs } from '../compat/inferencex/selection.ts';
+import { type Modifiers, readCheckout, selectJobs } from '../compat/inferencex/selection.ts';
 import { sweep, sweepOptions } from '../compat/inferencex/sweep.ts';
 import { parseOptions } from '../schema/validate.ts';
 import { EXIT } from './exit.ts';
@@ -36,8 +36,8 @@ export async function changelogCommand({
 
       const selected = selectJobs(
         entries,
-        readSite(dirname(now)),
-        () => readSite(dirname(old)),
+        readCheckout(dirname(now)),
+        () => readCheckout(dirname(old)),
         modifiers,
       );
       return { ...selected, changelog_metadata: { base_ref: baseRef, head_ref: headRef, entries } };

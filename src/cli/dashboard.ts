@@ -6,7 +6,7 @@ import { messageOf } from '../base/errors.ts';
 import { watchStore } from '../dashboard/contents.ts';
 import { exportSite, serveSite } from '../dashboard/serve.ts';
 import type { Milestone } from '../report/site.ts';
-import { count, text } from '../schema/fields.ts';
+import { count, store, text } from '../schema/fields.ts';
 import { parseOptions } from '../schema/validate.ts';
 import { catchInterrupts, EXIT } from './exit.ts';
 import { flagOf } from './flags.ts';
@@ -15,7 +15,7 @@ import { print, warn } from './terminal.ts';
 const USUAL_CHANGELOG = 'perf-changelog.yaml';
 
 const options = z.object({
-  out: text.default('results'),
+  out: store,
   host: text.default('127.0.0.1'),
   port: count(0, 65_535).default(7350),
   export: text.optional(),

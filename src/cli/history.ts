@@ -5,8 +5,10 @@ import { historySections } from '../report/history.ts';
 import { storedRuns } from '../run/baseline.ts';
 import { historyOptions } from '../schema/gate-options.ts';
 import { parseOptions } from '../schema/validate.ts';
+import { requireStore } from '../store/read.ts';
 import { EXIT } from './exit.ts';
 import { flagOf } from './flags.ts';
+import { splitNames } from './suite-flags.ts';
 import { printJson, printSections, warn } from './terminal.ts';
 
 export async function historyCommand({ json, ...flags }: { json?: boolean }): Promise<number> {
@@ -17,7 +19,11 @@ export async function historyCommand({ json, ...flags }: { json?: boolean }): Pr
     workload = ['*'],
     minStep,
   } = parseOptions(historyOptions, flags, flagOf);
-  const [isServer, isWorkload] = [globMatcher(server), globMatcher(workload)];
+  requireStore(out);
+  const [isServer, isWorkload] = [
+    globMatcher(splitNames(server)),
+    globMatcher(splitNames(workload)),
+  ];
   const series = historyOf(storedRuns({ store: out, warn }), metric, minStep).filter(
     (cell) =>
       (isServer(cell.server) || isServer(cell.server.replace(/\[.*/, ''))) &&

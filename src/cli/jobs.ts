@@ -1,4 +1,5 @@
 /** `run --on slurm`, and `jobs`. */
+
 import { collect } from '../cluster/collect.ts';
 import { type Dispatched, findDispatched } from '../cluster/manifest.ts';
 import { serveShard } from '../cluster/shard.ts';
@@ -8,6 +9,7 @@ import { scriptsFor, submit } from '../cluster/submit.ts';
 import { work } from '../cluster/work.ts';
 import { words } from '../report/section.ts';
 import type { Controls } from '../run/progress.ts';
+import { DEFAULT_STORE } from '../schema/fields.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import type { StoredRun } from '../store/read.ts';
 import { EXIT, Interruption } from './exit.ts';
@@ -19,7 +21,7 @@ type Flags = OutputFlags & { out?: string };
 
 const scheduler = slurm(process.env);
 
-function find(name: string | undefined, { out = 'results' }: Flags): Dispatched {
+function find(name: string | undefined, { out = DEFAULT_STORE }: Flags): Dispatched {
   return findDispatched(out, name);
 }
 

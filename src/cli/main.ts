@@ -28,7 +28,9 @@ function explain(error: unknown): { message?: string; exitCode: number } {
       exitCode: EXIT.badInput,
     };
   }
-  const keyHint = /key/i.test(message) ? ' The API key is read from OPENAI_API_KEY.' : '';
+  const keyHint = /unknown option '[^']*key'/i.test(message)
+    ? ' The API key is read from OPENAI_API_KEY.'
+    : '';
   return { message: `${message}\nSee --help.${keyHint}`, exitCode: EXIT.badInput };
 }
 

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { sumOf } from '../base/collections.ts';
 import { plural, printable } from '../base/format.ts';
 import { paritySections } from '../report/parity.ts';
@@ -9,10 +10,11 @@ import { flagOf, type RequestFlags, requestOptionsOf } from './flags.ts';
 import { withControls } from './measuring.ts';
 import { print, printJson, printSections } from './terminal.ts';
 
-type ParityFlags = RequestFlags & { json?: boolean };
+type ParityFlags = RequestFlags & { json?: boolean; out?: string };
 
-export async function recordCommand({ json, ...flags }: ParityFlags): Promise<number> {
+export async function recordCommand({ json, out, ...flags }: ParityFlags): Promise<number> {
   const options = parseOptions(parityRecordOptions, requestOptionsOf(flags), flagOf);
+  const isReplacing = existsSync(options.reference);
   const { result } = await withControls((controls) => parityRecord(options, controls));
   const { prompts, ...head } = result;
   const tokens = sumOf(prompts, ({ steps }) => steps.length);
@@ -20,7 +22,7 @@ export async function recordCommand({ json, ...flags }: ParityFlags): Promise<nu
   if (json) printJson({ reference: options.reference, ...head, prompts: prompts.length, tokens });
   else
     print(
-      `Recorded ${plural(tokens, 'token')} for ${plural(prompts.length, 'prompt')} in ${printable(options.reference)}`,
+      `Recorded ${plural(tokens, 'token')} for ${plural(prompts.length, 'prompt')} in ${printable(options.reference)}${isReplacing ? ', in place of what it held' : ''}`,
     );
   return EXIT.ok;
 }

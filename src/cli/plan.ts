@@ -1,5 +1,5 @@
-import { kindOf } from '../compat/inferencex/kind.ts';
 import { planMaster } from '../compat/inferencex/run.ts';
+import { kindOf } from '../compat/kind.ts';
 import { planSections } from '../report/plan.ts';
 import { plan } from '../run/plan.ts';
 import { planOptions } from '../schema/suite-options.ts';

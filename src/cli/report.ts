@@ -1,24 +1,24 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { plural } from '../base/format.ts';
-import type { Naming } from '../compat/readers/foreign.ts';
 import { gatherResults } from '../compat/readers/read.ts';
 import { renderCsv } from '../report/csv.ts';
 import { renderHtml } from '../report/html.ts';
 import { renderMarkdown } from '../report/markdown.ts';
 import { listed, Site } from '../report/site.ts';
 import { reportOf } from '../report/view.ts';
+import { DEFAULT_STORE } from '../schema/fields.ts';
 import { labels } from '../schema/options.ts';
 import { parseOptions } from '../schema/validate.ts';
 import { addRun, renameRun } from '../store/add.ts';
-import type { Found } from '../store/read.ts';
+import { type Found, locateRun, readStore, requireStore } from '../store/read.ts';
 import { EXIT } from './exit.ts';
 import { flagOf, pairsOf } from './flags.ts';
 import { print, printJson, printSections, warn } from './terminal.ts';
 
-interface Flags extends Omit<Naming, 'labels'> {
+interface Flags {
+  asServer?: string;
+  asWorkload?: string;
   label?: string[];
   out?: string;
   json?: boolean;
@@ -27,7 +27,7 @@ interface Flags extends Omit<Naming, 'labels'> {
 
 function gather(
   paths: string[],
-  { server, workload, label }: Flags,
+  { asServer: server, asWorkload: workload, label }: Flags,
 ): { found: Found[]; warnings: string[] } {
   const written = { label: pairsOf('--label', label, 'gpus=8') };
   const naming = {
@@ -42,11 +42,16 @@ function gather(
   return { found, warnings };
 }
 
+function latestIn(store: string): string {
+  requireStore(store);
+  const [latest] = readStore(store, warn);
+  if (!latest) throw new UsageError(`${store} holds no run.`);
+  return latest.folder.path;
+}
+
 export async function reportCommand(names: string[], flags: Flags): Promise<number> {
-  const { out = 'results', format, json } = flags;
-  const paths = names.map((name) =>
-    !existsSync(name) && existsSync(join(out, name)) ? join(out, name) : name,
-  );
+  const { out = DEFAULT_STORE, format, json } = flags;
+  const paths = names.length > 0 ? names.map((name) => locateRun(name, out)) : [latestIn(out)];
   const { found, warnings } = gather(paths, flags);
   const runs = found.map(({ run }) => run);
 
@@ -60,12 +65,12 @@ export async function reportCommand(names: string[], flags: Flags): Promise<numb
 }
 
 export function importCommand(paths: string[], flags: Flags): number {
-  const { out = 'results', json } = flags;
+  const { out = DEFAULT_STORE, json } = flags;
   const { found, warnings } = gather(paths, flags);
   const added = found.filter((one) => addRun(out, one)).map(({ run }) => run.id);
   const known = found.length - added.length;
 
-  const isNaming = flags.server ?? flags.workload ?? flags.label;
+  const isNaming = flags.asServer ?? flags.asWorkload ?? flags.label;
   const renamed = found.filter((one) => isNaming && renameRun(out, one)).map(({ run }) => run.id);
   if (renamed.length > 0) warn(`${plural(renamed.length, 'run')} took the new names and labels.`);
   if (json) printJson({ added, known, renamed, warnings });

@@ -1,6 +1,6 @@
 import { UsageError } from '../base/errors.ts';
-import { kindOf } from '../compat/inferencex/kind.ts';
 import { runMaster } from '../compat/inferencex/run.ts';
+import { kindOf } from '../compat/kind.ts';
 import { runSuite } from '../run/suite.ts';
 import { runOptions } from '../schema/suite-options.ts';
 import { parseOptions } from '../schema/validate.ts';

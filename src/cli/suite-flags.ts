@@ -8,13 +8,13 @@ export interface SuiteFlags {
   workload?: string[];
   where?: string[];
   changedSince?: string;
-  baselines?: string;
+  baselineStore?: string;
   out?: string;
   only?: PlanOptions['only'];
 }
 
 /** A comma between brackets belongs to the name of a matrix row. */
-function split(items: string[]): string[] {
+export function splitNames(items: string[]): string[] {
   return items.flatMap((item) => item.split(/,(?![^[]*\])/)).map((item) => item.trim());
 }
 
@@ -26,7 +26,7 @@ export function planOptionsOf({
   where = [],
   only,
   changedSince,
-  baselines,
+  baselineStore,
   out,
 }: SuiteFlags): PlanOptions {
   const conditions = new Map<string, string[]>();
@@ -34,17 +34,17 @@ export function planOptionsOf({
     const [, key, values] = /^([^=]+)=(.+)$/.exec(condition) ?? [];
     if (!key || !values)
       throw new UsageError('--where: write a key and values, like concurrency=1,4.');
-    conditions.set(key, [...(conditions.get(key) ?? []), ...split([values])]);
+    conditions.set(key, [...(conditions.get(key) ?? []), ...splitNames([values])]);
   }
   return {
     set,
     only,
     changedSince,
-    baselines,
+    baselineStore,
     out,
-    profiles: profile && split(profile),
-    servers: server && split(server),
-    workloads: workload && split(workload),
+    profiles: profile && splitNames(profile),
+    servers: server && splitNames(server),
+    workloads: workload && splitNames(workload),
     where: Object.fromEntries(conditions),
   };
 }

@@ -1,9 +1,10 @@
 /** Jobs that are over → one run, with its gates and reports. */
 
 import { printable } from '../base/format.ts';
+import { notRun } from '../metrics/assessment.ts';
 import { Ledger } from '../run/ledger.ts';
 import { Referee } from '../run/referee.ts';
-import { concludeRun, notRun } from '../run/suite.ts';
+import { concludeRun } from '../run/suite.ts';
 import type { StoredRun } from '../store/read.ts';
 import { JOBS } from '../store/run-folder.ts';
 import { repeatsOf } from '../suite/gates.ts';
@@ -20,7 +21,7 @@ export async function collect(
   const { suite, servers, change } = await selectAgain(manifest, manifest.keys);
   const referee = await Referee.open(
     suite,
-    manifest.options.baselines ?? manifest.options.out,
+    manifest.options.baselineStore ?? manifest.options.out,
     warn,
   );
   // It may have been collected before.
@@ -39,7 +40,7 @@ export async function collect(
       ledger.fillIn(own, notRun(receipt.stop ?? 'its job left no result'));
       continue;
     }
-    const log = printable(logEndOf(folder, manifest.jobs[index] as Job))
+    const log = printable(await logEndOf(folder, manifest.jobs[index] as Job))
       .trim()
       .split('\n')
       .slice(-LOG_LINES)

@@ -8,9 +8,8 @@ import { type Selection, selectCells } from '../run/plan.ts';
 import type { Finding, Provenance } from '../schema/run.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { checkKeyOf, keyOf } from '../store/attempts.ts';
-import { readRun, readStore, type StoredRun } from '../store/read.ts';
+import { locateRun, readRun, readStore, type StoredRun } from '../store/read.ts';
 import { JOBS, type RunFolder, saveFile } from '../store/run-folder.ts';
-import type { PlannedServer } from '../suite/cells.ts';
 
 export interface Job {
   servers: string[];
@@ -73,19 +72,13 @@ export type Dispatched = StoredRun & { manifest: Manifest };
 
 /** The named run, or else the store's latest that has jobs. */
 export function findDispatched(store: string, name: string | undefined): Dispatched {
-  for (const stored of name
-    ? [readRun(existsSync(name) ? name : join(store, name))]
-    : readStore(store, () => {})) {
+  for (const stored of name ? [readRun(locateRun(name, store))] : readStore(store, () => {})) {
     const manifest = readManifest(stored.folder);
     if (manifest) return { ...stored, manifest };
   }
   throw new UsageError(
     `${name ?? `no run in ${store}`} was ${name ? 'not ' : ''}sent to a cluster.`,
   );
-}
-
-export function keysOf(servers: PlannedServer[]): string[] {
-  return servers.flatMap(({ cells, checks }) => [...cells.map(keyOf), ...checks.map(checkKeyOf)]);
 }
 
 /** The suite is read again. `change` says so if it no longer holds all that was submitted. */

@@ -9,7 +9,7 @@ import { Memo } from '../base/collections.ts';
 import { Threads } from '../load/threads.ts';
 import { playPhase } from '../run/phase.ts';
 import type { Controls, Running } from '../run/progress.ts';
-import { tokenizerIn } from '../run/station.ts';
+import { tokenizerIn } from '../run/tokenizer.ts';
 import { openRecords } from '../store/run-folder.ts';
 import type { Tokenizer } from '../tokenizer/tokenizer.ts';
 import { naturalFiller, randomFiller } from '../workload/filler.ts';

@@ -1,9 +1,11 @@
 /** How a run's jobs stand, by the scheduler and by what they have left in the run's folder. */
-import { closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
+
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { sleep } from '../base/clock.ts';
 import { groupBy } from '../base/collections.ts';
 import { ServerError } from '../base/errors.ts';
+import { readEnd } from '../base/text-file.ts';
 import type { Controls } from '../run/progress.ts';
 import { JOBS, type RunFolder } from '../store/run-folder.ts';
 import { type Dispatched, type Job, readReceipt, saveManifest } from './manifest.ts';
@@ -24,16 +26,9 @@ export function jobNameOf({ id }: Pick<RunFolder, 'id'>): string {
   return `tokendyno-${id}`;
 }
 
-export function logEndOf(folder: RunFolder, { id }: Job): string {
+export async function logEndOf(folder: RunFolder, { id }: Job): Promise<string> {
   const path = join(folder.path, JOBS, `${id}.log`);
-  if (!existsSync(path)) return '';
-  const file = openSync(path, 'r');
-  const bytes = Buffer.alloc(LOG_END_BYTES);
-  const length = readSync(file, bytes, {
-    position: Math.max(0, fstatSync(file).size - LOG_END_BYTES),
-  });
-  closeSync(file);
-  return bytes.toString('utf8', 0, length);
+  return existsSync(path) ? (await readEnd(path, LOG_END_BYTES)).end : '';
 }
 
 export async function statusOf(
@@ -41,7 +36,7 @@ export async function statusOf(
   scheduler: Scheduler,
 ): Promise<JobStatus[]> {
   const states = await scheduler.statesOf(jobNameOf(folder));
-  return manifest.jobs.map((job) => {
+  const statusOfJob = async (job: Job): Promise<JobStatus> => {
     const { id, servers } = job;
     const known = id === undefined ? undefined : states.get(id);
     if (known && !known.isOver) return { id, servers, state: known.state, outcome: 'active' };
@@ -51,10 +46,14 @@ export async function statusOf(
     if (known?.isSuccess) return { id, servers, state: 'awaiting its files', outcome: 'active' };
     const state =
       job.ending ??
-      scheduler.endingIn(logEndOf(folder, job)) ??
+      scheduler.endingIn(await logEndOf(folder, job)) ??
       (id ? 'vanished' : 'never submitted');
     return { id, servers, state, outcome: 'failed' };
-  });
+  };
+  // In turn, since a thousand logs at once would pass the limit on open files.
+  const jobs: JobStatus[] = [];
+  for (const job of manifest.jobs) jobs.push(await statusOfJob(job));
+  return jobs;
 }
 
 export function tallyOf(jobs: JobStatus[]): string {

@@ -1,4 +1,5 @@
 /** A suite → jobs in a scheduler's queue. */
+
 import { rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { messageOf, ServerError, UsageError } from '../base/errors.ts';
@@ -9,9 +10,10 @@ import { jobsOf } from '../run/merge.ts';
 import { type Selection, selectCells } from '../run/plan.ts';
 import { preflight } from '../run/preflight.ts';
 import type { Controls } from '../run/progress.ts';
+import { tellerOf } from '../run/progress.ts';
 import { describeSuite } from '../run/provenance.ts';
 import { Referee } from '../run/referee.ts';
-import { findEarlier } from '../run/resume.ts';
+import { findEarlier, keysOf } from '../run/resume.ts';
 import { openRun } from '../run/suite.ts';
 import { nodeCountOf, nodeVariablesOf } from '../schema/server.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
@@ -21,7 +23,6 @@ import { repeatsOf } from '../suite/gates.ts';
 import {
   type Dispatched,
   type Job,
-  keysOf,
   type Manifest,
   PROGRAM,
   readManifest,
@@ -105,10 +106,10 @@ export async function submit(
   scheduler: Scheduler,
   controls: Controls,
 ): Promise<Dispatched> {
-  const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+  const tell = tellerOf(controls);
   const selection = await select(file, options, controls);
   const { suite, servers } = selection;
-  await Referee.open(suite, options.baselines ?? options.out, tell);
+  await Referee.open(suite, options.baselineStore ?? options.out, tell);
   const earlier =
     options.resume && findEarlier(options.out, options.resume, await describeSuite(suite, options));
   // This also finds a scheduler that is not there, before a run is made.
@@ -144,7 +145,7 @@ export async function submit(
     options: {
       ...options,
       out: resolve(options.out),
-      baselines: resolve(options.baselines ?? options.out),
+      baselineStore: resolve(options.baselineStore ?? options.out),
       reuse: absolute(options.reuse),
     },
     round,

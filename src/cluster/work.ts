@@ -1,7 +1,9 @@
 /** One job, from the inside. It adds its trials to the run's folder, and leaves `run.json` alone. */
+
 import { UsageError } from '../base/errors.ts';
 import { Ledger } from '../run/ledger.ts';
 import type { Controls } from '../run/progress.ts';
+import { tellerOf } from '../run/progress.ts';
 import { gatherProvenance } from '../run/provenance.ts';
 import { Referee } from '../run/referee.ts';
 import { measureSelection } from '../run/suite.ts';
@@ -27,8 +29,8 @@ export async function work(
     ...outer,
     env: { ...outer.env, ...nodeVariablesOf(allocation.nodes.map(({ address }) => address)) },
   };
-  const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
-  const referee = await Referee.open(suite, options.baselines ?? options.out, tell);
+  const tell = tellerOf(controls);
+  const referee = await Referee.open(suite, options.baselineStore ?? options.out, tell);
   const { host } = await gatherProvenance(suite.folder);
   const own = { ...run, findings: [], provenance: { ...run.provenance, host } };
   const ledger = new Ledger(folder, own, servers, { isSaved: false });

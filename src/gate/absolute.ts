@@ -84,7 +84,7 @@ function judgeTotals(
     const ruling = { gate: 'token-tolerance', metric: `tokens.${side}`, limit };
     const gaps = cells.flatMap((cell) => {
       const isFree =
-        side === 'output' && !(cell.imported?.is_forced ?? cell.trials[0]?.engine.ignore_eos);
+        side === 'output' && !(cell.imported?.forced ?? cell.trials[0]?.engine.ignore_eos);
       const planned = cell.planned_tokens && perTrial(cell.planned_tokens[side], cell);
       const usual = planned ?? (baseline && perTrial(baseline.tokens[side], baseline));
       const expected = expectedTokens?.[side] ?? (isFree ? undefined : usual);

@@ -30,7 +30,7 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
   );
   const tools = distinct(({ cell }) => cell.imported?.definitions ?? 'tokendyno');
   const isForced = all.every(
-    ({ cell }) => cell.imported?.is_forced ?? cell.trials[0]?.engine.ignore_eos,
+    ({ cell }) => cell.imported?.forced ?? cell.trials[0]?.engine.ignore_eos,
   );
   const askedLengths = distinct(
     ({ cell }) =>

@@ -53,7 +53,7 @@ export function historyOf(
         change: Math.expm1(after - before),
         from: points[at - 1] as HistoryPoint,
         to: points[at] as HistoryPoint,
-        is_regression: Math.sign(after - before) === worseningOf(metric),
+        regression: Math.sign(after - before) === worseningOf(metric),
       }));
       const { server, workload, load } = entries[0].cell;
       return points.length > 0

@@ -74,7 +74,9 @@ function describeCertainty(
 ): string {
   if (!interval) {
     const advice =
-      outcome === 'inconclusive' ? ' Give three a side, or choose a plain threshold.' : '';
+      outcome === 'inconclusive'
+        ? ' Give three a side (against history, three earlier runs), or choose a plain threshold.'
+        : '';
     return `With one trial a side, the noise is unknown.${advice}`;
   }
   if (outcome === 'passed' || isPlain(gate, question) || chance === undefined) return '';

@@ -1,6 +1,8 @@
 /** How a server's real reply joins a conversation. */
+
 import { parseObject } from '../base/json.ts';
 import type { Message, ToolCall, Turn } from '../schema/conversation.ts';
+import { toolCallId } from '../schema/conversation.ts';
 import type { RecordTokens } from '../schema/record.ts';
 import type { Reply } from '../wire/reply.ts';
 
@@ -15,7 +17,7 @@ export function messagesAfter(reply: Pick<Reply, 'answer' | 'toolCalls'>, next: 
   const own = reply.toolCalls.filter((call) => call.id && parseObject(call.function.arguments));
   const calls = results.map((result, at): ToolCall => {
     const scripted = next.calls?.find(({ id }) => id === result.tool_call_id) ?? next.calls?.[at];
-    const id = result.tool_call_id ?? `call${String(at).padStart(5, '0')}`;
+    const id = result.tool_call_id ?? toolCallId(at);
     return (
       own[at] ?? scripted ?? { id, type: 'function', function: { name: 'tool', arguments: '{}' } }
     );

@@ -22,7 +22,7 @@ export function clientBound({ settings: { audit } }: CheckContext): Check {
   };
 }
 
-export function rateMissed({ settings: { audit, load, has_turns } }: CheckContext): Check {
+export function rateMissed({ settings: { audit, load, multi_turn } }: CheckContext): Check {
   let begun = 0;
   let late = 0;
   let latestMs = 0;
@@ -47,7 +47,7 @@ export function rateMissed({ settings: { audit, load, has_turns } }: CheckContex
   const describeUsers = (sent: number, peak: number): string | undefined => {
     const { concurrency = 1 } = load;
     // A user who is thinking has no request in flight.
-    if (peak < concurrency && !(has_turns && begun >= concurrency)) {
+    if (peak < concurrency && !(multi_turn && begun >= concurrency)) {
       const advice =
         begun <= concurrency || load.stagger_ms > 0
           ? 'Send more requests.'

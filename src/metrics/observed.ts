@@ -6,7 +6,8 @@ import type { AuditLimits } from '../schema/settings.ts';
 import { meanOf } from '../stats/moments.ts';
 import {
   acceptanceLengthOf,
-  meanOf as gaugeMean,
+  GAUGES,
+  gaugeOf,
   growthOf,
   type Scrape,
   seriesNameOf,
@@ -29,17 +30,11 @@ export interface ServerSample {
 }
 
 export function sampleOf({ atMs, value }: Sampled<Scrape>): ServerSample {
-  const use = gaugeMean(
-    value,
-    'kv_cache_usage_perc',
-    'gpu_cache_usage_perc',
-    'token_usage',
-    'kv_cache_usage_ratio',
-  );
+  const use = gaugeOf(value, ...GAUGES.kvUse);
   return {
     at_ms: Math.round(atMs),
-    running: totalOf(value, 'num_requests_running', 'num_running_reqs', 'requests_processing'),
-    queued: totalOf(value, 'num_requests_waiting', 'num_queue_reqs', 'requests_deferred'),
+    running: totalOf(value, ...GAUGES.running),
+    queued: totalOf(value, ...GAUGES.queued),
     kv_use_percent: use === undefined ? undefined : 100 * use,
   };
 }

@@ -54,9 +54,9 @@ export class Samples {
   readonly #hasTurns: boolean;
   readonly #isGroup: boolean;
 
-  constructor({ slo, has_turns }: Pick<CellSettings, 'slo' | 'has_turns'>, isGroup = false) {
+  constructor({ slo, multi_turn }: Pick<CellSettings, 'slo' | 'multi_turn'>, isGroup = false) {
     this.#slo = slo;
-    this.#hasTurns = has_turns;
+    this.#hasTurns = multi_turn;
     this.#isGroup = isGroup;
   }
 
@@ -93,7 +93,7 @@ export class Samples {
   #addToGroup(groups: Map<string, Samples>, name: string, record: RequestRecord): void {
     if (this.#isGroup) return;
     if (!groups.has(name))
-      groups.set(name, new Samples({ slo: this.#slo, has_turns: false }, true));
+      groups.set(name, new Samples({ slo: this.#slo, multi_turn: false }, true));
     groups.get(name)?.add(record);
   }
 

@@ -159,10 +159,7 @@ function judgeMode(
   const drift = driftOf(walks.flatMap((walk) => walk.drifts));
   const checked = sumOf(walks, (walk) => walk.checked);
   const unchecked = sumOf(walks, (walk) => walk.unchecked);
-  const swapped = sumOf(
-    walks,
-    (walk) => walk.differences.filter(({ is_allowed }) => is_allowed).length,
-  );
+  const swapped = sumOf(walks, (walk) => walk.differences.filter(({ allowed }) => allowed).length);
 
   if (drift && drift.mean > maxDrift)
     failures.push(`Logprobs drift by over ${maxDrift} on average.`);

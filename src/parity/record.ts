@@ -3,9 +3,10 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { sumOf } from '../base/collections.ts';
+import { mapValues, sumOf } from '../base/collections.ts';
 import { ServerError } from '../base/errors.ts';
 import { packagePath, VERSION } from '../base/package.ts';
+import { literal } from '../base/variables.ts';
 import type { Library, RecordingOptions } from '../schema/parity-options.ts';
 import {
   REFERENCE_FORMAT,
@@ -114,7 +115,7 @@ export async function recordLibrary(
   try {
     writeFileSync(files.JOB, JSON.stringify({ ...job, model, revision, dtype }));
     const command = '"$PYTHON" -B "$RECORDER" "$JOB" "$RECORDING"';
-    const env = { ...options.env, ...files, PYTHON: python };
+    const env = { ...options.env, ...mapValues(files, literal), PYTHON: python };
     await runTask(
       {
         kind: 'reference',

@@ -10,7 +10,7 @@ export interface Rule {
 }
 
 export interface Swap {
-  is_allowed: boolean;
+  allowed: boolean;
   reason: string;
   reference_token: Standing;
   server_token: Standing;
@@ -56,8 +56,8 @@ export function judgeSwap(expected: Step, actual: Step, { name, tie, topK }: Rul
     };
   };
   const [reference_token, server_token] = [standingOf(expected), standingOf(actual)];
-  const swap = (is_allowed: boolean, reason: string): Swap => ({
-    is_allowed,
+  const swap = (allowed: boolean, reason: string): Swap => ({
+    allowed,
     reason,
     reference_token,
     server_token,

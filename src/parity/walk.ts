@@ -41,7 +41,7 @@ export class Walk {
 
   get verdict(): ParityVerdict {
     if (this.differences.length === 0) return 'EXACT';
-    return this.differences.every(({ is_allowed }) => is_allowed) ? 'TOP_K_MATCH' : 'FAIL';
+    return this.differences.every(({ allowed }) => allowed) ? 'TOP_K_MATCH' : 'FAIL';
   }
 
   get isDone(): boolean {
@@ -121,7 +121,7 @@ export class Walk {
         position,
         ...swap,
         ...((!step || isShort) && {
-          is_allowed: false,
+          allowed: false,
           reason: "the server's output is cut short",
         }),
         prefix: textOf(this.expected.slice(0, position)),

@@ -116,6 +116,7 @@ export function headlineOf(
     ...say('cell', ['suspect'], 'suspect'),
     ...say('cell', ['skipped'], 'skipped'),
     ...say('gate', ['inconclusive'], 'inconclusive'),
+    ...say('run', ['suspect'], 'with the run'),
     ...(status === 'complete' ? [] : ['the run is unfinished']),
   ];
   if (doubtful.length > 0)

@@ -1,9 +1,10 @@
 /** What a page shows of one cell beyond its figures, made small: from records, samples and logs. */
-import { createReadStream, existsSync, realpathSync, statSync } from 'node:fs';
+
+import { existsSync, realpathSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { mapValues } from '../base/collections.ts';
 import { printable } from '../base/format.ts';
+import { readEnd } from '../base/text-file.ts';
 import type { ServerSample } from '../metrics/observed.ts';
 import { tpotMs } from '../metrics/request.ts';
 import type { Distribution, DistributionName } from '../schema/metrics.ts';
@@ -115,10 +116,8 @@ export async function depthOf(cell: Cell, folder: RunFolder): Promise<Depth> {
   const logs = names
     .filter((name) => isInside(folder, name))
     .map(async (name) => {
-      const path = join(folder.path, name);
-      const start = Math.max(0, statSync(path).size - LOG_END_BYTES);
-      const end = await text(createReadStream(path, { start }));
-      return { name, end: printable(start > 0 ? end.replace(/^.*/, '…') : end) };
+      const { end, isCut } = await readEnd(join(folder.path, name), LOG_END_BYTES);
+      return { name, end: printable(isCut ? end.replace(/^.*/, '…') : end) };
     });
   return {
     histograms: Object.fromEntries(

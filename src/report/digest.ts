@@ -3,9 +3,11 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseObject } from '../base/json.ts';
 import { VERSION } from '../base/package.ts';
-import type { Cell, Run } from '../schema/run.ts';
+import { valueAt } from '../schema/metrics.ts';
+import { type Cell, identityOf, type Run } from '../schema/run.ts';
 import { RUN_FILE, type RunFolder, saveFile } from '../store/run-folder.ts';
 import { headlineOf } from './answer.ts';
+import { HISTORY_METRICS } from './history.ts';
 import { type Point, pointOf } from './points.ts';
 import type { Tone } from './section.ts';
 import { verdictsOf } from './verdicts.ts';
@@ -38,47 +40,18 @@ export function digestOf(run: Run): Digest {
 }
 
 function outlineOf(cell: Cell): Cell {
-  const {
-    server,
-    workload,
-    load,
-    fingerprint,
-    verdict,
-    requests,
-    tokens,
-    simulated,
-    labels,
-    imported,
-  } = cell;
-  const { output_tokens_per_s, total_tokens_per_s, highest_rate_per_s, highest_concurrency } =
-    cell.metrics;
-  const tails = (['ttft_ms', 'tpot_ms', 'e2e_ms'] as const).map((name) => [
-    name,
-    { p50: cell.metrics[name]?.p50, p99: cell.metrics[name]?.p99 },
-  ]);
+  const { verdict, requests, tokens, simulated, labels, imported } = cell;
+  const metrics: Record<string, unknown> = {};
+  for (const address of HISTORY_METRICS) {
+    const [name = '', statistic] = address.split('.');
+    const value = valueAt(cell.metrics, address);
+    metrics[name] = statistic ? { ...Object(metrics[name]), [statistic]: value } : value;
+  }
   // One trial is enough to say whether another run, or another machine, measured it.
   const trial = cell.trials.find(({ reused_from }) => !reused_from) ?? cell.trials[0];
   return {
-    ...{
-      server,
-      workload,
-      load,
-      fingerprint,
-      verdict,
-      requests,
-      tokens,
-      simulated,
-      labels,
-      imported,
-      findings: [],
-    },
-    metrics: {
-      output_tokens_per_s,
-      total_tokens_per_s,
-      highest_rate_per_s,
-      highest_concurrency,
-      ...Object.fromEntries(tails),
-    },
+    ...identityOf(cell),
+    ...{ verdict, requests, tokens, simulated, labels, imported, metrics, findings: [] },
     trials:
       trial?.reused_from || trial?.launch?.machine
         ? [{ ...trial, metrics: {}, parts: undefined, turns: undefined }]

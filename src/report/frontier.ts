@@ -2,6 +2,7 @@
 
 import { groupBy } from '../base/collections.ts';
 import { plural } from '../base/format.ts';
+import { isUntrusted } from '../schema/run.ts';
 import { type Axis, type Point, valueOn } from './points.ts';
 
 export interface Placed {
@@ -26,16 +27,12 @@ export interface Curve {
 
 const signOf = ({ better }: Axis): number => (better === 'higher' ? 1 : -1);
 
-export function isUsable({ verdict }: Point): boolean {
-  return verdict !== 'invalid' && verdict !== 'failed';
-}
-
 /** The points that no other beats on both axes. */
 export function frontierOf(points: Placed[], axes: Axes): Placed[] {
   const [xSign, ySign] = [signOf(axes.x), signOf(axes.y)];
   let best = Number.NEGATIVE_INFINITY;
   return points
-    .filter(({ point }) => isUsable(point))
+    .filter(({ point }) => !isUntrusted(point))
     .sort((a, b) => xSign * (b.x - a.x) || ySign * (b.y - a.y))
     .filter(({ y }) => {
       const isBetter = ySign * y > best;
@@ -85,7 +82,7 @@ export interface Reading {
 }
 
 /** The best y with an x at least this good. Nothing is read beyond the points that were measured. */
-export function readOff({ frontier }: Curve, x: number, axes: Axes): Reading | undefined {
+function readOff({ frontier }: Curve, x: number, axes: Axes): Reading | undefined {
   const at = frontier.findLastIndex((placed) => signOf(axes.x) * (placed.x - x) >= 0);
   const [good, next] = [frontier[at], frontier[at + 1]];
   if (!good) return undefined;

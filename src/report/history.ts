@@ -51,7 +51,7 @@ export function historySections(all: HistorySeries[]): Section[] {
     notes: series.flatMap((cell) =>
       cell.steps.map((step) => ({
         tone: toneOf(step),
-        label: step.is_regression ? 'regression' : 'improvement',
+        label: step.regression ? 'regression' : 'improvement',
         heading: describeCell(cell),
         message: describeStep(step),
       })),
@@ -59,8 +59,8 @@ export function historySections(all: HistorySeries[]): Section[] {
   }));
 }
 
-function toneOf({ is_regression }: HistoryStep): 'bad' | 'good' {
-  return is_regression ? 'bad' : 'good';
+function toneOf({ regression }: HistoryStep): 'bad' | 'good' {
+  return regression ? 'bad' : 'good';
 }
 
 export function describeStep({ change, from, to }: HistoryStep): string {

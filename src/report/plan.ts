@@ -29,7 +29,7 @@ export function planSections(plan: Plan): Section[] {
               `At most ${time(plan.longest_s)}, if everything ran to its timeout: ${parts.join(', ')}`,
             ]
           : []),
-        ...plan.remarks,
+        ...plan.notes,
         ...(plan.checks.some(({ kind }) => kind !== 'eval')
           ? ['Parity and acceptance checks come on top of that.']
           : []),

@@ -201,7 +201,7 @@ export class Site {
         .filter(({ to }) => points.slice(-RECENT_RUNS).includes(to))
         .map(
           (step): Note => ({
-            tone: step.is_regression ? 'warn' : 'good',
+            tone: step.regression ? 'warn' : 'good',
             label: 'step',
             heading: describeCell(cell),
             message: `Output tok/s ${describeStep(step)}`,

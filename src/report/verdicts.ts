@@ -1,5 +1,7 @@
 /** Everything in a run that has a verdict, in one list: for exit codes, JUnit and summaries. */
+
 import type { Outcome } from '../schema/checks.ts';
+import { describeCheck } from '../schema/checks.ts';
 import type { Run, Verdict } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 
@@ -49,9 +51,9 @@ export function verdictsOf({
       }),
     ),
     ...checks.map(
-      ({ server, kind, name, outcome, message }): Ruled => ({
+      ({ outcome, message, ...check }): Ruled => ({
         group: 'check',
-        name: `${server} ${kind} ${name}`,
+        name: describeCheck(check),
         outcome,
         message,
       }),

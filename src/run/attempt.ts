@@ -5,14 +5,15 @@ import type { Threads } from '../load/threads.ts';
 import { judge } from '../metrics/assessment.ts';
 import { identityOf, type Trial } from '../schema/run.ts';
 import type { LaunchError } from '../server/failure.ts';
+import { findingOf } from '../server/failure.ts';
 import { type Attempt, keyOf } from '../store/attempts.ts';
 import type { RunFolder } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import type { PlannedTrial } from '../suite/passes.ts';
+import { checkLengths } from './lengths.ts';
 import type { Player } from './phase.ts';
 import { measureCell } from './search.ts';
-import { findingOf, type Session, type Station } from './station.ts';
-import { checkLengths } from './work.ts';
+import type { Session, Station } from './station.ts';
 
 export interface Bench {
   folder: RunFolder;

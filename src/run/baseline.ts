@@ -1,9 +1,8 @@
 /** A baseline that is stored: runs or files, a commit's runs, or recent history. */
 
-import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { UsageError } from '../base/errors.ts';
-import { resolveCommit } from '../base/git.ts';
+import { isDirty, resolveCommit } from '../base/git.ts';
 import { parseCount } from '../base/units.ts';
 import { matchHistory } from '../gate/history.ts';
 import {
@@ -15,10 +14,11 @@ import {
   type Pair,
   type Series,
 } from '../gate/series.ts';
+import { isHistory } from '../schema/gate-options.ts';
 import { isUntrusted, type Run } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 import { readPublished } from '../store/published.ts';
-import { readStore } from '../store/read.ts';
+import { locateRun, readStore } from '../store/read.ts';
 
 export interface Shelf {
   store: string;
@@ -27,6 +27,8 @@ export interface Shelf {
   /** A run, or whatever else the caller can read as runs. */
   read(path: string): Run[];
   warn(message: string): void;
+  /** The candidate is this checkout, which is yet to be measured. */
+  isAboutToRun?: boolean;
 }
 
 export type Matcher = (candidates: Series[], keeps?: (entry: Entry) => boolean) => Pair[];
@@ -46,11 +48,7 @@ export async function readRuns(names: string[], shelf: Shelf): Promise<Run[]> {
       runs.push(...readPublished(shelf.store));
       continue;
     }
-    const inStore = join(shelf.store, name);
-    const path =
-      existsSync(inStore) && !existsSync(resolve(shelf.folder, name))
-        ? inStore
-        : resolve(shelf.folder, name);
+    const path = resolve(locateRun(name, shelf.store, shelf.folder));
     // The same trial twice would pass for a very quiet machine.
     if (paths.has(path)) throw new UsageError(`${name} is given twice.`);
     paths.add(path);
@@ -71,18 +69,29 @@ export async function readRuns(names: string[], shelf: Shelf): Promise<Run[]> {
 async function runsOfCommit(ref: string, shelf: Shelf): Promise<Run[]> {
   const commit = /^[\da-f]{7,40}$/.test(ref) ? ref : await resolveCommit(shelf.folder, ref);
   const runs = storedRuns(shelf).filter(
-    ({ status, provenance }) =>
-      status === 'complete' && provenance.commit?.startsWith(commit) && !provenance.dirty,
+    ({ status, provenance }) => status === 'complete' && provenance.commit?.startsWith(commit),
   );
-  if (runs.length > 0) return runs;
-  throw new UsageError(`${shelf.store} holds no complete run of a clean checkout of ${ref}.`);
+  const clean = runs.filter(({ provenance }) => !provenance.dirty);
+  if (clean.length > 0) return clean;
+  // The first run of a commit has to come from somewhere.
+  if (
+    shelf.isAboutToRun &&
+    (await resolveCommit(shelf.folder, 'HEAD')).startsWith(commit) &&
+    !(await isDirty(shelf.folder))
+  )
+    return [];
+
+  const edited = runs.length > 0 ? `, only ${runs.length} of an edited one` : '';
+  throw new UsageError(
+    `${shelf.store} holds no complete run of a clean checkout of ${ref}${edited}. Measure that commit first.`,
+  );
 }
 
 /** `history`, `history:N` or `history:DATE` stands alone. Anything else is for `readRuns`. */
 export async function openBaseline(names: string[], shelf: Shelf): Promise<Matcher> {
-  const [isHistory, detail] =
-    (names.length === 1 && /^history(?::(.*))?$/.exec(names[0] ?? '')) || [];
-  if (isHistory) {
+  const name = names.length === 1 ? String(names[0]) : 'the baseline';
+  if (isHistory(name)) {
+    const [, detail] = name.split(':');
     const since = /^\d{4}-\d\d-\d\d$/.test(detail ?? '') ? detail : undefined;
     const count = detail === undefined || since ? DEFAULT_NIGHTS : parseCount(detail, 2, 365);
     const runs = storedRuns(shelf).filter(
@@ -95,7 +104,6 @@ export async function openBaseline(names: string[], shelf: Shelf): Promise<Match
     ({ cell }) => cell.verdict !== 'skipped',
   );
   const isFound = names.some((name) => /^(commit:|published$)/.test(name));
-  const name = names.length === 1 ? String(names[0]) : 'the baseline';
   return (candidates, keeps = () => true) => {
     const kept = entries.filter(keeps);
     return matchSeries(groupSeries(isFound ? fitting(kept, candidates) : kept), candidates, name);

@@ -15,17 +15,18 @@ import { type CellSettings, isOpenLoop, loadOf } from '../schema/settings.ts';
 import { newRun } from '../store/new-run.ts';
 import { asStored, type StoredRun } from '../store/read.ts';
 import { saveRun } from '../store/run-folder.ts';
-import { tokenizerFiles } from '../tokenizer/files.ts';
-import { loadTokenizer, type Tokenizer } from '../tokenizer/tokenizer.ts';
+import type { Tokenizer } from '../tokenizer/tokenizer.ts';
 import { type Endpoint, resolveEndpoint } from '../wire/endpoint.ts';
 import { metricsEndpointOf } from '../wire/prometheus.ts';
 import { openWorkload } from '../workload/open.ts';
 import type { Workload } from '../workload/outline.ts';
+import { checkLengths } from './lengths.ts';
 import type { Controls } from './progress.ts';
+import { tellerOf } from './progress.ts';
 import { gatherProvenance } from './provenance.ts';
 import { measureCell } from './search.ts';
 import { prepareTarget, type Target } from './target.ts';
-import { checkLengths } from './work.ts';
+import { tokenizerIn } from './tokenizer.ts';
 
 interface BenchPlan {
   workload: Workload;
@@ -37,7 +38,7 @@ const DEFAULT_SCENARIO = 'D(256,128)';
 
 export async function planBench(
   options: ParsedBenchOptions,
-  { env, signal, onProgress }: Controls,
+  controls: Controls,
   reshape = (workload: Workload): Workload => workload,
 ): Promise<BenchPlan> {
   const { dataset, mix, tokenizer: source } = options;
@@ -52,23 +53,19 @@ export async function planBench(
   const workload = reshape(
     await openWorkload({ ...options, scenario: options.scenario ?? usual }, '.'),
   );
-  for (const message of workload.remarks) onProgress({ kind: 'notice', message });
+  const tell = tellerOf(controls);
+  workload.remarks.forEach(tell);
 
   const cells = resolveSettings(workload, options, { ...options, gates: options });
   if (
     cells.some(({ load }) => (load.requests ?? 0) > (workload.requests ?? Number.POSITIVE_INFINITY))
   ) {
-    onProgress({
-      kind: 'notice',
-      message: `It holds only ${workload.requests} requests, so its rows will be reused.`,
-    });
+    tell(`It holds only ${workload.requests} requests, so its rows will be reused.`);
   }
   return {
     workload,
     cells,
-    tokenizer: source
-      ? await loadTokenizer(source, tokenizerFiles(source, env, signal))
-      : undefined,
+    tokenizer: source ? await tokenizerIn('.', source, controls) : undefined,
   };
 }
 

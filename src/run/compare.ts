@@ -1,11 +1,10 @@
-import { existsSync } from 'node:fs';
 import { UsageError } from '../base/errors.ts';
 import { suggest } from '../base/suggest.ts';
 import { judgePairs } from '../gate/judge.ts';
 import { type Entry, entriesOf, groupSeries } from '../gate/series.ts';
 import type { CompareResult } from '../schema/comparison.ts';
-import type { ParsedCompareOptions } from '../schema/gate-options.ts';
-import { asStored } from '../store/read.ts';
+import { isHistory, type ParsedCompareOptions } from '../schema/gate-options.ts';
+import { asStored, requireStore } from '../store/read.ts';
 import { openBaseline, readRuns, type Shelf } from './baseline.ts';
 
 export async function compare(
@@ -14,8 +13,7 @@ export async function compare(
 ): Promise<CompareResult> {
   const { baselineServer, candidateServer } = options;
   const shelf = { ...reader, store: options.out, folder: '.' };
-  if (options.baseline[0]?.startsWith('history') && !existsSync(options.out))
-    throw new UsageError(`there is no store ${options.out}. Name it with --out.`);
+  if (options.baseline.some(isHistory)) requireStore(options.out);
   const match = await openBaseline(options.baseline, shelf);
   const all = entriesOf(await readRuns(options.candidate, shelf));
 

@@ -3,6 +3,7 @@
 import { Memo } from '../base/collections.ts';
 import { Threads } from '../load/threads.ts';
 import { unmeasured } from '../metrics/assessment.ts';
+import { describeCheck } from '../schema/checks.ts';
 import { type Finding, isUntrusted } from '../schema/run.ts';
 import { describeCell } from '../schema/settings.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
@@ -130,7 +131,7 @@ export class Conductor {
       this.#ledger.recordCheck(result);
       onProgress({
         kind: 'notice',
-        message: `${server.name} ${check.kind} ${check.name}: ${result.outcome}`,
+        message: `${describeCheck(check)}: ${result.outcome}`,
       });
       if (this.#failsFast && ['failed', 'error'].includes(result.outcome)) return FAILED_FAST;
     }

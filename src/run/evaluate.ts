@@ -6,6 +6,7 @@ import { glob } from 'tinyglobby';
 import { type JsonObject, parseObject, withoutPythonNumbers } from '../base/json.ts';
 import { redact, splitSecrets } from '../base/secrets.ts';
 import { readTextFile, replaceFile } from '../base/text-file.ts';
+import { literal } from '../base/variables.ts';
 import { describeScore, judgeScores } from '../gate/scores.ts';
 import type { Subject } from '../parity/client.ts';
 import type { EvalResult } from '../schema/checks.ts';
@@ -31,7 +32,6 @@ export async function evaluate(
   // A new folder each time, so that no earlier result is read.
   mkdirSync(join(site.logs.path, 'evals'), { recursive: true });
   const folder = resolve(mkdtempSync(join(site.logs.path, 'evals', `${check.name}-`)));
-  const literal = (text: string): string => text.replaceAll('$', '$$$$');
   const key = subject.endpoint.headers.authorization?.replace(/^Bearer /, '') ?? '';
 
   const task = {
@@ -102,7 +102,7 @@ function harness(
       model: isChat ? 'local-chat-completions' : 'local-completions',
       model_args: {
         model: '$MODEL',
-        base_url: `$URL${isChat ? '/chat' : ''}/completions${endpoint.query.replaceAll('$', '$$$$')}`,
+        base_url: `$URL${isChat ? '/chat' : ''}/completions${literal(endpoint.query)}`,
         num_concurrent: concurrency,
         tokenized_requests: false,
         tokenizer_backend: 'none',

@@ -1,4 +1,5 @@
 /** Makes a suite's checks of whether servers are right, each against the real server. */
+
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Memo } from '../base/collections.ts';
@@ -9,16 +10,22 @@ import { checkParity, unjudgedParity } from '../parity/check.ts';
 import type { Subject } from '../parity/client.ts';
 import { recordLibrary, recordServer } from '../parity/record.ts';
 import { readReference, writeReference } from '../parity/reference-file.ts';
-import { type CheckResult, checkIdentityOf, type Outcome } from '../schema/checks.ts';
+import {
+  type CheckResult,
+  checkIdentityOf,
+  describeCheck,
+  type Outcome,
+} from '../schema/checks.ts';
 import type { Reference } from '../schema/reference.ts';
 import { resolveRequest } from '../schema/resolve.ts';
+import { findingOf } from '../server/failure.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import type { PlannedCheck } from '../suite/checks.ts';
 import { choose } from '../suite/checks.ts';
 import type { Suite } from '../suite/read.ts';
 import { evaluate } from './evaluate.ts';
 import { watchOf } from './progress.ts';
-import { findingOf, type Session, Station, type Workshop } from './station.ts';
+import { type Session, Station, type Workshop } from './station.ts';
 
 type PlannedParity = PlannedCheck & { kind: 'parity' };
 
@@ -94,7 +101,7 @@ export class Inspector {
     subject: Subject,
   ): Promise<CheckResult> {
     const identity = checkIdentityOf(check);
-    const watch = watchOf(`${check.server} ${check.kind} ${check.name}`, controls);
+    const watch = watchOf(describeCheck(check), controls);
     if (check.kind === 'parity') {
       const reference = await this.#referenceOf(check);
       return {

@@ -26,7 +26,7 @@ export async function mergeRuns(
   warn: (message: string) => void,
 ): Promise<StoredRun> {
   const { suite, servers } = await selectCells(file, options);
-  const referee = await Referee.open(suite, options.baselines ?? options.out, warn);
+  const referee = await Referee.open(suite, options.baselineStore ?? options.out, warn);
   const here = await gatherProvenance(suite.folder);
   const own = jobs.filter(({ run }) => {
     if (run.provenance.commit !== here.commit)

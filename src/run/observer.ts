@@ -1,4 +1,5 @@
 /** Watches a server's own metrics, and its power, while a load is played. */
+
 import { now, sleep } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
 import {
@@ -14,7 +15,7 @@ import type { Metrics } from '../schema/metrics.ts';
 import type { Figures, Finding } from '../schema/run.ts';
 import type { CellSettings } from '../schema/settings.ts';
 import { readPower } from '../server/power.ts';
-import { type Scrape, scrape } from '../wire/prometheus.ts';
+import { GAUGES, type Scrape, scrape } from '../wire/prometheus.ts';
 import type { Target } from './target.ts';
 
 export interface Observation {
@@ -120,13 +121,8 @@ export class Observer {
       metricsEndpoint && (await scrape(metricsEndpoint, this.#signal).catch(() => undefined));
     if (!found) return false;
     const isBetween = this.#polling !== undefined && !this.#done.signal.aborted;
-    const kept = isBetween
-      ? new Map(
-          [...found].filter(
-            ([name]) => /req|usage|accept_length/.test(name) && !name.endsWith('_bucket'),
-          ),
-        )
-      : found;
+    const gauges = Object.values(GAUGES).flat();
+    const kept = isBetween ? new Map([...found].filter(([name]) => gauges.includes(name))) : found;
     this.#scrapes.push({ atMs: now(), value: kept });
     return true;
   }

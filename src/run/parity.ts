@@ -110,7 +110,10 @@ export async function parityCheck(
 }
 
 /** A wrong URL, key or model is the user's to mend, and no verdict on the server. */
-async function subjectOf(options: ParsedParityCheckOptions, controls: Controls): Promise<Subject> {
+async function subjectOf(
+  options: Omit<ParsedParityCheckOptions, 'out'>,
+  controls: Controls,
+): Promise<Subject> {
   const endpoint = resolveEndpoint(options, controls.env);
   const { dialect, model } = await identify({ ...options, endpoint }, controls);
   const subject = { endpoint, dialect, model, body: options.body, timeoutMs: options.timeout };

@@ -36,14 +36,14 @@ export async function selectCells(
   file: string,
   options: ParsedPlanOptions & { canary?: boolean },
 ): Promise<Selection> {
-  if (options.baselines && !existsSync(options.baselines))
-    throw new UsageError(`there is no store ${options.baselines}.`);
+  if (options.baselineStore && !existsSync(options.baselineStore))
+    throw new UsageError(`there is no store ${options.baselineStore}.`);
   const suite = await readSuite(file, options);
   const filtered = select(suite.servers, options);
-  const { changedSince: ref, out, baselines = out } = options;
+  const { changedSince: ref, out, baselineStore = out } = options;
   const changes =
     ref === 'published'
-      ? changedSincePublished(readPublished(baselines), filtered)
+      ? changedSincePublished(readPublished(baselineStore), filtered)
       : ref && (await changedSince(ref, file, options, filtered));
   const { servers, reasons } = changes
     ? withCounterparts(changes, suite)
@@ -97,7 +97,7 @@ export async function plan(file: string, options: ParsedPlanOptions): Promise<Pl
 
   return {
     cells,
-    remarks: suite.remarks,
+    notes: suite.remarks,
     checks: checks.map(checkIdentityOf),
     servers: Object.fromEntries(servers.map((server) => [server.name, recipesOf(server)])),
     launches: passes.filter(({ spec }) => spec.processes.length > 0).length + references.size,

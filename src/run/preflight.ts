@@ -6,7 +6,7 @@ import { type Environment, expand } from '../base/variables.ts';
 import { checkFileLimit, readFileLimit } from '../load/file-limit.ts';
 import { chooseThreadCount } from '../load/threads.ts';
 import { readReference } from '../parity/reference-file.ts';
-import { nodeCountOf, portsMentionedIn, type ServerSpec, wordsOf } from '../schema/server.ts';
+import { nodeCountOf, placeholderPorts, type ServerSpec, wordsOf } from '../schema/server.ts';
 import { endpointOf } from '../server/address.ts';
 import { environmentFor } from '../server/child.ts';
 import type { Selection } from './plan.ts';
@@ -44,9 +44,7 @@ export function preflight(
 }
 
 function resolveEverything(spec: ServerSpec, site: { env: Environment; folder: string }): void {
-  const ports = Object.fromEntries(
-    (spec.processes.length > 0 ? portsMentionedIn(spec) : []).map((name) => [name, '1']),
-  );
+  const ports = placeholderPorts(spec);
   const { env, lookup } = environmentFor({ ...ports, ...spec.env }, site);
   // The certificate may be one that `setup` makes.
   endpointOf({ ...spec, connection: { ...spec.connection, ca: undefined } }, lookup, env);

@@ -40,3 +40,7 @@ export function watchOf(name: string, { signal, onProgress }: Controls): Watch {
       onProgress({ kind: 'status', message: name, detail: excerpt(detail, 200) }),
   };
 }
+
+export function tellerOf({ onProgress }: Controls): (message: string) => void {
+  return (message) => onProgress({ kind: 'notice', message });
+}

@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { arch, cpus, hostname, release, totalmem, type } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { isDirty } from '../base/git.ts';
 import { VERSION } from '../base/package.ts';
 import { isSecretName } from '../base/secrets.ts';
 import type { Provenance } from '../schema/run.ts';
@@ -25,17 +26,15 @@ async function outputOf(
 /** `folder` is the one whose git checkout is described. */
 export async function gatherProvenance(folder: string): Promise<Provenance> {
   const startedAt = new Date();
-  const [commit, changes, accelerators] = await Promise.all([
-    outputOf('git', ['rev-parse', '--verify', 'HEAD'], folder),
-    // Untracked files are left out, since the store is often among them.
-    outputOf('git', ['--no-optional-locks', 'status', '--porcelain', '-uno'], folder),
+  const [checkout, accelerators] = await Promise.all([
+    describeCheckout(folder),
     listAccelerators(),
   ]);
 
   const cores = cpus();
   return {
     started_at: startedAt.toISOString(),
-    ...(commit && { commit, dirty: changes !== '' }),
+    ...checkout,
     host: {
       name: hostname(),
       os: `${type()} ${release()} ${arch()}`,
@@ -46,6 +45,11 @@ export async function gatherProvenance(folder: string): Promise<Provenance> {
     },
     versions: { tokendyno: VERSION, node: process.versions.node },
   };
+}
+
+async function describeCheckout(folder: string): Promise<Pick<Provenance, 'commit' | 'dirty'>> {
+  const commit = await outputOf('git', ['rev-parse', '--verify', 'HEAD'], folder);
+  return commit ? { commit, dirty: await isDirty(folder).catch(() => true) } : {};
 }
 
 /** The name of each GPU. On a Mac it is part of the chip, which is the CPU's name. */
@@ -74,7 +78,7 @@ export async function describeSuite(
         /^[^=]*=[\d\s.,[\]%a-z]{0,16}$/.test(assignment) &&
         !isSecretName(path) &&
         !/headers/.test(path);
-      return isPlain ? assignment : `${path}=…`;
+      return isPlain || path === 'baseline' ? assignment : `${path}=…`;
     }),
   };
 }

@@ -28,7 +28,8 @@ export class Referee {
     warn: (message: string) => void,
   ): Promise<Referee> {
     const { storedBaseline: names, folder } = suite;
-    const shelf = { store, folder, warn, read: (path: string) => [readRun(path).run] };
+    const read = (path: string): Run[] => [readRun(path).run];
+    const shelf = { store, folder, warn, read, isAboutToRun: true };
     return new Referee(suite, names && (await openBaseline(names, shelf)));
   }
 
@@ -69,7 +70,7 @@ export class Referee {
       return this.#stored(
         series,
         ({ run: other, cell }) => here.has(describeCell(cell)) || isRetired(other, cell),
-      ).map((pair) => ({ ...pair, isRetired: true }));
+      ).map((pair) => ({ ...pair, isRetired: !pair.candidate }));
     }
 
     const byName = groupBy<Series, string>(series, describeCell);

@@ -6,7 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../base/errors.ts';
 import { plural } from '../base/format.ts';
 import { isJudged } from '../schema/checks.ts';
-import type { Provenance, Run } from '../schema/run.ts';
+import { machineOf, type Provenance, type Run } from '../schema/run.ts';
 import {
   checkKeyOf,
   keyOf,
@@ -16,7 +16,7 @@ import {
   takeOver,
 } from '../store/attempts.ts';
 import { newRun } from '../store/new-run.ts';
-import { readRun, readStore, type StoredRun } from '../store/read.ts';
+import { locateRun, readRun, readStore, type StoredRun } from '../store/read.ts';
 import { JOBS } from '../store/run-folder.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 
@@ -45,12 +45,10 @@ export function resumeRun(
     );
 
   // What no fingerprint covers may have changed, so going on from there has to be asked for by name.
-  const machineOf = ({ host }: Provenance): string =>
-    JSON.stringify([host?.cpu, host?.accelerators]);
   const { id, provenance: before } = earlier.run;
   const upheaval =
     (before.commit !== provenance.commit && 'commit') ||
-    (machineOf(before) !== machineOf(provenance) && 'hardware');
+    (machineOf(before.host) !== machineOf(provenance.host) && 'hardware');
   if (upheaval && named === true) {
     tell(
       `The ${upheaval} has changed since ${id}, so a new run starts. To keep its trials, name it: --resume ${id}`,
@@ -58,9 +56,7 @@ export function resumeRun(
     return newRun(store, provenance);
   }
 
-  const keys = new Set(
-    plan.servers.flatMap(({ cells, checks }) => [...cells.map(keyOf), ...checks.map(checkKeyOf)]),
-  );
+  const keys = new Set(keysOf(plan.servers));
   const judged = readChecks(earlier.folder).filter(isJudged);
   const sameChecks = judged.filter((check) => keys.has(checkKeyOf(check)));
   const whole = readAttempts(earlier.folder).filter(({ isWhole }) => isWhole);
@@ -109,7 +105,11 @@ export function findEarlier(
 }
 
 function findNamed(store: string, name: string): StoredRun {
-  const stored = readRun(existsSync(name) ? name : join(store, name));
+  const stored = readRun(locateRun(name, store));
   if (!stored.run.provenance.suite) throw new UsageError(`${name} is not a run of a suite.`);
   return stored;
+}
+
+export function keysOf(servers: PlannedServer[]): string[] {
+  return servers.flatMap(({ cells, checks }) => [...cells.map(keyOf), ...checks.map(checkKeyOf)]);
 }

@@ -3,16 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../base/collections.ts';
 import { ServerError, UsageError } from '../base/errors.ts';
 import { plural } from '../base/format.ts';
-import { type Cell, hostOf, identityOf, type LaunchFacts, type Provenance } from '../schema/run.ts';
+import { type Cell, hostOf, identityOf, type LaunchFacts, machineOf } from '../schema/run.ts';
 import { takeOver } from '../store/attempts.ts';
 import type { StoredRun } from '../store/read.ts';
 import type { PlannedServer } from '../suite/cells.ts';
 import type { Ledger } from './ledger.ts';
 import { Station, type Workshop } from './station.ts';
-
-function machineOf(host: Provenance['host'], label: string | undefined): unknown {
-  return [label, host?.cpu, host?.cores, host?.accelerators];
-}
 
 function revisionOf({ version, images, model_revision }: Partial<LaunchFacts> = {}): unknown {
   return [version, images, model_revision];
@@ -34,7 +30,7 @@ export async function reuseResults(
   for (const server of servers.filter(({ spec }) => spec.processes.length > 0)) {
     const tell = (message: string): void =>
       workshop.controls.onProgress({ kind: 'notice', message: `${server.name}: ${message}` });
-    const machine = machineOf(ledger.run.provenance.host, server.labels.hardware);
+    const machine = machineOf(ledger.run.provenance.host);
     const offers = server.cells
       .filter((planned) => !ledger.isDone(planned, 1))
       .map((planned) => ({
@@ -42,8 +38,10 @@ export async function reuseResults(
         found:
           byFingerprint
             .get(planned.fingerprint)
-            ?.filter(({ run, cell }) =>
-              isDeepStrictEqual(machineOf(hostOf(run, cell), cell.labels?.hardware), machine),
+            ?.filter(
+              ({ run, cell }) =>
+                machineOf(hostOf(run, cell)) === machine &&
+                cell.labels?.hardware === server.labels.hardware,
             ) ?? [],
       }))
       .filter(({ found }) => found.length > 0);

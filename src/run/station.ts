@@ -1,26 +1,24 @@
 /** One server over a whole run: set up once, launched when it is needed, and again if it dies. */
 
-import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { resolve } from 'node:path';
 import { now, sleep } from '../base/clock.ts';
 import { Memo } from '../base/collections.ts';
 import { messageOf, ServerError, UsageError } from '../base/errors.ts';
 import { formatDuration } from '../base/format.ts';
 import { expand } from '../base/variables.ts';
 import type { Finding, LaunchFacts } from '../schema/run.ts';
-import type { ServerSpec } from '../schema/server.ts';
+import { placeholderPorts, type ServerSpec } from '../schema/server.ts';
 import type { CellSettings } from '../schema/settings.ts';
 import type { Site } from '../server/child.ts';
 import { LaunchError } from '../server/failure.ts';
 import { Launch } from '../server/launch.ts';
 import { revisionsOf } from '../server/revision.ts';
 import { runTask } from '../server/task.ts';
-import { tokenizerFiles } from '../tokenizer/files.ts';
-import { loadTokenizer, type Tokenizer } from '../tokenizer/tokenizer.ts';
+import type { Tokenizer } from '../tokenizer/tokenizer.ts';
 import type { Player } from './phase.ts';
 import { type Controls, watchOf } from './progress.ts';
 import { prepareTarget, type Target } from './target.ts';
+import { tokenizerIn } from './tokenizer.ts';
 
 /** Where a suite is measured: on this machine, or in a job that has more. */
 export interface Venue extends Pick<Site, 'warden' | 'allocation'> {
@@ -134,7 +132,8 @@ export class Station {
   /** Runs the setup commands, and resolves to the engine's version. */
   async #setUp(): Promise<string | undefined> {
     const { site, controls, setUp, note } = this.#workshop;
-    const { name, env, graceMs, setup, setupMs, version, processes } = this.#spec;
+    const { name, graceMs, setup, setupMs, version, processes } = this.#spec;
+    const env = { ...placeholderPorts(this.#spec), ...this.#spec.env };
     await setUp();
     if (setup) {
       const task = { kind: 'setup', title: `${name}.setup`, command: setup, timeoutMs: setupMs };
@@ -229,37 +228,4 @@ export class Station {
     const { site, controls, tokenizers } = this.#workshop;
     return tokenizers.get(tokenizer, () => tokenizerIn(site.folder, tokenizer, controls));
   }
-}
-
-/** By its path from a suite's folder, or else by its id on the hub. */
-export function tokenizerIn(
-  folder: string,
-  name: string,
-  { env, signal }: Controls,
-): Promise<Tokenizer> {
-  const source = existsSync(resolve(folder, name)) ? resolve(folder, name) : name;
-  return loadTokenizer(source, tokenizerFiles(source, env, signal));
-}
-
-/** What a failure to start or use a server means for a result. Other errors are thrown on. */
-export function findingOf(error: unknown, { isOptional }: ServerSpec): Finding {
-  if (error instanceof LaunchError && error.isNotInstalled && isOptional) {
-    return {
-      code: 'not-installed',
-      severity: 'skipped',
-      message: `It is optional, and not installed. ${error.message}`,
-    };
-  }
-  if (!(error instanceof ServerError || error instanceof UsageError)) throw error;
-  const code =
-    error instanceof LaunchError
-      ? error.code
-      : error instanceof UsageError
-        ? 'refused'
-        : 'server-not-ready';
-  return {
-    code,
-    severity: 'failed',
-    message: error.message.replace(/^[a-z](?![a-z]*:)/, (first) => first.toUpperCase()),
-  };
 }

@@ -2,7 +2,7 @@
 
 import { Memo } from '../base/collections.ts';
 import { StoreError } from '../base/errors.ts';
-import type { Finding } from '../schema/run.ts';
+import { notRun } from '../metrics/assessment.ts';
 import type { ParsedRunOptions } from '../schema/suite-options.ts';
 import { runTask } from '../server/task.ts';
 import { Warden } from '../server/warden.ts';
@@ -15,7 +15,7 @@ import { Ledger } from './ledger.ts';
 import { lockRun } from './lock.ts';
 import { type Selection, selectCells } from './plan.ts';
 import { preflight } from './preflight.ts';
-import { type Controls, watchOf } from './progress.ts';
+import { type Controls, tellerOf, watchOf } from './progress.ts';
 import { describeSuite, gatherProvenance } from './provenance.ts';
 import { Referee } from './referee.ts';
 import { saveReports } from './reports.ts';
@@ -31,10 +31,10 @@ export async function runSuite(
   const selection = await selectCells(file, options);
   preflight(selection, controls.env);
   const { suite } = selection;
-  const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+  const tell = tellerOf(controls);
   suite.remarks.forEach(tell);
   if (selection.servers.length === 0) tell(`Nothing has changed since ${options.changedSince}.`);
-  const referee = await Referee.open(suite, options.baselines ?? options.out, tell);
+  const referee = await Referee.open(suite, options.baselineStore ?? options.out, tell);
   const { run, folder } = await openRun(suite, options, controls);
 
   const warden = new Warden();
@@ -70,15 +70,11 @@ export async function measureSelection(
   await ledger.load();
   const workshop = openWorkshop(selection.suite, ledger, venue, controls);
   if (options.reuse) {
-    const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+    const tell = tellerOf(controls);
     const stored = [...readStore(options.reuse === true ? options.out : options.reuse, tell)];
     await reuseResults(selection.servers, stored, ledger, workshop);
   }
   return new Conductor(selection, options, ledger, workshop).conduct(referee);
-}
-
-export function notRun(reason: string): Finding {
-  return { code: 'not-run', severity: 'skipped', message: `It was not run, because ${reason}.` };
 }
 
 export async function concludeRun(
@@ -107,7 +103,7 @@ export async function openRun(
   };
   if (!resume) return newRun(out, provenance);
 
-  const tell = (message: string): void => controls.onProgress({ kind: 'notice', message });
+  const tell = tellerOf(controls);
   return resumeRun(out, resume, { provenance, servers: suite.servers, isElsewhere }, tell);
 }
 

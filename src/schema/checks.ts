@@ -36,7 +36,7 @@ export interface Standing {
 export interface Difference {
   /** From 0. */
   position: number;
-  is_allowed: boolean;
+  allowed: boolean;
   reason: string;
   /** The output before the position, and each side's from there on. */
   prefix: string;
@@ -117,6 +117,10 @@ export function describeMode({
   concurrency,
 }: Pick<ParityMode, 'batch_size' | 'concurrency'>): string {
   return concurrency > 1 ? `${concurrency} at once` : `batch of ${batch_size}`;
+}
+
+export function describeCheck({ server, kind, name }: Omit<CheckIdentity, 'fingerprint'>): string {
+  return `${server} ${kind} ${name}`;
 }
 
 export function checkIdentityOf({ kind, server, name, fingerprint }: CheckIdentity): CheckIdentity {

@@ -69,7 +69,7 @@ export interface HistoryStep {
   /** The last run at the old level, and the first at the new one. */
   from: HistoryPoint;
   to: HistoryPoint;
-  is_regression: boolean;
+  regression: boolean;
 }
 
 export interface HistorySeries extends CellName {

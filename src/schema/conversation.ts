@@ -51,3 +51,8 @@ export function textOf({ content, tool_calls = [] }: Message): string {
     '',
   );
 }
+
+/** Mistral's templates take only ids of nine letters and digits. */
+export function toolCallId(index: number): string {
+  return `call${String(index).padStart(5, '0')}`;
+}

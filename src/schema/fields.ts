@@ -62,6 +62,8 @@ export function choice<const Word extends string>(words: readonly Word[]): z.Zod
 }
 
 export const text = z.string().min(1, 'must not be empty.');
+export const DEFAULT_STORE = 'results';
+export const store = text.default(DEFAULT_STORE);
 export const percent = parsed(parsePercent);
 export const duration = parsed(parseDuration);
 export const positiveDuration = duration.refine((ms) => ms > 0, 'must be longer than 0s.');

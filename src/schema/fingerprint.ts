@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { canonicalJson } from '../base/json.ts';
 import { splitSecrets, withoutCredentials } from '../base/secrets.ts';
 import type { ConnectionOptions } from './options.ts';
@@ -22,10 +22,7 @@ export function fingerprintOf(server: object, settings: CellSettings): string {
 
 /** Neither the order of keys nor the value of a secret plays a part. */
 export function hashOf(data: object): string {
-  return createHash('sha256')
-    .update(canonicalJson(splitSecrets(data).visible))
-    .digest('hex')
-    .slice(0, 16);
+  return hash('sha256', canonicalJson(splitSecrets(data).visible)).slice(0, 16);
 }
 
 export function routeOf({

@@ -1,8 +1,9 @@
 /** The gates that `compare` and suites share, and the options of `compare` and `history`. */
+
 import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseDuration, parseNumber, parsePercent } from '../base/units.ts';
-import { count, flag, parsed, percent, text } from './fields.ts';
+import { count, flag, parsed, percent, store, text } from './fields.ts';
 import { checkAddress, infoOf } from './metrics.ts';
 
 const metric = z.string().superRefine((address, context) => {
@@ -57,11 +58,11 @@ export const compareOptions = z.strictObject({
   candidate: paths,
   baselineServer: text.optional(),
   candidateServer: text.optional(),
-  out: text.default('results'),
+  out: store,
 });
 
 export const historyOptions = z.strictObject({
-  out: text.default('results'),
+  out: store,
   metric: z.array(metric).optional(),
   server: z.array(text).optional(),
   workload: z.array(text).optional(),
@@ -71,3 +72,8 @@ export const historyOptions = z.strictObject({
 export type Gates = z.output<typeof gateOptions>;
 export type CompareOptions = z.input<typeof compareOptions>;
 export type ParsedCompareOptions = z.output<typeof compareOptions>;
+
+/** Whether a baseline is `history`, `history:N` or `history:DATE`. */
+export function isHistory(baseline: string): boolean {
+  return /^history(:|$)/.test(baseline);
+}

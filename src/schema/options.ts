@@ -14,6 +14,7 @@ import {
   parsed,
   percent,
   positiveDuration,
+  store,
   text,
 } from './fields.ts';
 import { gateOptions } from './gate-options.ts';
@@ -100,9 +101,9 @@ export const loadOptions = z
 
 const limit = latency.refine((ms) => ms > 0, 'must be longer than 0s.');
 
-export const sloOptions = z.strictObject({ ttft: limit, tpot: limit, e2e: limit }).partial();
+const sloOptions = z.strictObject({ ttft: limit, tpot: limit, e2e: limit }).partial();
 
-export const auditOptions = z
+const auditOptions = z
   .strictObject({
     'failed-requests': percent,
     'failed-requests-invalid': percent,
@@ -161,7 +162,7 @@ export const benchOptions = z.strictObject({
   ...{ max, min, allCompleted, tokenTolerance, expectedTokens },
   labels: labels.optional(),
   salt: text.optional(),
-  out: text.default('results'),
+  out: store,
 });
 
 export type ConnectionOptions = z.output<typeof connectionOptions>;

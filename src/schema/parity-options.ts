@@ -1,10 +1,20 @@
 /** The options that the `parity` commands and suites share. */
+
 import * as z from 'zod';
 import { parseCount } from '../base/units.ts';
-import { choice, count, decimal, listOf, percent, positiveDuration, text } from './fields.ts';
+import {
+  choice,
+  count,
+  decimal,
+  listOf,
+  percent,
+  positiveDuration,
+  store,
+  text,
+} from './fields.ts';
 import { connectionOptions, requestOptions } from './options.ts';
 
-export const LIBRARIES = ['transformers', 'mlx-lm'] as const;
+const LIBRARIES = ['transformers', 'mlx-lm'] as const;
 export type Library = (typeof LIBRARIES)[number];
 
 export const recordingOptions = z
@@ -37,7 +47,6 @@ const serverOptions = {
   body: requestOptions.shape.body,
   timeout: positiveDuration.optional(),
   reference: text,
-  out: text.default('results'),
 };
 
 export const parityRecordOptions = z.strictObject({ ...serverOptions, ...recordingOptions.shape });
@@ -45,6 +54,7 @@ export const parityCheckOptions = z.strictObject({
   ...serverOptions,
   ...judgingOptions.shape,
   model: text.optional(),
+  out: store,
 });
 
 export type RecordingOptions = z.output<typeof recordingOptions>;

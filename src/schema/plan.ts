@@ -18,7 +18,7 @@ export interface PlanCell extends CellIdentity {
 export interface Plan {
   cells: PlanCell[];
   /** What was made of its datasets. */
-  remarks: string[];
+  notes: string[];
   checks: CheckIdentity[];
   servers: Record<string, Recipes>;
   /** Without restarts. */

@@ -16,7 +16,7 @@ const candidate = z.object({
 /** The token that was chosen, and the likeliest ones, best first. */
 const step = candidate.extend({ top: z.array(candidate) });
 
-export const recordedPrompt = z.object({
+const recordedPrompt = z.object({
   prompt: z.string(),
   input_ids: z.array(z.int()).min(1).optional(),
   text: z.string(),

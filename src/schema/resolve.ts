@@ -1,4 +1,4 @@
-/** Options → settings: the one place that holds the defaults. */
+/** Options → settings: the defaults of loads, requests and the audit. */
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import type { Gates } from './gate-options.ts';
@@ -67,7 +67,7 @@ export function resolveSettings(
     : resolveLoads(workload, load);
   return loads.map((loadSettings) => ({
     workload: workload.settings,
-    has_turns: workload.turns > 1,
+    multi_turn: workload.turns > 1,
     search,
     counters: counters.length > 0 ? counters : undefined,
     tokenizer: options.tokenizer,

@@ -157,7 +157,7 @@ export interface Imported {
   definitions: string;
   file: string;
   model?: string;
-  is_forced: boolean;
+  forced: boolean;
   /** Whether the file says which deployment it measured. */
   names_server: boolean;
   /** The file has rates and latencies, but counts neither requests nor tokens. */
@@ -255,10 +255,15 @@ export function identityOf({ server, workload, load, fingerprint }: CellIdentity
   return { server, workload, load, fingerprint };
 }
 
-export function isUntrusted({ verdict }: Measurement): boolean {
+export function isUntrusted({ verdict }: Pick<Measurement, 'verdict'>): boolean {
   return verdict === 'invalid' || verdict === 'failed';
 }
 
 export function hostOf(run: Run, cell?: Cell): Provenance['host'] {
   return cell?.trials[0]?.launch?.machine ?? run.provenance.host;
+}
+
+/** Equal for hosts whose results can stand in for each other. */
+export function machineOf(host: Provenance['host']): string {
+  return JSON.stringify([host?.cpu, host?.cores, host?.accelerators]);
 }

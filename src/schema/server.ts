@@ -134,3 +134,9 @@ export function matcherFor(pattern: string): (line: string) => boolean {
   const expression = new RegExp(source, flags);
   return (line) => expression.test(line);
 }
+
+/** For what is resolved or run before a launch has been given its ports. */
+export function placeholderPorts(spec: ServerSpec): Record<string, string> {
+  const names = spec.processes.length > 0 ? portsMentionedIn(spec) : [];
+  return Object.fromEntries(names.map((name) => [name, '1']));
+}

@@ -150,7 +150,7 @@ export interface SearchSettings {
 export interface CellSettings {
   workload: WorkloadSettings;
   /** Whether any conversation has a second turn. */
-  has_turns: boolean;
+  multi_turn: boolean;
   search?: SearchSettings;
   /** The server's counters that gates ask about. */
   counters?: string[];

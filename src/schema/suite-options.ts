@@ -1,6 +1,7 @@
 /** The options of `plan` and `run`. */
+
 import * as z from 'zod';
-import { choice, text } from './fields.ts';
+import { choice, store, text } from './fields.ts';
 
 const texts = z.array(text);
 
@@ -12,13 +13,13 @@ export const planOptions = z
     only: choice(['cells', 'checks']),
     changedSince: text,
     /** The store that holds stored baselines, if it is not `out`. */
-    baselines: text,
+    baselineStore: text,
     servers: texts,
     workloads: texts,
     where: z.record(z.string(), texts),
   })
   .partial()
-  .extend({ out: text.default('results') });
+  .extend({ out: store });
 
 export const runOptions = planOptions.extend({
   /** The latest run of this suite, or the one with this id or folder. */

@@ -1,4 +1,6 @@
-import { ServerError } from '../base/errors.ts';
+import { ServerError, UsageError } from '../base/errors.ts';
+import type { Finding } from '../schema/run.ts';
+import type { ServerSpec } from '../schema/server.ts';
 import type { Ending } from './child.ts';
 import type { Log } from './log.ts';
 
@@ -20,4 +22,27 @@ const COMMAND_NOT_FOUND = 127;
 /** By the shell's exit code, or by what `python -m` and a failed import print last. */
 function isNotInstalled({ code }: Ending, log: Log): boolean {
   return code === COMMAND_NOT_FOUND || /No module named/.test(log.tail().at(-1) ?? '');
+}
+
+/** What a failure to start or use a server means for a result. Other errors are thrown on. */
+export function findingOf(error: unknown, { isOptional }: ServerSpec): Finding {
+  if (error instanceof LaunchError && error.isNotInstalled && isOptional) {
+    return {
+      code: 'not-installed',
+      severity: 'skipped',
+      message: `It is optional, and not installed. ${error.message}`,
+    };
+  }
+  if (!(error instanceof ServerError || error instanceof UsageError)) throw error;
+  const code =
+    error instanceof LaunchError
+      ? error.code
+      : error instanceof UsageError
+        ? 'refused'
+        : 'server-not-ready';
+  return {
+    code,
+    severity: 'failed',
+    message: error.message.replace(/^[a-z](?![a-z]*:)/, (first) => first.toUpperCase()),
+  };
 }

@@ -8,7 +8,7 @@ import { globSync } from 'tinyglobby';
 import { expand } from '../base/variables.ts';
 import { hashOf } from '../schema/fingerprint.ts';
 import type { LaunchFacts } from '../schema/run.ts';
-import type { ServerSpec } from '../schema/server.ts';
+import { placeholderPorts, type ServerSpec } from '../schema/server.ts';
 import { environmentFor, type Site } from './child.ts';
 import { chooseEngine } from './container.ts';
 
@@ -16,14 +16,12 @@ const INSPECT_TIMEOUT_MS = 30_000;
 
 /** An image that is not on this machine yet has no digest. */
 export async function revisionsOf(
-  { processes, model, env: variables }: ServerSpec,
+  spec: ServerSpec,
   site: Site,
 ): Promise<Pick<LaunchFacts, 'images' | 'model_revision'>> {
+  const { processes, model } = spec;
   if (processes.length === 0) return {};
-  const portless = Object.fromEntries(
-    Object.entries(variables).filter(([, value]) => !value.includes('PORT')),
-  );
-  const { env, lookup } = environmentFor(portless, site);
+  const { env, lookup } = environmentFor({ ...placeholderPorts(spec), ...spec.env }, site);
 
   const images: string[] = [];
   for (const container of processes.flatMap((process) => process.container ?? [])) {

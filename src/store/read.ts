@@ -1,7 +1,7 @@
 /** Reads stored runs. */
 
 import { createReadStream, existsSync, readdirSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import * as z from 'zod';
 import { messageOf, UsageError } from '../base/errors.ts';
@@ -44,6 +44,16 @@ const outline = z.looseObject({
     }),
   ),
 });
+
+export function requireStore(store: string): void {
+  if (!existsSync(store)) throw new UsageError(`there is no store ${store}. Name it with --out.`);
+}
+
+/** `name` is a path from `folder`, or else the id of a run in the store. */
+export function locateRun(name: string, store: string, folder = '.'): string {
+  const path = folder === '.' ? name : resolve(folder, name);
+  return !existsSync(path) && existsSync(join(store, name)) ? join(store, name) : path;
+}
 
 /** `path` is a run's folder, its `run.json`, or a file that holds what `--json` printed. */
 export function readRun(path: string): StoredRun {

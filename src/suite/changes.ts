@@ -4,6 +4,7 @@ import { groupBy } from '../base/collections.ts';
 import { inThePast } from '../base/past.ts';
 import { splitSecrets } from '../base/secrets.ts';
 import { relativeGatesOf } from '../gate/relative.ts';
+import { describeCheck } from '../schema/checks.ts';
 import { describeChange } from '../schema/differences.ts';
 import type { CellIdentity, Run } from '../schema/run.ts';
 import { type CellSettings, describeCell } from '../schema/settings.ts';
@@ -29,7 +30,7 @@ function cellItem(
   recipe: object | undefined,
   cell: CellIdentity & { settings?: CellSettings },
 ): Item {
-  const { audit, slo, counters, has_turns, workload, ...settings } = splitSecrets({
+  const { audit, slo, counters, multi_turn, workload, ...settings } = splitSecrets({
     ...cell.settings,
   }).visible;
   return {
@@ -44,7 +45,7 @@ function checkItem(
   { server, kind, name, fingerprint, ...settings }: PlannedCheck,
 ): Item {
   return {
-    name: `${server} ${kind} ${name}`,
+    name: describeCheck({ server, kind, name }),
     fingerprint,
     facts: { recipe: real.recipe, settings },
   };

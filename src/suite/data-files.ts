@@ -2,20 +2,11 @@
 import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
-import { MistakesError } from '../base/mistakes.ts';
 import { suggest } from '../base/suggest.ts';
 import { decimal } from '../schema/fields.ts';
-import { validate } from '../schema/validate.ts';
 import { minimums, type WrittenSpeculative } from './check-shapes.ts';
 import { either } from './keys.ts';
-import { readYaml } from './yaml-file.ts';
-
-function readAs<Value>(file: string, shape: z.ZodType<Value>): Value {
-  const yaml = readYaml(file);
-  const { value, problems } = validate(shape, yaml.data);
-  if (!problems && yaml.mistakes.length === 0) return value;
-  throw new MistakesError([...yaml.mistakes, ...(problems ?? []).map(yaml.locate)]);
-}
+import { readYaml, validated } from './yaml-file.ts';
 
 const thresholdsByModel = z
   .strictObject({ default: minimums, models: z.record(z.string(), minimums) })
@@ -25,8 +16,8 @@ export type ThresholdsFile = z.output<typeof thresholdsByModel>;
 export function readThresholds(file: string): ThresholdsFile {
   const isByModel = (data: unknown): boolean =>
     isObject(data) && Object.values(data).some(isObject);
-  return readAs(
-    file,
+  return validated(
+    readYaml(file),
     either<ThresholdsFile, ThresholdsFile>(
       isByModel,
       thresholdsByModel,
@@ -50,7 +41,7 @@ export function goldenLength(
   { model, thinking }: WrittenSpeculative,
   draftTokens: number,
 ): number {
-  const models = new Map(Object.entries(readAs(file, golden)));
+  const models = new Map(Object.entries(validated(readYaml(file), golden)));
   const names = [...models.keys()];
   const curves = models.get(model ?? (names.length === 1 ? String(names[0]) : ''));
   if (!curves)

@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { relativeGatesOf } from '../gate/relative.ts';
-import type { Gates } from '../schema/gate-options.ts';
+import { type Gates, isHistory } from '../schema/gate-options.ts';
 import { describeCell } from '../schema/settings.ts';
 import type { PlannedServer } from './cells.ts';
 import { choose } from './checks.ts';
@@ -64,7 +64,8 @@ export async function planBaseline(
   const isServer = servers.some((server) => [server.name, server.family].includes(name));
   const isStored =
     baseline.length > 1 ||
-    /^(published$|history$|history:|commit:|\d{8}-)|\//.test(name) ||
+    isHistory(name) ||
+    /^(published$|commit:|\d{8}-)|\//.test(name) ||
     existsSync(resolve(folder, name));
   if (isServer || !isStored) {
     await reportingAt(['baseline'], expansion, () =>
@@ -72,7 +73,7 @@ export async function planBaseline(
     );
     return undefined;
   }
-  if (max > min && name.startsWith('history')) {
+  if (max > min && isHistory(name)) {
     report({
       path: ['repeats'],
       message: 'against history a night counts once, however many trials it has. Give one number.',

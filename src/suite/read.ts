@@ -19,8 +19,6 @@ export interface Suite {
   /** Absolute. Commands run here, and paths start here. */
   folder: string;
   settings: WrittenSuite;
-  /** The names of all its profiles, whether chosen or not. */
-  profiles: string[];
   servers: PlannedServer[];
   /** Unless the baseline is one of its servers. */
   storedBaseline?: string[];
@@ -56,7 +54,6 @@ export async function readSuite(file: string, overrides: Overrides): Promise<Sui
     file,
     folder,
     settings: suite,
-    profiles: layers.profiles,
     servers,
     storedBaseline,
     remarks: [...workloads.values()].flatMap(({ remarks }) => remarks),

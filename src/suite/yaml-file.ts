@@ -14,11 +14,12 @@ import {
   visit,
   type YAMLMap,
 } from 'yaml';
+import type { ZodType } from 'zod';
 import { messageOf } from '../base/errors.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
 import { type Mistake, MistakesError } from '../base/mistakes.ts';
 import { readTextFile } from '../base/text-file.ts';
-import type { Path, Problem } from '../schema/validate.ts';
+import { type Path, type Problem, validate } from '../schema/validate.ts';
 
 export interface YamlFile {
   data: unknown;
@@ -195,4 +196,11 @@ class Reader {
     place.inner = places;
     return Object.fromEntries(entries);
   }
+}
+
+/** The file's data, or else every mistake in it. */
+export function validated<Value>(yaml: YamlFile, shape: ZodType<Value>): Value {
+  const { value, problems } = validate(shape, yaml.data);
+  if (!problems && yaml.mistakes.length === 0) return value;
+  throw new MistakesError([...yaml.mistakes, ...(problems ?? []).map(yaml.locate)]);
 }

@@ -1,5 +1,5 @@
 /** Finds a Hugging Face tokenizer's files in a folder or on the hub. */
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { messageOf, UsageError } from '../base/errors.ts';
@@ -16,9 +16,12 @@ export function tokenizerFiles(
   signal: AbortSignal,
 ): ReadFile {
   if (existsSync(source)) {
-    const folder = source.endsWith('.json') ? dirname(source) : source;
-    return async (name) =>
-      existsSync(join(folder, name)) ? readFile(join(folder, name), 'utf8') : undefined;
+    const isFile = statSync(source).isFile();
+    return async (name) => {
+      const isNamed = isFile && name === 'tokenizer.json' && !source.endsWith('config.json');
+      const path = isNamed ? source : join(isFile ? dirname(source) : source, name);
+      return existsSync(path) ? readFile(path, 'utf8') : undefined;
+    };
   }
   if (!HUB_ID.test(source)) {
     throw new UsageError(`tokenizer "${source}" is neither a folder nor a Hugging Face model id.`);

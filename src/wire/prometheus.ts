@@ -1,9 +1,18 @@
 /** What a server counts about itself, in Prometheus's text format. */
+import { meanOf } from '../stats/moments.ts';
 import { type Endpoint, resolveEndpoint } from './endpoint.ts';
 import { ask } from './http.ts';
 
 /** The value of each series, by its name without the engine's prefix and `_total`. */
 export type Scrape = Map<string, number[]>;
+
+/** What is read during a load, under each engine's name for it. */
+export const GAUGES = {
+  running: ['num_requests_running', 'num_running_reqs', 'requests_processing'],
+  queued: ['num_requests_waiting', 'num_queue_reqs', 'requests_deferred'],
+  kvUse: ['kv_cache_usage_perc', 'gpu_cache_usage_perc', 'token_usage', 'kv_cache_usage_ratio'],
+  acceptance: ['spec_accept_length'],
+};
 
 const SCRAPE_TIMEOUT_MS = 3000;
 
@@ -36,7 +45,7 @@ export function totalOf(found: Scrape | undefined, ...names: string[]): number |
   return values?.reduce((sum, value) => sum + value, 0);
 }
 
-export function meanOf(found: Scrape | undefined, ...names: string[]): number | undefined {
+export function gaugeOf(found: Scrape | undefined, ...names: string[]): number | undefined {
   const name = names.find((candidate) => found?.has(candidate)) ?? '';
   const total = totalOf(found, name);
   return total === undefined ? undefined : total / (found?.get(name)?.length ?? 1);
@@ -60,10 +69,8 @@ export function acceptanceLengthOf(scrapes: (Scrape | undefined)[]): number | un
   const accepted = growthOf(before, later.at(-1), 'spec_decode_num_accepted_tokens');
   if (drafts && accepted !== undefined) return 1 + accepted / drafts;
 
-  const gauges = later.flatMap((found) => meanOf(found, 'spec_accept_length') || []);
-  return gauges.length > 0
-    ? gauges.reduce((sum, value) => sum + value, 0) / gauges.length
-    : undefined;
+  const gauges = later.flatMap((found) => gaugeOf(found, ...GAUGES.acceptance) || []);
+  return gauges.length > 0 ? meanOf(gauges) : undefined;
 }
 
 /** `url` is with or without `/metrics`, or `none`. Another address gets none of the server's keys. */

@@ -28,7 +28,7 @@ function draw(length: Length, random: Random): number {
   }
 }
 
-export function meanOf(length: Length): number {
+export function meanLength(length: Length): number {
   switch (length.kind) {
     case 'fixed':
       return length.tokens;

@@ -13,7 +13,7 @@ import {
   scenarioOptions,
   type WorkloadOptions,
 } from '../schema/workload-options.ts';
-import { meanOf } from './lengths.ts';
+import { meanLength } from './lengths.ts';
 import { NATURAL_TEXT } from './natural-text.ts';
 import type { Counting, Outline, Workload } from './outline.ts';
 import { DEFAULT_WARM_ROUNDS, documentOutlines, scenarioOutlines } from './synthetic.ts';
@@ -94,7 +94,7 @@ async function openPart(options: PartOptions, folder: string): Promise<Opened> {
   refuseStray(options, [datasetOptions], 'a dataset');
   if (options.prefixes && !options.prefix) throw new UsageError('prefixes goes with prefix.');
   if (options.think !== undefined && turns === 1) throw new UsageError('think goes with turns.');
-  const inputTokens = meanOf(scenario.input);
+  const inputTokens = meanLength(scenario.input);
   if ((options.prefix?.tokens ?? 0) > inputTokens)
     throw new UsageError(
       `the prefix is part of the input, so it cannot be longer than that of ${scenario.name}.`,
@@ -105,7 +105,7 @@ async function openPart(options: PartOptions, folder: string): Promise<Opened> {
     hasTools: options.tools !== undefined,
     remarks: [],
     usualInputTokens: turns * inputTokens,
-    usualOutputTokens: meanOf(scenario.output),
+    usualOutputTokens: meanLength(scenario.output),
     outlines: ({ seed }) => scenarioOutlines(scenario, options, seed),
   };
 }
@@ -129,8 +129,8 @@ function openDocuments(options: WorkloadOptions): Opened {
     requests: documents * (1 + warmRounds),
     stages: [documents, documents * warmRounds],
     remarks: [],
-    usualInputTokens: meanOf(scenario.input),
-    usualOutputTokens: meanOf(scenario.output),
+    usualInputTokens: meanLength(scenario.input),
+    usualOutputTokens: meanLength(scenario.output),
     outlines: ({ seed }) => documentOutlines(scenario, options, seed),
   };
 }

@@ -1,9 +1,11 @@
 /** Workloads of a scenario's lengths: single prompts, conversations, agents and long documents. */
+
 import { seededRandom, shuffled } from '../base/random.ts';
 import type { ToolCall } from '../schema/conversation.ts';
+import { toolCallId } from '../schema/conversation.ts';
 import type { Scenario } from '../schema/scenario.ts';
 import type { PartOptions, WorkloadOptions } from '../schema/workload-options.ts';
-import { lengthsOf, meanOf } from './lengths.ts';
+import { lengthsOf, meanLength } from './lengths.ts';
 import { estimateTokens, type Outline, type OutlineTurn } from './outline.ts';
 
 function toolsOf(count: number): unknown[] {
@@ -21,9 +23,8 @@ function toolsOf(count: number): unknown[] {
   }));
 }
 
-/** Mistral's template takes only ids of nine letters and digits. */
 function callOf(turn: number, tools: number): ToolCall {
-  const id = `call${String(turn).padStart(5, '0')}`;
+  const id = toolCallId(turn);
   return {
     id,
     type: 'function',
@@ -41,7 +42,8 @@ export function* scenarioOutlines(
   const nextLengths = lengthsOf(scenario, seed);
   const tools = options.tools ? toolsOf(options.tools) : undefined;
   const toolTokens = tools ? estimateTokens(JSON.stringify(tools)) : 0;
-  const blockTokens = prefix?.tokens ?? Math.round((prefix?.share ?? 0) * meanOf(scenario.input));
+  const blockTokens =
+    prefix?.tokens ?? Math.round((prefix?.share ?? 0) * meanLength(scenario.input));
 
   for (let index = 0; ; index++) {
     const turns: OutlineTurn[] = [];

@@ -1,14 +1,10 @@
 /** Curves are told apart by shape as well as by colour, and a point's standing by its fill and sign. */
+
 import * as Plot from '@observablehq/plot';
 import { formatNumber } from '../../src/base/format.ts';
-import {
-  type Axes,
-  type Curve,
-  frontierOf,
-  isUsable,
-  type Placed,
-} from '../../src/report/frontier.ts';
+import { type Axes, type Curve, frontierOf, type Placed } from '../../src/report/frontier.ts';
 import type { Point } from '../../src/report/points.ts';
+import { isUntrusted } from '../../src/schema/run.ts';
 import { hrefTo } from '../address.ts';
 import { Chart, COLOURS } from './chart.tsx';
 
@@ -74,7 +70,7 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
       Plot.ruleX(points, { x: 'x', y1: bar('y', -1), y2: bar('y', 1), ...bars }),
       Plot.ruleY(points, { y: 'y', x1: bar('x', -1), x2: bar('x', 1), ...bars }),
       Plot.dot(
-        points.filter(({ point }) => isUsable(point)),
+        points.filter(({ point }) => !isUntrusted(point)),
         {
           ...{ x: 'x', y: 'y', stroke, strokeWidth: 1.5 },
           fill: ({ point }: Placed) => (point.verdict === 'unaudited' ? 'var(--surface)' : stroke),
@@ -138,7 +134,7 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
         { x: 'x', y: 'y', text: () => '!', dx: -15, fontSize: 16, fontWeight: 800 },
       ),
       Plot.dot(
-        having((point) => !isUsable(point)),
+        having((point) => isUntrusted(point)),
         { x: 'x', y: 'y', symbol: 'times', r: 6, strokeWidth: 2.5, stroke: 'var(--bad)' },
       ),
       names.length === 1
@@ -171,7 +167,7 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
     having(({ verdict }) => verdict === 'unaudited').length > 0 && 'hollow: imported',
     having(({ simulated }) => simulated).length > 0 && 'dashed: simulated',
     having(({ verdict }) => verdict === 'suspect').length > 0 && '!: suspect',
-    having((point) => !isUsable(point)).length > 0 && '✕: invalid',
+    having((point) => isUntrusted(point)).length > 0 && '✕: invalid',
     laid.length > 0 && 'ringed and dotted: the run laid over',
   ];
   return (

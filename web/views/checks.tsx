@@ -102,7 +102,7 @@ function Fork({ difference }: { difference: Difference }) {
       <p>
         At position {difference.position}, {difference.reason}.
       </p>
-      <dl class={difference.is_allowed ? 'warn' : 'bad'}>
+      <dl class={difference.allowed ? 'warn' : 'bad'}>
         {sides.map(({ side, standing: { token }, text }) => (
           <Fragment key={side}>
             <dt>{side}</dt>

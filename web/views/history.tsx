@@ -112,7 +112,7 @@ function Trend({
   const published = new Set(runs.filter((run) => run.isPublished).map(({ id }) => id));
   const x = ({ date }: { date: string }): Date => new Date(date);
   const values = points.map(({ value }) => value);
-  const toneOf = (step: HistoryStep): string => (step.is_regression ? 'var(--bad)' : 'var(--good)');
+  const toneOf = (step: HistoryStep): string => (step.regression ? 'var(--bad)' : 'var(--good)');
   const title = ({ date, commit, value }: HistoryPoint): string =>
     `${formatNumber(value)} ${infoOf(metric).unit}\n${describeDate(date)}\n${commit?.slice(0, 10) ?? ''}`;
   const options = (width: number): Plot.PlotOptions => ({

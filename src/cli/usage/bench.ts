@@ -35,19 +35,19 @@ export function addBench(program: Command, exit: Exit): void {
     .option('--think <time>', 'between a reply and the next turn')
     .option('--tools <n>', 'send this many tool definitions, and later turns as tool results')
     .option('--session-header <name>', "a header with each conversation's id, for sticky routing")
-    .option('--prefix <share>', 'of each prompt that is shared, like 50%, or a number of tokens')
+    .option('--prefix <percent>', 'of each prompt that is shared, like 50%, or a number of tokens')
     .option('--prefixes <n>', 'different ones (default: 1)')
     .option('--documents <n>', 'the long-document test: a cold round, then warm ones')
     .option('--warm-rounds <n>', '(default: 2)')
     .option('--warm-order <order>', 'tiled, interleaved or shuffled (default: tiled)')
-    .option('--misses <share>', 'of warm requests that get a new document')
+    .option('--misses <percent>', 'of warm requests that get a new document')
     .option('--filler <text>', 'random, natural, or a file of text (default: random)')
     .optionsGroup('Datasets and traces:')
     .option('--speed <list>', 'replay this much faster (default: 1, without a rate or concurrency)')
     .option('--window <from..to>', 'only this stretch of the trace, like 10m..20m')
     .option('--scale <factor>', "multiply the file's lengths")
     .option('--output-tokens <n>', "for every reply (default: the file's, or 256)")
-    .option('--drop-over <tokens>', 'leave out rows with a longer request')
+    .option('--drop-over <n>', 'leave out rows with a request of more tokens')
     .option('--shuffle', 'send the rows in an order that the seed decides')
     .option('--skip-bad-rows', 'leave out rows that cannot be parsed')
     .option('--block-tokens <n>', 'for each hash id (default: 512)')
@@ -84,11 +84,11 @@ export function addBench(program: Command, exit: Exit): void {
     .option('--stall-timeout <time>', 'between output events (default: 5m)')
     .option('--startup-timeout <time>', 'wait this long for a server that is starting')
     .option(
-      '--slo <limit>',
+      '--slo <name=time>',
       'ttft, tpot or e2e, like ttft=500ms, for goodput; repeatable',
       repeated,
     )
-    .option('--audit <limit>', 'change a limit, like silent-tail=5%; repeatable', repeated)
+    .option('--audit <code=limit>', 'change a limit, like silent-tail=5%; repeatable', repeated)
     .optionsGroup("The server's side:")
     .option('--metrics-url <url>', 'its Prometheus metrics, or none (default: its /metrics)')
     .option('--power <command>', 'nvidia-smi, amd-smi, or a command that prints watts')

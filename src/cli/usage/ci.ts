@@ -14,6 +14,7 @@ export function addCi(program: Command, exit: Exit): void {
     .action(async () => exit(await (await load()).resolveCommand()));
 
   withSuiteFlags(step('matrix', 'print a matrix of jobs'))
+    .optionsGroup('Output:')
     .option('--json', ALWAYS)
     .action(async (file, flags) => exit(await (await load()).matrixCommand(file, flags)));
 
@@ -21,7 +22,9 @@ export function addCi(program: Command, exit: Exit): void {
     step('merge', "make one run of the jobs' runs; what is missing has failed"),
   );
   withOutputFlags(
-    merge.requiredOption('--from <dir>', "holds the jobs' runs, at any depth"),
+    merge
+      .optionsGroup('Input:')
+      .requiredOption('--from <dir>', "holds the jobs' runs, at any depth (required)"),
   ).action(async (file, flags) => exit(await (await load()).mergeCommand(file, flags)));
 
   const report = step(
@@ -29,7 +32,7 @@ export function addCi(program: Command, exit: Exit): void {
     'write the step summary, post a check, and keep one comment up to date',
   )
     .argument('<dir>', 'holds the run; of several, the newest is taken')
-    .requiredOption('--sha <commit>', 'that was tested')
+    .requiredOption('--sha <commit>', 'that was tested (required)')
     .option('--pr <number>', 'to comment on')
     .option('--name <name>', 'of the check (default: tokendyno)')
     .option(
@@ -42,8 +45,11 @@ export function addCi(program: Command, exit: Exit): void {
   );
 
   step('reuse', 'find the workflow run that /reuse-sweep-run named for a merged commit')
-    .requiredOption('--sha <commit>', 'that was merged')
-    .requiredOption('--workflow <file>', 'that measures pull requests, like pull-request.yml')
+    .requiredOption('--sha <commit>', 'that was merged (required)')
+    .requiredOption(
+      '--workflow <file>',
+      'that measures pull requests, like pull-request.yml (required)',
+    )
     .option('--json', ALWAYS)
     .action(async (flags) => exit(await (await load()).reuseCommand(flags)));
 }

@@ -15,13 +15,13 @@ export function withOutputFlags(command: Command): Command {
     .option('--out <dir>', 'the store (default: results)')
     .option('--json', 'print the result as JSON')
     .option('--strict', 'exit 3 on suspect cells and inconclusive gates too')
-    .addOption(new Option('--fail-on <doubt>', 'exit 3 on just one of those').choices(DOUBTS));
+    .addOption(new Option('--fail-on <kind>', 'exit 3 on just one of those').choices(DOUBTS));
 }
 
 export function withConnectionFlags(command: Command): Command {
   return command
     .optionsGroup('Server:')
-    .option('--url <url>', 'with or without /v1')
+    .option('--url <url>', 'of the server, with or without /v1')
     .option('--model <name>', '(default: ask the server)')
     .option('--dialect <name>', `${DIALECT_NAMES.join(', ')} (default: detect)`)
     .option('--api-key-env <name>', 'the variable that holds the key (default: OPENAI_API_KEY)')
@@ -37,7 +37,7 @@ export function withLevelFlags(command: Command): Command {
     .option('--min <metric=value>', 'a lower limit', repeated)
     .option('--all-completed', 'fail unless every request succeeded')
     .option(
-      '--token-tolerance <share>',
+      '--token-tolerance <percent>',
       'fail if token totals are further than this from those expected',
     )
     .option(

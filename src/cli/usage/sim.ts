@@ -16,7 +16,7 @@ export function addSim(program: Command, exit: Exit): void {
     .option('--decode <time>', 'for each step (default: 5ms)')
     .option('--decode-per-request <time>', 'added to a step by each request (default: 100us)')
     .option('--max-batch <n>', 'further requests queue (default: 32)')
-    .option('--context <tokens>', '(default: 32768)')
+    .option('--context <n>', 'in tokens (default: 32768)')
     .option('--cache-tokens <n>', 'the size of the prefix cache (default: 1000000)')
     .option('--weights <n>', 'other weights give other text (default: 0)')
     .option('--draft-tokens <n>', 'decode speculatively (default: 0)')
@@ -26,7 +26,7 @@ export function addSim(program: Command, exit: Exit): void {
       '--tool-call-parser <name>',
       'swallows the last quarter of each stream, and 4% of streams whole',
     )
-    .option('--fault <name[=share]>', 'like silent-tail or throttled=2%; repeatable', repeated)
+    .option('--fault <name[=percent]>', 'like silent-tail or throttled=2%; repeatable', repeated)
     .option('--json', 'print the URL as JSON')
     .addHelpText('after', `\nFaults:\n${faults.join('\n')}`)
     .action(async (flags) => exit(await (await import('../sim.ts')).simCommand(flags)));

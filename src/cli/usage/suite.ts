@@ -7,13 +7,16 @@ export function withSuiteFlags(command: Command): Command {
     .optionsGroup('Settings:')
     .option('--profile <name>', "lay one of the suite's profiles over it; repeatable", repeated)
     .option('--set <path=value>', 'change one value, like load.requests=20; repeatable', repeated)
-    .option('--baselines <dir>', 'the store that holds history and published runs (default: --out)')
+    .option(
+      '--baseline-store <dir>',
+      'the store that holds history and published runs (default: --out)',
+    )
     .optionsGroup('Filters (each takes globs, with commas between):')
     .option(
       '--changed-since <ref>',
       'only what has changed since this commit, main... or published',
     )
-    .option('--only <part>', 'cells, or checks: parity, evals and acceptance')
+    .option('--only <cells|checks>', 'checks are parity, evals and acceptance')
     .option('--server <names>', 'only these servers', repeated)
     .option('--workload <names>', 'only these workloads', repeated)
     .option(
@@ -75,7 +78,7 @@ export function addSuiteCommands(program: Command, exit: Exit): void {
     .command('changelog')
     .description('draft the changelog entry for a change')
     .argument('<files...>', 'suites or InferenceX configs')
-    .requiredOption('--changed-since <ref>')
+    .requiredOption('--changed-since <ref>', 'the commit before the change (required)')
     .option('--write', 'add it to perf-changelog.yaml')
     .option('--json', 'print the entries as JSON')
     .action(async (files, flags) =>

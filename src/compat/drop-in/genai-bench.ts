@@ -79,6 +79,8 @@ export async function runExperiment(
     for (const users of flags.numConcurrency) {
       if (controls.signal.aborted) break;
       const { cell, records } = await measure(optionsOf(flags, name, users), controls);
+      // Its files could not say that they are of a part of the load.
+      if (controls.signal.aborted) break;
       if (cells.push(cell) === 1) save(GENAI_METADATA, metadataOf(flags, model, folder));
       const ended = records.filter(({ status }) => status !== 'cut-off');
       if (ended.length === 0) continue;

@@ -1,11 +1,12 @@
 /** `perf-changelog.yaml`: its entries, and the rules for adding to it. */
+
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { UsageError } from '../../base/errors.ts';
 import { globMatcher } from '../../base/glob.ts';
-import { type Mistake, MistakesError } from '../../base/mistakes.ts';
+import type { Mistake } from '../../base/mistakes.ts';
 import { validate } from '../../schema/validate.ts';
-import { parseYaml } from '../../suite/yaml-file.ts';
+import { parseYaml, validated } from '../../suite/yaml-file.ts';
 import { SCENARIO_TYPES } from './config.ts';
 
 const texts = z.array(z.string()).min(1, 'must not be empty.');
@@ -147,9 +148,7 @@ export function checkChangelog(
 export function entriesAdded(text: string, base: string, file: string): ChangelogEntry[] {
   const [before = [], after = []] = [base, text].map((side) => {
     const yaml = parseYaml(side, file, { version: '1.1' });
-    const { value, problems = [] } = validate(z.array(entry), yaml.data ?? []);
-    if (value && yaml.mistakes.length === 0) return value;
-    throw new MistakesError([...yaml.mistakes, ...problems.map(yaml.locate)]);
+    return validated({ ...yaml, data: yaml.data ?? [] }, z.array(entry));
   });
   let kept = 0;
   const added = after.filter((one) => !(isDeepStrictEqual(one, before[kept]) && ++kept));

@@ -1,8 +1,9 @@
 /** InferenceX's master configs and runners, with every rule that its tooling has. */
+
 import * as z from 'zod';
 import { type Mistake, MistakesError } from '../../base/mistakes.ts';
 import { type Path, type Problem, validate } from '../../schema/validate.ts';
-import { readYaml } from '../../suite/yaml-file.ts';
+import { readYaml, validated } from '../../suite/yaml-file.ts';
 
 const text = z.string().min(1, 'must not be empty.');
 const positive = z.int().positive('must be above 0.');
@@ -105,10 +106,7 @@ export const SCENARIO_TYPES = ['fixed-seq-len', 'agentic-coding'] as const;
 export type ScenarioType = (typeof SCENARIO_TYPES)[number];
 
 export function readRunners(file: string): Runners {
-  const yaml = readYaml(file, { version: '1.1' });
-  const { value, problems } = validate(runners, yaml.data);
-  if (!problems && yaml.mistakes.length === 0) return value;
-  throw new MistakesError([...yaml.mistakes, ...(problems ?? []).map(yaml.locate)]);
+  return validated(readYaml(file, { version: '1.1' }), runners);
 }
 
 /** In the order of the files, and of the keys in each. */

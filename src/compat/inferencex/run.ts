@@ -1,11 +1,13 @@
 /** `plan` and `run` for a master config. The site's launcher does the measuring. */
+
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { groupBy, mapValues } from '../../base/collections.ts';
 import { ServerError, UsageError } from '../../base/errors.ts';
 import { inThePast } from '../../base/past.ts';
-import { unmeasured } from '../../metrics/assessment.ts';
+import { literal } from '../../base/variables.ts';
+import { notRun, unmeasured } from '../../metrics/assessment.ts';
 import { withCosts } from '../../metrics/observed.ts';
 import { type Controls, watchOf } from '../../run/progress.ts';
 import { gatherProvenance } from '../../run/provenance.ts';
@@ -84,7 +86,7 @@ export async function planMaster(
   return {
     cells,
     checks: [],
-    remarks: [],
+    notes: [],
     servers: {},
     launches: jobs.length,
     longest_s: launches,
@@ -112,7 +114,7 @@ export async function runMaster(
       const isStopped =
         controls.signal.aborted || (options.failFast && run.cells.some(isUntrusted));
       const cells = isStopped
-        ? withoutResults(job, job.cells, NOT_RUN)
+        ? withoutResults(job, job.cells, notRun('the run was stopped'))
         : await launch(job, site, controls);
       run.cells.push(...cells);
       if (isStopped) continue;
@@ -127,12 +129,6 @@ export async function runMaster(
   }
 }
 
-const NOT_RUN: Finding = {
-  code: 'not-run',
-  severity: 'skipped',
-  message: 'It was not run, because the run was stopped.',
-};
-
 function withoutResults({ labels }: Job, cells: CellIdentity[], finding: Finding): Cell[] {
   return cells.map((cell) => ({
     ...cell,
@@ -146,9 +142,7 @@ function withoutResults({ labels }: Job, cells: CellIdentity[], finding: Finding
 async function launch(job: Job, site: Site, controls: Controls): Promise<Cell[]> {
   // A name of its own, so that no file of an earlier job is taken for its result.
   const resultName = `${job.entry['exp-name']}_${randomBytes(4).toString('hex')}`;
-  const env = mapValues({ ...environmentOf(job, resultName), LAUNCHER: job.launcher }, (value) =>
-    value.replaceAll('$', '$$$$'),
-  );
+  const env = mapValues({ ...environmentOf(job, resultName), LAUNCHER: job.launcher }, literal);
   const title = job.cells[0]?.server ?? job.key;
   const task = {
     kind: 'launcher',
@@ -174,7 +168,8 @@ async function launch(job: Job, site: Site, controls: Controls): Promise<Cell[]>
       );
     }
   } catch (error) {
-    if (controls.signal.aborted) return withoutResults(job, job.cells, NOT_RUN);
+    if (controls.signal.aborted)
+      return withoutResults(job, job.cells, notRun('the run was stopped'));
     if (!(error instanceof ServerError || error instanceof UsageError)) throw error;
     message = error.message;
   }
@@ -190,7 +185,7 @@ async function launch(job: Job, site: Site, controls: Controls): Promise<Cell[]>
         ...result,
         ...cell,
         labels: job.labels,
-        imported: { ...result.imported, is_forced: true, names_server: true },
+        imported: { ...result.imported, forced: true, names_server: true },
       },
       job.labels,
     );

@@ -20,7 +20,7 @@ import { selectEvals, topologyOf } from './evals.ts';
 import { concsOf, type Entry, expandConfig, isMultinode, sequenceOf } from './expand.ts';
 import { matchKeys } from './sweep.ts';
 
-export interface Site {
+export interface Checkout {
   configs: Configs;
   runners: Runners;
 }
@@ -37,7 +37,7 @@ export function masterFilesIn(root: string): string[] {
     .filter((file) => existsSync(file));
 }
 
-export function readSite(root: string): Site {
+export function readCheckout(root: string): Checkout {
   return {
     configs: readConfigs(masterFilesIn(root)),
     runners: readRunners(join(root, 'configs/runners.yaml')),
@@ -46,8 +46,8 @@ export function readSite(root: string): Site {
 
 export function selectJobs(
   added: ChangelogEntry[],
-  head: Site,
-  base: () => Site,
+  head: Checkout,
+  base: () => Checkout,
   modifiers: Modifiers,
 ): object {
   const isAppendOnly = added.some((entry) => entry['append-only']);

@@ -66,7 +66,7 @@ export function readAiperf(data: JsonObject): Foreign[] | undefined {
       model:
         textAt(config, 'models', 'items', 0, 'name') ??
         textAt(config, 'endpoint', 'model_names', 0),
-      is_forced: /"(ignore_eos|min_tokens)"/.test(
+      forced: /"(ignore_eos|min_tokens)"/.test(
         JSON.stringify([at(config, 'endpoint', 'extra'), at(config, 'input', 'extra')]),
       ),
       load: {
@@ -134,7 +134,7 @@ export function readAiperfRequests(data: JsonObject): Foreign[] | undefined {
   return [
     {
       ...TOOL,
-      is_forced: false,
+      forced: false,
       // The file does not say what load was asked for.
       load: { concurrency: peak },
       date: new Date(startNs / 1e6),

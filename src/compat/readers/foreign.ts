@@ -1,6 +1,6 @@
 /** What every reader of another tool's results fills in, and the run that is made of it. */
 
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { formatCount, formatPercent } from '../../base/format.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { withCosts } from '../../metrics/observed.ts';
@@ -23,7 +23,7 @@ import {
 import type { Load } from '../../schema/settings.ts';
 import { asStored } from '../../store/read.ts';
 
-export interface Foreign extends Pick<Imported, 'tool' | 'definitions' | 'model' | 'is_forced'> {
+export interface Foreign extends Pick<Imported, 'tool' | 'definitions' | 'model' | 'forced'> {
   /** Where the file says which deployment it measured. */
   server?: string;
   workload?: string;
@@ -110,7 +110,7 @@ export function runOf(
     labels: { ...result.labels, ...naming.labels },
   }));
   const date = [results[0]?.date].find((own) => own?.getTime());
-  const digest = createHash('sha256').update(JSON.stringify(content)).digest('hex').slice(0, 12);
+  const digest = hash('sha256', JSON.stringify(content)).slice(0, 12);
   const time =
     date
       ?.toISOString()
@@ -126,7 +126,7 @@ export function runOf(
 }
 
 function cellOf(result: Foreign, file: string): Cell {
-  const { tool, definitions, model, is_forced, load, tokens } = result;
+  const { tool, definitions, model, forced, load, tokens } = result;
   const { ok = 0, failed = 0, cutOff = 0 } = result.requests ?? {};
   const lengths = [tokens.input, tokens.output].map((total) =>
     total && ok ? formatCount(total / ok) : '?',
@@ -157,7 +157,7 @@ function cellOf(result: Foreign, file: string): Cell {
       definitions,
       file,
       model,
-      is_forced,
+      forced,
       names_server: result.server !== undefined,
       lacks_counts: !result.requests,
     },

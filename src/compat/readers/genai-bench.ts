@@ -36,8 +36,7 @@ export function readGenaiBench(data: JsonObject, source: Source): Foreign[] | un
       model,
       server:
         engine && [engine, textAt(metadata, 'server_version'), model].filter(Boolean).join(' '),
-      is_forced:
-        textAt(metadata, 'api_backend') !== 'openai' && at(totals, 'scenario') !== 'dataset',
+      forced: textAt(metadata, 'api_backend') !== 'openai' && at(totals, 'scenario') !== 'dataset',
       workload: textAt(totals, 'scenario'),
       load: { concurrency: numberAt(totals, 'num_concurrency') },
       requests: { ok, failed: numberAt(totals, 'num_error_requests') ?? 0 },

@@ -51,7 +51,7 @@ function resultOf(benchmark: JsonObject): Foreign | undefined {
     model:
       textAt(benchmark, 'config', 'backend', 'model') ??
       textAt(benchmark, 'worker', 'backend_model'),
-    is_forced: figure('output_token_count', 'variance') === 0,
+    forced: figure('output_token_count', 'variance') === 0,
     load: loadOf(at(benchmark.config ?? benchmark.args, 'strategy')),
     date: startS === undefined ? undefined : new Date(1000 * startS),
     requests: {

@@ -30,7 +30,7 @@ export function readInferencePerf({
     {
       tool: 'inference-perf',
       definitions: 'inference-perf',
-      is_forced: false,
+      forced: false,
       load: concurrency ? { concurrency } : { rate: numberAt(load_summary, 'requested_rate') },
       requests: { ok, failed: numberAt(failures, 'count') ?? 0 },
       tokens: { input: total('prompt_len'), output: total('output_len') },

@@ -38,7 +38,7 @@ export function readInferenceX(data: JsonObject): Foreign[] | undefined {
       tool: 'InferenceX',
       definitions: 'vLLM',
       model: textAt(data, 'model'),
-      is_forced: true,
+      forced: true,
       server: [...names.filter((name) => name && name !== 'none'), ...topology].join('-'),
       workload: `${data.isl} in, ${data.osl} out`,
       load: { concurrency: numberAt(data, 'conc') },

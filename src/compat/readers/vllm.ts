@@ -61,7 +61,7 @@ export function readVllm(data: JsonObject, source: Source): Foreign[] | undefine
       definitions: 'vLLM',
       model: textAt(data, 'model_id'),
       // The file does not say. Replies that ended by themselves would hardly all be one length.
-      is_forced: isInferenceX || (output ?? 0) % ok === 0,
+      forced: isInferenceX || (output ?? 0) % ok === 0,
       load: {
         concurrency: numberAt(data, 'max_concurrency'),
         rate: [Number(data.request_rate)].find((rate) => rate > 0 && Number.isFinite(rate)),

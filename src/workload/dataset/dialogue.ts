@@ -1,7 +1,9 @@
 /** A list of messages, in OpenAI's or ShareGPT's words → the requests that it stands for. */
+
 import { UsageError } from '../../base/errors.ts';
 import { isObject } from '../../base/json.ts';
 import type { Message, ToolCall } from '../../schema/conversation.ts';
+import { toolCallId } from '../../schema/conversation.ts';
 import { quoted } from './fields.ts';
 
 export interface Exchange {
@@ -25,7 +27,7 @@ const ROLES = new Map(
 );
 
 function callOf(call: unknown, index: number): ToolCall {
-  const { id = `call${String(index).padStart(5, '0')}`, function: called } = Object(call);
+  const { id = toolCallId(index), function: called } = Object(call);
   const { name, arguments: given = '{}' } = Object(called);
   if (typeof name !== 'string') throw new UsageError('a tool call has no name.');
   return {

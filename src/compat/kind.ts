@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { readTextFile } from '../../base/text-file.ts';
+import { readTextFile } from '../base/text-file.ts';
 
 /** By its outline alone, so that a file with mistakes is still checked as what it is meant to be. */
 export function kindOf(file: string): 'suite' | 'master' | 'runners' | 'changelog' {

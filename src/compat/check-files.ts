@@ -1,106 +1,30 @@
 /** Checks a change as a whole: its files, and whether the changelog tells of all that it affects. */
 
 import { existsSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
-import { groupBy } from '../../base/collections.ts';
-import { UsageError } from '../../base/errors.ts';
-import { git } from '../../base/git.ts';
-import { type Mistake, MistakesError } from '../../base/mistakes.ts';
-import { inThePast } from '../../base/past.ts';
-import { readTextFile, writeTextFile } from '../../base/text-file.ts';
-import { describeCell } from '../../schema/settings.ts';
-import { changedSince } from '../../suite/changes.ts';
-import { checkSuite, readSuite } from '../../suite/read.ts';
+import { dirname } from 'node:path';
+import { UsageError } from '../base/errors.ts';
+import { type Mistake, MistakesError } from '../base/mistakes.ts';
+import { inThePast } from '../base/past.ts';
+import { readTextFile, writeTextFile } from '../base/text-file.ts';
+import { checkSuite, readSuite } from '../suite/read.ts';
+import { type Affected, affectedIn } from './draft.ts';
+import { findChangelog, MAX_CHANGELOG_MIB, readChangelog } from './find-changelog.ts';
 import {
   checkChangelog,
   covers,
   mendChangelog,
   type PlacedEntry,
   type Proposal,
-} from './changelog.ts';
-import { readConfigs, readRunners, type ScenarioType } from './config.ts';
-import { rootOf } from './jobs.ts';
+} from './inferencex/changelog.ts';
+import { readConfigs, readRunners } from './inferencex/config.ts';
+import { masterFilesIn, readCheckout, selectJobs } from './inferencex/selection.ts';
 import { kindOf } from './kind.ts';
-import { selectMasterJobs } from './run.ts';
-import { masterFilesIn, readSite, selectJobs } from './selection.ts';
 
 export interface CheckOptions extends Omit<Proposal, 'base'> {
   changedSince?: string;
   /** A file that holds the changelog as it was, in place of git. */
   base?: string;
   fix?: boolean;
-}
-
-/** What has changed for one server of a suite, or one key of a master config. */
-export interface Affected {
-  key: string;
-  /** False if only its checks have. */
-  hasCells: boolean;
-  scenarioTypes: ScenarioType[];
-  reasons: string[];
-}
-
-const CHANGELOG = 'perf-changelog.yaml';
-const MAX_CHANGELOG_MIB = 16;
-
-export function readChangelog(file: string): string {
-  return existsSync(file) ? readTextFile(file, MAX_CHANGELOG_MIB) : '';
-}
-
-/** The one that is named, or else the one beside the first file, or at the root of the checkout. */
-export async function findChangelog(files: string[]): Promise<string> {
-  const [first = '.'] = files;
-  const root = relative('.', (await git(dirname(first), ['rev-parse', '--show-toplevel'])).trim());
-  const named = files.find((file) => kindOf(file) === 'changelog');
-  return (
-    named ??
-    [dirname(first), relative('.', rootOf(first))]
-      .map((folder) => join(folder, CHANGELOG))
-      .find(existsSync) ??
-    join(root, CHANGELOG)
-  );
-}
-
-export async function affectedIn(file: string, ref: string): Promise<Affected[]> {
-  if (kindOf(file) === 'master') {
-    const { jobs, reasons } = await selectMasterJobs(file, { changedSince: ref });
-    return [...groupBy(jobs, ({ key }) => key)].map(([key, own]) => ({
-      key,
-      hasCells: true,
-      scenarioTypes: [
-        ...new Set(own.map(({ entry }) => entry['scenario-type'] ?? 'fixed-seq-len')),
-      ],
-      reasons: [
-        ...new Set(
-          own.flatMap(({ cells }) =>
-            cells.flatMap((cell) => reasonsFor(describeCell(cell), reasons)),
-          ),
-        ),
-      ],
-    }));
-  }
-  const { servers, reasons } = await changedSince(
-    ref,
-    file,
-    {},
-    (await readSuite(file, {})).servers,
-  );
-  return [...groupBy(servers, ({ family }) => family)].map(([key, rows]) => {
-    const names = rows.flatMap(({ cells, checks }) => [
-      ...cells.map(describeCell),
-      ...checks.map(({ server, kind, name }) => `${server} ${kind} ${name}`),
-    ]);
-    return {
-      key,
-      hasCells: rows.some(({ cells }) => cells.length > 0),
-      scenarioTypes: [],
-      reasons: [...new Set(names.flatMap((name) => reasonsFor(name, reasons)))],
-    };
-  });
-}
-
-function reasonsFor(name: string, reasons: Map<string, string[]>): string[] {
-  return (reasons.get(name) ?? []).map((reason) => (reason === 'new' ? `new: ${name}` : reason));
 }
 
 export async function checkFiles(
@@ -167,11 +91,11 @@ export async function checkFiles(
         checkCover(affected, added, file, { mistakes, warnings });
     }
     if (siblings.length > 0 && added.some((entry) => entry['append-only'])) {
-      const before = await inThePast(file, changedSince, (old) => readSite(dirname(old)));
+      const before = await inThePast(file, changedSince, (old) => readCheckout(dirname(old)));
       await trying(file, () =>
         selectJobs(
           added,
-          readSite(dirname(file)),
+          readCheckout(dirname(file)),
           () => before ?? { configs: new Map(), runners: { labels: {} } },
           {},
         ),
@@ -239,19 +163,4 @@ function checkCover(
       message: `warning: the entry for ${key} does not mention ${reason}`,
     });
   }
-}
-
-/** An entry for each set of keys that changed alike. Without a pull request, its link is a placeholder. */
-export function draftEntries(affected: Affected[], link = 'XXX'): string[] {
-  const groups = groupBy(affected, ({ reasons, hasCells }) => JSON.stringify([reasons, hasCells]));
-  return [...groups.values()].map((same) =>
-    [
-      '- config-keys:',
-      ...same.map(({ key }) => `    - ${/^[a-z][\w.-]*$/i.test(key) ? key : JSON.stringify(key)}`),
-      ...(same[0].hasCells ? [] : ['  evals-only: true']),
-      '  description:',
-      ...same[0].reasons.map((reason) => `    - ${JSON.stringify(reason)}`),
-      `  pr-link: ${link}`,
-    ].join('\n'),
-  );
 }
