@@ -70,7 +70,8 @@ export async function runMetered(
   const paths = ['stdout', 'stderr'].map((name) => join(folder, name));
   const files = paths.map((path) => openSync(path, 'w'));
   const child = spawn('taskset', ['-c', CLIENT_CORE, meter, ...words.map(String)], {
-    ...{ cwd: folder, env: { ...process.env, ...env } },
+    // Node would spend 60 ms parsing a machine's extra certificates, which no client here needs.
+    ...{ cwd: folder, env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env } },
     stdio: ['ignore', ...files, 'pipe'],
   });
   files.forEach(closeSync);

@@ -150,7 +150,7 @@ function computeDistributions(trials: Samples[]): Metrics {
     summarise(trials.flatMap((trial) => trial.values.get(name) ?? [])),
   ]);
 
-  const gapCountsUs = addCounts(trials.map((trial) => trial.gapCountsUs));
+  const gapCountsUs = addCounts(trials.map((trial) => trial.gapsUs.counts()));
   const gapCountsMs = new Map([...gapCountsUs].map(([gapUs, count]) => [gapUs / 1000, count]));
   return { ...Object.fromEntries(perRequest), itl_ms: summariseCounts(gapCountsMs) };
 }

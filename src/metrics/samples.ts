@@ -2,6 +2,7 @@ import type { DistributionName } from '../schema/metrics.ts';
 import type { RequestRecord } from '../schema/record.ts';
 import type { Figures } from '../schema/run.ts';
 import type { CellSettings, Slo } from '../schema/settings.ts';
+import { Tally } from '../stats/tally.ts';
 import { couldMeetSlo, idealCached, meetsSlo, tpotMs, waitMs } from './request.ts';
 import { Timeline } from './timeline.ts';
 
@@ -42,7 +43,7 @@ export class Samples {
     Object.keys(PER_REQUEST).map((name) => [name as PerRequest, [] as number[]]),
   );
   /** Gaps are whole microseconds, so counting equal ones loses nothing. */
-  readonly gapCountsUs = new Map<number, number>();
+  readonly gapsUs = new Tally();
   readonly timeline = new Timeline();
   metSlo = 0;
   /** Cut off while they could still have met the SLO. */
@@ -98,7 +99,7 @@ export class Samples {
   }
 
   #addSuccess(record: RequestRecord): void {
-    const { tokens, gapCountsUs } = this;
+    const { tokens } = this;
     this.requests.ok++;
     this.idealCached += idealCached(record);
     tokens.input += record.tokens.input;
@@ -112,6 +113,6 @@ export class Samples {
       const value = PER_REQUEST[name](record);
       if (value !== undefined) values.push(value);
     }
-    for (const gap of record.gaps_us) gapCountsUs.set(gap, (gapCountsUs.get(gap) ?? 0) + 1);
+    this.gapsUs.addAll(record.gaps_us);
   }
 }

@@ -2,6 +2,12 @@ const QUOTE = 34;
 const BACKSLASH = 92;
 const SPACE = 32;
 
+/** More than any count of digits, and still a small integer when it is doubled. */
+const MISMATCH = 2 ** 28;
+
+/** A thread reads into one buffer, so one view of it serves every stream. */
+let read: { bytes?: Buffer; view: DataView } = { view: viewOf(Buffer.alloc(0)) };
+
 /**
  * Nearly every event of a stream is the one before it with other text and other digits. Seeing
  * that in the raw bytes takes a fraction of the time that decoding and parsing them does.
@@ -13,13 +19,13 @@ export class EventPattern {
   /** Whether a match has had other digits, such as a running count of tokens. */
   hasNewDigits = false;
 
-  /** The event up to its text, and from the end of it. They take on each match's digits. */
-  readonly #before: Buffer;
-  readonly #after: Buffer;
+  /** The event without its text. It takes on each match's digits. */
+  readonly #shape: DataView;
+  readonly #textAt: number;
 
   private constructor(before: string, after: string) {
-    this.#before = Buffer.from(before);
-    this.#after = Buffer.from(after);
+    this.#shape = viewOf(Buffer.from(before + after));
+    this.#textAt = Buffer.byteLength(before);
   }
 
   /** `data` is an event's JSON, and `text` the only output that it carries. */
@@ -36,44 +42,65 @@ export class EventPattern {
 
   /** The end of the event at `start` if it fits and has text without escapes, or else -1. */
   match(bytes: Buffer, start: number, end: number): number {
-    const before = this.#before;
-    const after = this.#after;
-    const textStart = start + before.length;
+    const shape = this.#shape;
+    const textAt = this.#textAt;
+    const afterLength = shape.byteLength - textAt;
+    const textStart = start + textAt;
 
     let textEnd = textStart;
     for (; textEnd < end && bytes[textEnd] !== QUOTE; textEnd++) {
       if (bytes[textEnd] === BACKSLASH || (bytes[textEnd] as number) < SPACE) return -1;
     }
-    if (textEnd === textStart || textEnd + after.length > end) return -1;
+    if (textEnd === textStart || textEnd + afterLength > end) return -1;
 
-    const newDigits = countNewDigits(before, bytes, start) + countNewDigits(after, bytes, textEnd);
-    if (newDigits === Number.POSITIVE_INFINITY) return -1;
+    if (read.bytes !== bytes) read = { bytes, view: viewOf(bytes) };
+    const newDigits =
+      countNewDigits(shape, 0, textAt, read.view, start) +
+      countNewDigits(shape, textAt, afterLength, read.view, textEnd);
+    if (newDigits >= MISMATCH) return -1;
     if (newDigits > 0) {
-      for (let at = 0; at < before.length; at++) before[at] = bytes[start + at] as number;
-      for (let at = 0; at < after.length; at++) after[at] = bytes[textEnd + at] as number;
+      for (let at = 0; at < shape.byteLength; at++)
+        shape.setUint8(at, bytes[at < textAt ? start + at : textEnd + at - textAt] as number);
       this.hasNewDigits = true;
     }
 
     this.textStart = textStart;
     this.textEnd = textEnd;
-    return textEnd + after.length;
+    return textEnd + afterLength;
   }
 
   /** The JSON of the last match, without its text. */
   get data(): string {
-    return `${this.#before}${this.#after}`.slice('data: '.length);
+    return new TextDecoder().decode(this.#shape).slice('data: '.length);
   }
 }
 
-/** Infinite if the bytes differ from the pattern in anything but one digit for another. */
-function countNewDigits(pattern: Buffer, bytes: Buffer, start: number): number {
+function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
+}
+
+/** `MISMATCH` if the bytes differ from the shape in anything but one digit for another. */
+function countNewDigits(
+  shape: DataView,
+  from: number,
+  length: number,
+  view: DataView,
+  start: number,
+): number {
   let count = 0;
-  for (let at = 0; at < pattern.length; at++) {
-    const expected = pattern[at] as number;
-    const actual = bytes[start + at] as number;
-    if (expected === actual) continue;
-    if (!isDigit(expected) || !isDigit(actual)) return Number.POSITIVE_INFINITY;
-    count++;
+  for (let at = 0; at < length; at += 8) {
+    // Eight bytes at a time. Those that spell NaN never equal themselves, and go one by one.
+    const word = Math.min(at, length - 8);
+    if (word >= 0 && shape.getFloat64(from + word, true) === view.getFloat64(start + word, true))
+      continue;
+
+    for (let byte = at; byte < Math.min(at + 8, length); byte++) {
+      const expected = shape.getUint8(from + byte);
+      const actual = view.getUint8(start + byte);
+      if (expected === actual) continue;
+      if (!isDigit(expected) || !isDigit(actual)) return MISMATCH;
+      count++;
+    }
   }
   return count;
 }

@@ -68,7 +68,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
   readonly #writtenAt: number;
   #resolve: (outcome: Outcome) => void = () => {};
   #head: ResponseHead | undefined;
-  #readAt = 0;
+  #isAccepted = false;
   #bytesRead = 0;
   /** The start of a body that has shown no event, to quote if it turns out to be no stream. */
   readonly #plainBody: Buffer[] = [];
@@ -92,10 +92,9 @@ export class Exchange implements ConnectionListener, ResponseListener {
 
   onBytes(bytes: Buffer, length: number, at: number): void {
     const reply = this.#reply;
-    this.#readAt = at;
     this.#bytesRead += length;
     try {
-      this.#parser.feed(bytes, length);
+      this.#parser.feed(bytes, length, at);
     } catch (error) {
       if (!(error instanceof FramingError)) throw error;
       this.#finish(at, { cause: 'malformed', message: error.message });
@@ -124,10 +123,11 @@ export class Exchange implements ConnectionListener, ResponseListener {
 
   onHead(head: ResponseHead): void {
     this.#head = head;
+    this.#isAccepted = head.status === 200;
   }
 
-  onBody(bytes: Buffer, start: number, end: number): void {
-    if (this.#head?.status === 200) this.#reply.feed(bytes, start, end, this.#readAt);
+  onBody(bytes: Buffer, start: number, end: number, readAt: number): void {
+    if (this.#isAccepted) this.#reply.feed(bytes, start, end, readAt);
     if (!this.#reply.hasEvents && this.#plainBodyBytes < KEPT_BODY_BYTES) {
       this.#plainBody.push(Buffer.from(bytes.subarray(start, end)));
       this.#plainBodyBytes += end - start;

@@ -28,7 +28,7 @@ function readInPieces(wire, cuts = []) {
   const ends = [...cuts.map((cut) => cut % wire.length), wire.length].sort((a, b) => a - b);
   for (const [index, end] of ends.entries()) {
     const read = wire.subarray(ends[index - 1] ?? 0, end);
-    parser.feed(read, read.length);
+    parser.feed(read, read.length, 0);
   }
   return { parser, head: heads[0], body: Buffer.concat(parts) };
 }

@@ -9,7 +9,7 @@ export interface ResponseHead {
 
 export interface ResponseListener {
   onHead(head: ResponseHead): void;
-  onBody(bytes: Buffer, start: number, end: number): void;
+  onBody(bytes: Buffer, start: number, end: number, readAt: number): void;
 }
 
 export class FramingError extends Error {}
@@ -52,7 +52,7 @@ export class ResponseParser {
     return this.#state === 'body-until-close';
   }
 
-  feed(bytes: Buffer, length: number): void {
+  feed(bytes: Buffer, length: number, readAt: number): void {
     let at = 0;
     while (at < length) {
       switch (this.#state) {
@@ -60,7 +60,7 @@ export class ResponseParser {
           at = this.#readChunkSize(bytes, at, length);
           break;
         case 'chunk-data':
-          at = this.#readCounted(bytes, at, length, 'chunk-end');
+          at = this.#readCounted(bytes, at, length, readAt, 'chunk-end');
           break;
         case 'chunk-end':
           this.#readChunkEnd(bytes[at++]);
@@ -69,10 +69,10 @@ export class ResponseParser {
           if (bytes[at++] === LF) this.#state = this.#remaining > 0 ? 'chunk-data' : 'trailer';
           break;
         case 'sized-body':
-          at = this.#readCounted(bytes, at, length, 'complete');
+          at = this.#readCounted(bytes, at, length, readAt, 'complete');
           break;
         case 'body-until-close':
-          this.#listener.onBody(bytes, at, length);
+          this.#listener.onBody(bytes, at, length, readAt);
           return;
         case 'complete':
           // Whatever follows the response would be taken for the start of the next one.
@@ -97,11 +97,11 @@ export class ResponseParser {
     return length;
   }
 
-  #readCounted(bytes: Buffer, start: number, length: number, next: State): number {
+  #readCounted(bytes: Buffer, start: number, length: number, readAt: number, next: State): number {
     const end = Math.min(length, start + this.#remaining);
     this.#remaining -= end - start;
     if (this.#remaining === 0) this.#state = next;
-    this.#listener.onBody(bytes, start, end);
+    this.#listener.onBody(bytes, start, end, readAt);
     return end;
   }
 

@@ -49,10 +49,10 @@ export class Reply {
   }
 
   feed(bytes: Buffer, start: number, end: number, readAt: number): void {
-    this.#readAt = readAt;
-    const rest = this.#isBetweenEvents ? this.#readRepeats(bytes, start, end) : start;
+    const rest = this.#isBetweenEvents ? this.#readRepeats(bytes, start, end, readAt) : start;
     if (rest === end) return;
 
+    this.#readAt = readAt;
     this.#catchUpOnUsage();
     this.#events.feed(this.#decoder.write(bytes.subarray(rest, end)));
     this.#isBetweenEvents = end - rest >= 2 && bytes[end - 1] === LF && bytes[end - 2] === LF;
@@ -94,7 +94,7 @@ export class Reply {
   }
 
   /** Takes the events that fit the pattern of an earlier one, and returns where they end. */
-  #readRepeats(bytes: Buffer, start: number, end: number): number {
+  #readRepeats(bytes: Buffer, start: number, end: number, readAt: number): number {
     const pattern = this.#pattern;
     let at = start;
     while (pattern && at < end && !this.failure && this.doneAt === undefined) {
@@ -102,7 +102,7 @@ export class Reply {
       if (eventEnd < 0) break;
       at = eventEnd;
       this.#unusedPatterns = 0;
-      this.#stampOutput();
+      this.#stampOutput(readAt);
 
       if (!this.#keepsText) continue;
       const text = bytes.toString('utf8', pattern.textStart, pattern.textEnd);
@@ -128,9 +128,13 @@ export class Reply {
       return;
     }
 
+    // Asked first, since a parse that fails takes a stack trace.
+    if (data.trim() === '[DONE]') {
+      this.doneAt = this.#readAt;
+      return;
+    }
     const chunk = parseObject(data);
     if (chunk) this.#onChunk(chunk, data);
-    else if (data.trim() === '[DONE]') this.doneAt = this.#readAt;
     else if (data.trim() !== '' && (event ?? 'message') === 'message') {
       this.failure = { cause: 'malformed', message: `an event is not a JSON object: ${data}` };
     }
@@ -170,7 +174,7 @@ export class Reply {
   }
 
   #onOutput({ answer, reasoning, toolCall }: Output): void {
-    this.#stampOutput();
+    this.#stampOutput(this.#readAt);
     if (reasoning) this.#hasReasoning = true;
     if (answer || toolCall) this.firstAnswerAt ??= this.#readAt;
     if (!this.#keepsText) return;
@@ -185,12 +189,12 @@ export class Reply {
     this.#patternIsAnswer = answer !== '';
   }
 
-  #stampOutput(): void {
+  #stampOutput(at: number): void {
     if (this.outputEvents === this.#outputTimes.length) {
       const grown = new Float64Array(this.outputEvents * 2);
       grown.set(this.#outputTimes);
       this.#outputTimes = grown;
     }
-    this.#outputTimes[this.outputEvents++] = this.#readAt;
+    this.#outputTimes[this.outputEvents++] = at;
   }
 }
