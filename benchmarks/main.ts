@@ -18,7 +18,7 @@ import { workloads } from './workloads.ts';
 
 /** Each resolves to whether it met its targets. */
 const BENCHMARKS: Record<string, () => Promise<boolean>> = {
-  overhead: () => withRig(overhead),
+  overhead,
   peers: () => withRig(peers),
   faults: () => withRig(faults),
   agreement: () => withRig(agreement),

@@ -1,19 +1,22 @@
 /** The client's error and cost, beside those of a C program that only reads and stamps. */
 import { floorOf, tokendyno } from './clients.ts';
-import { median, type Reading, type Rig, target } from './rig.ts';
+import { median, type Reading, type Rig, target, withRig } from './rig.ts';
 
 const REQUESTS_PER_STREAM = 12;
-const ROUNDS = 5;
+const ROUNDS = 3;
 
 const TARGETS = [
-  { streams: 500, excessMs: 2, cpuRatio: 3 },
-  { streams: 1000, excessMs: 1, cpuRatio: 2 },
+  { streams: 500, itlMs: 10, excessMs: 2, cpuRatio: 3 },
+  { streams: 1000, itlMs: 10, excessMs: 1, cpuRatio: 2 },
+  { streams: 1000, itlMs: 30, excessMs: 1, cpuRatio: 2 },
 ];
 
 async function holdTo(rig: Rig, limits: (typeof TARGETS)[number]): Promise<boolean> {
-  const { streams } = limits;
+  const { streams, itlMs } = limits;
   const load = { streams, requests: REQUESTS_PER_STREAM * streams };
-  console.log(`${streams} streams of 100 tokens/s, ${load.requests} requests, no warm-up`);
+  console.log(
+    `${streams} streams with ${itlMs} ms between tokens, ${load.requests} requests, no warm-up`,
+  );
   const rounds: { floor: Reading; own: Reading }[] = [];
   while (rounds.length < ROUNDS)
     rounds.push({
@@ -60,8 +63,8 @@ async function holdTo(rig: Rig, limits: (typeof TARGETS)[number]): Promise<boole
   ].every(Boolean);
 }
 
-export async function overhead(rig: Rig): Promise<boolean> {
+export async function overhead(): Promise<boolean> {
   const met: boolean[] = [];
-  for (const limits of TARGETS) met.push(await holdTo(rig, limits));
+  for (const limits of TARGETS) met.push(await withRig((rig) => holdTo(rig, limits), limits));
   return met.every(Boolean);
 }

@@ -16,8 +16,9 @@ const COLUMNS: [label: string, figure: Figure, digits: number][] = [
   ['µs/event', 'cpuUs', 1],
   ['without start-up', 'laterCpuUs', 1],
   ['MB', 'memoryMb', 0],
+  ['first probe ms', 'firstContactMs', 0],
   ['first request ms', 'firstRequestMs', 0],
-  ['most in flight', 'peakInFlight', 0],
+  ['mean in flight', 'meanInFlight', 1],
 ];
 
 export async function peers(rig: Rig): Promise<boolean> {

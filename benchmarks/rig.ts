@@ -15,6 +15,7 @@ export const CLI = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url)
 interface Truth {
   tokens: number;
   peak_in_flight: number;
+  mean_in_flight: number;
   mean_ttft_ms: number;
   mean_itl_ms: number;
   first_contact_ms: number;
@@ -33,7 +34,9 @@ export interface Reading {
   /** From its start to its first probe, and to the first request of its load. */
   firstContactMs: number;
   firstRequestMs: number;
+  /** As the server saw them. A client that cannot keep up holds fewer than it was asked to. */
   peakInFlight: number;
+  meanInFlight: number;
 }
 
 type Load = Pick<Job, 'streams' | 'requests'> & Partial<Job>;
@@ -94,7 +97,12 @@ export async function withRig<Result>(
       const { cell, cpuS, cpuSBy, memoryMb, startedAt } = await ask(client, load, meddle);
       const truth = await truthAfter(load.warmup ?? 0);
       return {
-        ...{ cell, memoryMb, peakInFlight: truth.peak_in_flight },
+        ...{
+          cell,
+          memoryMb,
+          peakInFlight: truth.peak_in_flight,
+          meanInFlight: truth.mean_in_flight,
+        },
         ttftErrorMs: (cell.metrics.ttft_ms?.mean ?? Number.NaN) - truth.mean_ttft_ms,
         tpotErrorMs: (cell.metrics.tpot_ms?.mean ?? Number.NaN) - truth.mean_itl_ms,
         cpuUs: (1e6 * cpuS) / truth.tokens,

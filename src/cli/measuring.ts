@@ -17,14 +17,13 @@ export async function withControls<Result>(
   work: (controls: Controls) => Promise<Result>,
   { showsBar = true } = {},
 ): Promise<{ result: Result; interruption?: Interruption }> {
-  const adapt = tuneRuntime();
+  tuneRuntime();
   const signal = catchInterrupts();
   const progress = await openProgress();
   const controls: Controls = {
     signal,
     env: process.env,
     onProgress(news) {
-      adapt(news);
       if (showsBar || news.kind !== 'running') progress.show(news);
     },
   };
