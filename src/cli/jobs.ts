@@ -134,10 +134,11 @@ export async function workCommand(folder: string, job: string): Promise<number> 
 }
 
 export async function shardCommand(): Promise<number> {
+  tuneRuntime();
   const controls = {
     signal: new AbortController().signal,
     env: process.env,
-    onProgress: tuneRuntime(),
+    onProgress: () => {},
   };
   await serveShard(process.stdin, (message) => print(JSON.stringify(message)), controls);
   return EXIT.ok;
