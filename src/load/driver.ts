@@ -19,7 +19,7 @@ interface Prepared {
   opening: Buffer;
 }
 
-const BUSY_REPORT_MS = 10;
+const BUSY_REPORT_MS = 50;
 const IDLE_REPORT_MS = 100;
 
 /** An arrival that is due just before the duration ends is still sent if it is a little late. */

@@ -56,5 +56,5 @@ export type FromThread = { type: 'ready' } | Report;
  * a wave at once would hold a shared core just when the next first tokens arrive.
  */
 export function sliceOf(backlog: number): number {
-  return Math.min(backlog, 4 + Math.floor(backlog / 64));
+  return Math.min(backlog, 32 + Math.floor(backlog / 8));
 }

@@ -1,7 +1,5 @@
-const PASSES_PER_POLL = 4;
-
 /**
- * Lets work through a little at a time, with a poll of the sockets in between.
+ * Lets work through one at a time, with a poll of the sockets in between.
  *
  * Requests of equal length end together, and starting all their successors at once would leave
  * replies unread for as long as that takes. A late write is recorded as wait, and harms no other
@@ -16,7 +14,7 @@ export class Turnstile {
   }
 
   #admit(): void {
-    for (const resolve of this.#waiting.splice(0, PASSES_PER_POLL)) resolve();
+    this.#waiting.shift()?.();
     if (this.#waiting.length > 0) setImmediate(() => this.#admit());
   }
 }
