@@ -37,8 +37,8 @@ export interface Scheduler {
   batchesOf(order: Order): Batch[];
   /** Resolves to the id of each job. `last` is a job of the batch before. */
   submit(batch: Batch, last?: string): Promise<string[]>;
-  /** By id. It may have forgotten jobs that are over. */
-  statesOf(name: string): Promise<Map<string, JobState>>;
+  /** By id. It may have forgotten jobs that are over. `ids` are those that the caller knows of. */
+  statesOf(name: string, ids?: string[]): Promise<Map<string, JobState>>;
   /** Why a forgotten job ended, if its output says. */
   endingIn(log: string): string | undefined;
   cancel(name: string): Promise<void>;

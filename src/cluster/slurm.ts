@@ -46,16 +46,16 @@ export function slurm(env: Environment): Scheduler {
         ?.split(';')[0];
       return jobs.map((_, task) => `${id}_${task}`);
     },
-    async statesOf(name) {
+    async statesOf(name, ids = []) {
       const lines = await ask('squeue', [
         `--name=${name}`,
         '--states=all',
         '--all',
         '--array',
         '--noheader',
-        '--format=%i|%T|%r',
+        '--format=%F_%K|%T|%r',
       ]);
-      return new Map(
+      const states = new Map(
         lines.map((line) => {
           const [id = '', state = '', reason = 'None'] = line.split('|');
           return [
@@ -68,6 +68,12 @@ export function slurm(env: Environment): Scheduler {
           ];
         }),
       );
+      // Tasks that were cancelled before they started have one line, without a task's number.
+      for (const id of ids.filter((one) => !states.has(one))) {
+        const rest = states.get(id.replace(/_.*/, '_N/A'));
+        if (rest) states.set(id, rest);
+      }
+      return states;
     },
     endingIn(log) {
       const [, state, cause] =

@@ -35,7 +35,8 @@ export async function statusOf(
   { folder, manifest }: Dispatched,
   scheduler: Scheduler,
 ): Promise<JobStatus[]> {
-  const states = await scheduler.statesOf(jobNameOf(folder));
+  const ids = manifest.jobs.flatMap(({ id }) => id ?? []);
+  const states = await scheduler.statesOf(jobNameOf(folder), ids);
   const statusOfJob = async (job: Job): Promise<JobStatus> => {
     const { id, servers } = job;
     const known = id === undefined ? undefined : states.get(id);

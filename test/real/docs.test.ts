@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { gitIn } from '../support/git.ts';
 import { ROOT, startSim, tokendyno } from '../support/product.ts';
 import { vllmFile } from '../support/results.ts';
@@ -42,6 +42,7 @@ let slurm = {};
 beforeAll(async () => {
   slurm = await startSlurm();
 });
+afterEach(() => slurm.clear());
 afterAll(() => slurm.stop?.());
 
 async function prepare(page) {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
 import { recordsOf, storedText, tokendyno } from '../support/product.ts';
 import { ENGINE, fake, outcomesOf, project } from '../support/suites.ts';
 import { startLlama } from './llama-server.ts';
@@ -10,6 +10,7 @@ let slurm = {};
 beforeAll(async () => {
   slurm = await startSlurm();
 });
+afterEach(() => slurm.clear());
 afterAll(() => slurm.stop?.());
 
 function onSlurm(suite, files, env = {}) {
@@ -127,7 +128,7 @@ test("a job that runs out of time, or is killed, has failed with Slurm's reason"
   const [late, killed] = (await send('--detach').ended).json.jobs;
   await until(() => events('request').length === 2);
   slurm.ask('scontrol', 'update', `JobId=${late.id}`, 'EndTime=now+2');
-  slurm.ask('scancel', '--batch', '--signal=SEGV', killed.id);
+  slurm.ask('scancel', '--batch', '--signal=ABRT', killed.id);
 
   const { code, json } = await jobs('collect');
   expect([code, ...json.cells.map(({ findings }) => findings[0].message)]).toEqual([
@@ -167,10 +168,7 @@ test('a job that is cancelled while it waits says so', async () => {
   });
   await send('--detach').ended;
   const { json } = await jobs('cancel');
-  expect(
-    json.jobs.map(({ state }) => state.split(' ')[0]),
-    slurm.ask('squeue', '-t', 'all', '-r', '-o', '%i|%F|%K|%T'),
-  ).toEqual(['CANCELLED', 'CANCELLED']);
+  expect(json.jobs.map(({ state }) => state.split(' ')[0])).toEqual(['CANCELLED', 'CANCELLED']);
 });
 
 test('a job that is requeued, as a preempted one is, counts once', async () => {

@@ -55,9 +55,12 @@ export async function startSlurm() {
     daemon('slurmd', '-D -N n1'),
     daemon('slurmd', '-D -N n2'),
   );
-  const stop = async () => {
+  const clear = async () => {
     ask('scancel', '--partition=main');
     await vi.waitUntil(() => !ask('squeue', '-h'), { timeout: 60_000, interval: 200 });
+  };
+  const stop = async () => {
+    await clear();
     for (const child of daemons.reverse()) await Promise.all([once(child, 'exit'), child.kill()]);
     rmSync(home, { recursive: true });
   };
@@ -67,5 +70,5 @@ export async function startSlurm() {
     },
     { timeout: 60_000, interval: 300 },
   );
-  return { env, ask, stop };
+  return { env, ask, clear, stop };
 }
