@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
 import { compare, parityCheck } from '../src/index.ts';
-import { recordsOf, ROOT, scratch, startSim, tokendyno } from './support/product.ts';
+import { ROOT, recordsOf, scratch, startSim, tokendyno } from './support/product.ts';
 
 const FIXTURES = join(ROOT, 'test/fixtures/format-1');
 const [ID] = readdirSync(join(FIXTURES, 'results'));
@@ -21,7 +21,9 @@ test('a run opens whole, with its figures, gates, checks and records', async () 
   const report = (...flags) => tokendyno(['report', ID, ...flags], { cwd });
   expect([RUN.format, RUN.cells.length, RUN.gates.length, RUN.checks.length]).toEqual([1, 2, 1, 2]);
   expect((await report('--json')).json.runs).toMatchObject([RUN]);
-  expect(parse((await report('--format', 'csv')).stdout, { columns: true }).map(({ server }) => server)).toEqual(['before', 'after']);
+  expect(
+    parse((await report('--format', 'csv')).stdout, { columns: true }).map(({ server }) => server),
+  ).toEqual(['before', 'after']);
 
   const { e2e_ms, written_ms } = recordsOf(join(cwd, 'results'), RUN, RUN.cells[0].trials[0])[0];
   const { stdout: page } = await report('--format', 'html');
@@ -35,13 +37,16 @@ test('it is still a baseline, which gives the change that it stored', async () =
     ...{ baselineServer: 'before', candidateServer: 'after' },
     maxRegression: { output_tokens_per_s: '5%' },
   });
-  expect(gates).toMatchObject([{ outcome: 'failed', change: expect.closeTo(RUN.gates[0].change, 6) }]);
+  expect(gates).toMatchObject([
+    { outcome: 'failed', change: expect.closeTo(RUN.gates[0].change, 6) },
+  ]);
 });
 
 test('a reference still passes the server that it came from, and fails another', async () => {
   const countsFor = async (...flags) => {
     const url = await startSim('--decode', '1ms', ...flags);
-    return (await parityCheck({ url, reference: join(FIXTURES, 'reference.json'), out: scratch() })).counts;
+    return (await parityCheck({ url, reference: join(FIXTURES, 'reference.json'), out: scratch() }))
+      .counts;
   };
   expect(await countsFor()).toEqual({ EXACT: 2, TOP_K_MATCH: 0, FAIL: 0 });
   expect(await countsFor('--weights', 1)).toEqual({ EXACT: 0, TOP_K_MATCH: 0, FAIL: 2 });
