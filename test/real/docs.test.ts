@@ -34,6 +34,8 @@ const SERVES = /^tokendyno (sim|dashboard$)/;
 /** Flags that make a long command short. */
 const SHORTER = [
   [/--search/, '--scenario "D(20,8)" --requests 20'],
+  [/--concurrency/, '--requests 16'],
+  [/run suite.yaml( --set|$)/, '--set load.requests=32'],
   [/--library/, '--max-tokens 1'],
   [SERVES, '--port 0'],
 ];

@@ -37,7 +37,7 @@ class Call {
   /** Waits until this long after the request arrived. */
   async at(ms) {
     while (performance.now() < this.arrivedAt + ms) {
-      await setTimeout(this.arrivedAt + ms - performance.now());
+      await setTimeout(Math.max(0, this.arrivedAt + ms - performance.now()));
     }
   }
 
