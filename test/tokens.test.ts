@@ -61,7 +61,7 @@ test('without usage, a reply is counted whole and with no BOS, or else by events
 test('a count of events is trusted only where the limit confirms it', async () => {
   const sending = (pieces) => (call) =>
     call.trickle(pieces.map((piece) => text(piece))).then(() => call.end(FIN, DONE));
-  const openai = { models: [{ id: 'm', owned_by: 'openai' }] };
+  const openai = { models: [{ id: 'm', owned_by: 'openai-internal' }] };
   const options = { scenario: 'D(20,8)', min: { output_tokens_per_s: 1 } };
 
   const bunched = await measure(sending(Array(2).fill(' a b c d')), options, openai);
@@ -119,7 +119,7 @@ describe('dialects', () => {
     ['llama.cpp', owned('llamacpp'), true, undefined],
     ['mlx-lm', mlx, undefined, undefined],
     ['ollama', owned('library'), undefined, undefined],
-    ['openai', owned('openai'), undefined, undefined],
+    ['openai', owned('openai-internal'), undefined, undefined],
     ['generic', owned('someone'), true, undefined],
   ])('%s is detected, and gets only the fields that it takes', async (name, server, eos, usage) => {
     const result = await measure(undefined, {}, server);

@@ -4,6 +4,16 @@ import type { JsonObject } from '../../core/base/json.ts';
 import type { Speculation } from './speculation.ts';
 
 export interface EngineDefinition {
+  /** The engine's name, as its makers write it. */
+  title: string;
+  /** The version that this row was checked against, by running it or only by reading its source. */
+  checked: { version: string; by: 'running' | 'reading' };
+  /** Matches a command or a container image that starts the engine. */
+  command?: RegExp;
+  /** A route beside the API that answers with JSON, and the field of it that holds the version. */
+  version?: { route: string; field: string };
+  /** How to start the engine so that it does what it leaves out by default. */
+  flags?: Partial<Record<Switchable, string>>;
   /** Holds only what differs from the generic dialect. */
   dialect?: Partial<Dialect>;
   /** Some exporters start a series name with this and an underscore, in place of a colon. */
@@ -17,6 +27,8 @@ export interface EngineDefinition {
   repeatingLabels?: { all: string[]; gauges?: string[] };
   speculation?: Speculation;
 }
+
+export type Switchable = 'metrics' | 'cachedTokens' | 'toolChoice' | 'longerContext';
 
 export const GAUGES = ['running', 'queued', 'kvUse', 'acceptanceLength'] as const;
 

@@ -7,6 +7,10 @@ const PYTHON = 'BaseHTTP/0.6 Python/3.12.1';
 test.each([
   [['sglang', 'vllm'], '', 'localhost', 'vllm'],
   [['vllm'], '', 'api.openai.com', 'openai'],
+  [['vllm-frontend-rs'], '', 'localhost', 'vllm'],
+  // This is how LiteLLM lists any model.
+  [['openai'], 'uvicorn', 'localhost', 'generic'],
+  [['system', 'openai', 'openai-internal'], '', 'localhost', 'openai'],
   [[], PYTHON, 'localhost', 'mlx-lm'],
   [['someone'], PYTHON, 'localhost', 'generic'],
 ])('owners %j, the header "%s" and the host %s mean %s', (owners, header, host, dialect) => {

@@ -9,6 +9,7 @@ import {
 import { atom } from './atom.ts';
 import type { Dialect, EngineDefinition, ServerMetric } from './engine.ts';
 import { generic } from './generic.ts';
+import { litellm } from './litellm.ts';
 import { llamaCpp } from './llama-cpp.ts';
 import { mlxLm } from './mlx-lm.ts';
 import { ollama } from './ollama.ts';
@@ -28,7 +29,7 @@ type Having<Field extends keyof EngineDefinition> = EngineDefinition &
  * the order of detection. The order here decides which metric name is used if a server has several.
  */
 export const ENGINES: Record<DialectName, Having<'dialect'>> &
-  Record<SpeculatingEngine, Having<'speculation'>> = {
+  Record<SpeculatingEngine, Having<'speculation' | 'command'>> & { litellm: EngineDefinition } = {
   vllm,
   sglang,
   'tensorrt-llm': tensorrtLlm,
@@ -38,6 +39,7 @@ export const ENGINES: Record<DialectName, Having<'dialect'>> &
   openai,
   sim,
   generic,
+  litellm,
   atom,
   tilert,
   tokenspeed,

@@ -1,6 +1,10 @@
 import type { EngineDefinition } from './engine.ts';
 
 export const llamaCpp = {
+  title: 'llama.cpp',
+  checked: { version: 'b9222', by: 'running' },
+  version: { route: '/props', field: 'build_info' },
+  flags: { metrics: '--metrics', longerContext: 'a larger --ctx-size' },
   dialect: {
     signs: { owners: ['llamacpp'], serverHeader: /^llama\.cpp/ },
     // The server offers keep-alive, but closes the socket after each stream.

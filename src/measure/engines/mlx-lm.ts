@@ -1,6 +1,8 @@
 import type { EngineDefinition } from './engine.ts';
 
 export const mlxLm = {
+  title: 'mlx-lm',
+  checked: { version: '0.31.3', by: 'running' },
   dialect: {
     signs: { serverHeader: /^BaseHTTP\/.* Python\// },
     ignoreEos: false,

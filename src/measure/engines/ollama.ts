@@ -1,6 +1,10 @@
 import type { EngineDefinition } from './engine.ts';
 
 export const ollama = {
+  title: 'Ollama',
+  checked: { version: '0.24.0', by: 'running' },
+  version: { route: '/api/version', field: 'version' },
+  flags: { longerContext: 'a larger OLLAMA_CONTEXT_LENGTH' },
   dialect: {
     signs: { owners: ['library'] },
     ignoreEos: false,

@@ -1,8 +1,11 @@
 import type { EngineDefinition } from './engine.ts';
 
 export const openai = {
+  title: 'OpenAI',
+  checked: { version: 'its API reference of December 2026', by: 'reading' },
   dialect: {
-    signs: { owners: ['openai', 'openai-internal'], hostname: /(^|\.)openai\.(azure\.)?com$/ },
+    // LiteLLM lists every model as owned by "openai", so that owner is no sign.
+    signs: { owners: ['openai-internal'], hostname: /(^|\.)openai\.(azure\.)?com$/ },
     ignoreEos: false,
     chatLimitField: 'max_completion_tokens',
     defaultModel: 'sole',

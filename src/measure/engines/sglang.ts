@@ -2,9 +2,19 @@ import type { EngineDefinition } from './engine.ts';
 import { byVariables } from './speculation.ts';
 
 export const sglang = {
+  title: 'SGLang',
+  checked: { version: '1.0.1', by: 'running' },
+  command: /sglang/,
+  version: { route: '/server_info', field: 'version' },
+  flags: {
+    metrics: '--enable-metrics',
+    cachedTokens: '--enable-cache-report',
+    longerContext: 'a larger --context-length',
+  },
   dialect: {
     signs: { owners: ['sglang'] },
     continuousUsage: true,
+    ignoresModelName: true,
     parity: {
       takesIds: true,
       takesLists: true,
@@ -38,7 +48,6 @@ export const sglang = {
     gauges: ['priority'],
   },
   speculation: {
-    command: /sglang/,
     draftTokens(args) {
       const algorithm = String(args['--speculative-algorithm']).toLowerCase();
       if (algorithm === 'dspark') return args['--speculative-dspark-block-size'];

@@ -3,13 +3,15 @@ import { byFlag } from './speculation.ts';
 
 /** The simulator reports its metrics under vLLM's names. */
 export const sim = {
+  title: 'The simulator',
+  checked: { version: 'this release', by: 'running' },
+  command: /tokendyno sim/,
   dialect: {
     signs: { owners: ['tokendyno-sim'] },
     continuousUsage: true,
     parity: { takesIds: true, takesLists: true, fields: { return_token_ids: true } },
   },
   speculation: {
-    command: /tokendyno sim/,
     draftTokens: (args) => args['--draft-tokens'],
     ...byFlag('--synthetic-acceptance-length'),
   },

@@ -7,8 +7,6 @@ import type { Arguments, ProcessSpec } from '../../core/schema/server.ts';
 type Launch = Pick<ProcessSpec, 'args' | 'env'>;
 
 export interface Speculation {
-  /** Matches a command or a container image that starts the engine. */
-  command: RegExp;
   /** Reads the number of draft tokens. An engine whose flags do not show it has no such function. */
   draftTokens?(args: Arguments): unknown;
   /** Makes the engine accept `length` tokens a step, whatever was drafted. */

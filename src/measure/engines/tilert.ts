@@ -2,8 +2,10 @@ import type { EngineDefinition } from './engine.ts';
 import { byVariables } from './speculation.ts';
 
 export const tilert = {
+  title: 'TileRT',
+  checked: { version: "InferenceX's scripts of 2026", by: 'reading' },
+  command: /tilert/,
   speculation: {
-    command: /tilert/,
     ...byVariables((length) => ({
       TILERT_SIMULATE_ACC_LEN: String(length),
       TILERT_SIMULATE_ACC_METHOD: 'match-expected',

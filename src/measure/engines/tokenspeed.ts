@@ -4,8 +4,10 @@ import type { EngineDefinition } from './engine.ts';
 const LENGTH_FLAG = '--synthetic-acceptance-length';
 
 export const tokenspeed = {
+  title: 'TokenSpeed',
+  checked: { version: "InferenceX's scripts of 2026", by: 'reading' },
+  command: /tokenspeed/,
   speculation: {
-    command: /tokenspeed/,
     synthetic: ({ args, env }, length) => ({
       env,
       args: { ...args, [LENGTH_FLAG]: String(length), '--sampling-backend': 'greedy' },

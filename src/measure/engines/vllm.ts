@@ -12,8 +12,18 @@ function configIn({ [CONFIG]: value }: Arguments): JsonObject | undefined {
 }
 
 export const vllm = {
+  title: 'vLLM',
+  checked: { version: '0.36.0', by: 'running' },
+  command: /vllm/,
+  version: { route: '/version', field: 'version' },
+  flags: {
+    metrics: 'no --disable-log-stats',
+    cachedTokens: '--enable-prompt-tokens-details',
+    toolChoice: '--enable-auto-tool-choice and a --tool-call-parser',
+    longerContext: 'a larger --max-model-len',
+  },
   dialect: {
-    signs: { owners: ['vllm'] },
+    signs: { owners: ['vllm', 'vllm-frontend-rs'] },
     continuousUsage: true,
     parity: {
       takesIds: true,
@@ -43,7 +53,6 @@ export const vllm = {
   // Its labels are model_name and engine, which is the data-parallel rank, and both add up.
   repeatingLabels: { all: [] },
   speculation: {
-    command: /vllm/,
     draftTokens: (args) => configIn(args)?.num_speculative_tokens,
     synthetic({ args, env }, length) {
       const config = configIn(args);

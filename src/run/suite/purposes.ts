@@ -86,7 +86,7 @@ function findWorkers({ processes }: ServerSpec, written: WrittenSpeculative): Wo
     const engineName =
       written.engine ??
       SPECULATING_ENGINES.find((candidate) =>
-        ENGINES[candidate].speculation.command.test(`${command} ${container?.image}`),
+        ENGINES[candidate].command.test(`${command} ${container?.image}`),
       );
     if (!engineName) return [];
 
