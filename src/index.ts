@@ -2,6 +2,7 @@ import { parseOptions, type Written } from './core/options/option.ts';
 import { type SharedAt, sharedAt } from './core/options/shared.ts';
 import type { ParityResult } from './core/schema/checks.ts';
 import type { CompareResult } from './core/schema/comparison.ts';
+import type { Diagnosis } from './core/schema/diagnosis.ts';
 import type { RunEvent } from './core/schema/events.ts';
 import type { Plan } from './core/schema/plan.ts';
 import type { Reference } from './core/schema/reference.ts';
@@ -11,12 +12,14 @@ import { readResults } from './integrations/importers/read.ts';
 import { compare as compareWith } from './judge/gates/compare.ts';
 import { bench as benchWith } from './run/bench.ts';
 import { type RunContext, withRunContext } from './run/context.ts';
+import { doctor as doctorWith } from './run/doctor/doctor.ts';
 import * as parity from './run/parity.ts';
 import { previewSuite, runSuite } from './run/suite/plan.ts';
 
 export { UsageError } from './core/base/errors.ts';
 export type { CheckResult, ParityResult } from './core/schema/checks.ts';
 export type { CompareResult, Conclusion, GateResult } from './core/schema/comparison.ts';
+export type { Diagnosis } from './core/schema/diagnosis.ts';
 export type { RunEvent } from './core/schema/events.ts';
 export type { Plan } from './core/schema/plan.ts';
 /** A line of a trial's `records` file. */
@@ -26,6 +29,7 @@ export type { Cell, Finding, Run, Trial } from './core/schema/run.ts';
 
 /** Options are a command's flags in camel case. Durations and percentages are written as text. */
 export type BenchOptions = Written<SharedAt<'bench'>>;
+export type DoctorOptions = Written<SharedAt<'doctor'>>;
 export type RunOptions = Written<SharedAt<'run'>>;
 export type PlanOptions = Written<SharedAt<'plan'>>;
 export type CompareOptions = Written<SharedAt<'compare'>>;
@@ -47,6 +51,12 @@ function within<Result>(
     { signal, env: process.env, emit: onEvent, importResults: readResults },
     work,
   );
+}
+
+/** Returns what `tokendyno doctor --json` prints. Rejects if no API of the server gives a token. */
+export async function doctor(options: DoctorOptions, control: Control = {}): Promise<Diagnosis> {
+  const parsed = parseOptions(sharedAt('doctor'), options);
+  return asStored(await within(control, (context) => doctorWith(parsed, context)));
 }
 
 /**

@@ -119,7 +119,12 @@ describe('bad input ends with its cause and what to try', () => {
   test.each([
     ['model', refusing(404, 'No such model'), ['--model', 'x'], /No such model.*lists "scripted"/],
     ['key', refusing(401, 'Unauthorized'), [], /401.*OPENAI_API_KEY/],
-    ['field', refusing(400, 'ignore_eos is not permitted'), [], /not permitted.*--no-ignore-eos/],
+    [
+      'field',
+      refusing(400, 'ignore_eos is not permitted'),
+      ['--ignore-eos'],
+      /not permitted.*--no-ignore-eos/,
+    ],
     ['path', refusing(404, 'Not Found'), [], /Check the path/],
     ['kind of service', { probe: (call) => call.json(200, '<html>') }, [], /not an event stream/],
     ['length', { models: [{ id: 'm', max_model_len: 16 }] }, [], /needs up to 24 .* holds 16/],

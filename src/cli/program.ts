@@ -17,6 +17,10 @@ const inferencex = () => import('./commands/inferencex.ts');
 
 /** An entry that loads nothing holds other commands. One without a summary is for a job's script, and is hidden. */
 export const COMMANDS: Record<string, [summary: string, load?: () => Promise<Command>]> = {
+  doctor: [
+    'Say what a running server is, and what can be measured on it.',
+    async () => (await import('./commands/doctor.ts')).doctorCommand,
+  ],
   bench: [
     'Measure a running server.',
     async () => (await import('./commands/bench.ts')).benchCommand,

@@ -18,7 +18,7 @@ import { chooseThreadCount } from '../measure/load/threads.ts';
 import { prepareTarget } from '../measure/server/target.ts';
 import { resolveEndpoint } from '../measure/transport/endpoint.ts';
 import { metricsEndpointOf } from '../measure/transport/prometheus.ts';
-import { checkLengths } from '../measure/trial/lengths.ts';
+import { checkFit } from '../measure/trial/fit.ts';
 import type { Workload } from '../measure/workload/outline.ts';
 import type { Tokenizer } from '../measure/workload/tokenizer/tokenizer.ts';
 import type { RunContext } from './context.ts';
@@ -110,7 +110,7 @@ async function planBench(options: BenchSettings, context: RunContext): Promise<R
     if (error instanceof ServerError) return undefined;
     throw error;
   });
-  if (target) await checkLengths(target, workload, loads, context.signal);
+  if (target) await checkFit(target, workload, loads, context.signal);
 
   const reached = target?.wire.endpoint ?? endpoint;
   const server = serverAt(reached, options, request);

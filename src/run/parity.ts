@@ -120,7 +120,7 @@ async function subjectOf(
   await new Client(subject, 1, controls.signal).complete(['Hello'], 1).catch((error: unknown) => {
     const status = (error instanceof RequestError && error.failure.http_status) || 0;
     if (error instanceof RequestError && status >= 300 && status < 500)
-      throw new UsageError(explainRefusal(error.failure, endpoint, []));
+      throw new UsageError(explainRefusal(error.failure, endpoint));
     if (!(error instanceof ServerError)) throw error;
   });
   return subject;

@@ -22,25 +22,37 @@ const headers = withSyntax(z.record(z.string(), z.string()), {
   read: (items) => readPairs(items, "'X-Team: search'", /[:=]/),
 });
 
-export const CONNECTION = group('Server', ['bench', 'parity record', 'parity check', 'server'], {
-  url: option(text, 'Where requests go, with or without /v1.', { value: '<url>' }),
-  dialect: option(choice(DIALECT_NAMES), "The server's engine.", { otherwise: 'detect it' }),
-  apiKeyEnv: option(text, 'The variable that holds the API key.', {
-    value: '<name>',
-    otherwise: `${OPENAI_KEY_VARIABLE}, for OpenAI's host only`,
-  }),
-  headers: option(headers, "Extra headers, like 'X-Team: search'.", { flag: 'header' }),
-  ca: option(filePath, 'A PEM certificate authority to trust.'),
-  proxy: option(text, 'A proxy to go through. Proxy variables are ignored.', { value: '<url>' }),
-  startupTimeout: option(positiveDuration, 'How long to wait for a server that is starting.', {
-    places: ['bench', 'suite', 'server'],
-    otherwise: '30m where a suite starts it, and otherwise no wait',
-  }),
-});
+export const CONNECTION = group(
+  'Server',
+  ['bench', 'doctor', 'parity record', 'parity check', 'server'],
+  {
+    url: option(text, 'Where requests go, with or without /v1.', { value: '<url>' }),
+    dialect: option(choice(DIALECT_NAMES), "The server's engine.", { otherwise: 'detect it' }),
+    apiKeyEnv: option(text, 'The variable that holds the API key.', {
+      value: '<name>',
+      otherwise: `${OPENAI_KEY_VARIABLE}, for OpenAI's host only`,
+    }),
+    headers: option(headers, "Extra headers, like 'X-Team: search'.", { flag: 'header' }),
+    ca: option(filePath, 'A PEM certificate authority to trust.'),
+    proxy: option(text, 'A proxy to go through. Proxy variables are ignored.', { value: '<url>' }),
+    startupTimeout: option(positiveDuration, 'How long to wait for a server that is starting.', {
+      places: ['bench', 'doctor', 'suite', 'server'],
+      otherwise: '30m where a suite starts it, and otherwise no wait',
+    }),
+  },
+);
 
 export const MODEL = group('Server', ['bench', 'suite', 'server'], {
   model: option(text, 'The model to ask for. A command gets it as $MODEL.', {
-    places: ['bench', 'parity record', 'parity check', 'suite', 'server', 'parity.record'],
+    places: [
+      'bench',
+      'doctor',
+      'parity record',
+      'parity check',
+      'suite',
+      'server',
+      'parity.record',
+    ],
     value: '<name>',
     otherwise: 'ask the server',
   }),
@@ -66,6 +78,7 @@ const labels = withSyntax(
 
 export const OBSERVING = group("The server's side", ['bench', 'server'], {
   metricsUrl: option(text, "The server's Prometheus metrics, or none.", {
+    places: ['bench', 'doctor', 'server'],
     value: '<url>',
     otherwise: 'its /metrics',
   }),

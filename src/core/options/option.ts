@@ -28,6 +28,7 @@ type SuitePlace = (typeof SUITE_PLACES)[number];
 export type Place =
   | SuitePlace
   | 'bench'
+  | 'doctor'
   | 'run'
   | 'plan'
   | 'compare'

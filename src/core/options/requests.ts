@@ -26,6 +26,7 @@ export const REQUESTS = group('Requests', ['bench', 'suite', 'workload', 'server
   body: option(body, 'Extra fields of the request. A null removes one.', {
     places: [
       'bench',
+      'doctor',
       'parity record',
       'parity check',
       'suite',

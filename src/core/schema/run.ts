@@ -59,6 +59,9 @@ export interface CellMeasurement extends Omit<Measurement, 'tokens'> {
   tokens: Partial<Figures['tokens']>;
 }
 
+/** A field of the request that is sent by default, and that a server can do without. */
+export type DefaultField = 'temperature' | 'ignore_eos' | 'max_tokens';
+
 /** What was found out about the server before a trial. */
 export interface Engine {
   url: string;
@@ -68,6 +71,10 @@ export interface Engine {
   context_tokens?: number;
   /** Whether requests forced their length with `ignore_eos`. */
   ignore_eos: boolean;
+  /** The server refused these fields, which the user had not asked for, so requests lacked them. */
+  refused_fields?: DefaultField[];
+  /** The server refused a limit of one token, so its probes asked for this many. */
+  probe_tokens?: number;
   /** How prompts were brought to their length. */
   prompt_lengths: 'tokenizer' | 'server' | 'assumed';
   /** The server adds this many tokens to every prompt. */

@@ -10,6 +10,7 @@ import { mixedStream, tokenConflict } from './conflicts.ts';
 import { cutPrompts } from './cut-prompts.ts';
 import { drift } from './drift.ts';
 import { cutOff, emptyResponses, failedRequests, fewSamples, retriedRequests } from './outcomes.ts';
+import { changedRequests } from './request-fields.ts';
 import type { AuditContext, AuditRule, ServerCounts } from './rule.ts';
 import { bufferedStream, silentTail } from './streams.ts';
 import {
@@ -41,6 +42,7 @@ const RULES: ((context: AuditContext) => AuditRule)[] = [
   retriedRequests,
   estimatedTokens,
   assumedInput,
+  changedRequests,
   fewSamples,
 ];
 

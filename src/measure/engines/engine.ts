@@ -28,7 +28,8 @@ export interface EngineDefinition {
   speculation?: Speculation;
 }
 
-export type Switchable = 'metrics' | 'cachedTokens' | 'toolChoice' | 'longerContext';
+export type Switchable =
+  'chatTemplate' | 'metrics' | 'cachedTokens' | 'toolChoice' | 'longerContext';
 
 export const GAUGES = ['running', 'queued', 'kvUse', 'acceptanceLength'] as const;
 

@@ -4,7 +4,12 @@ export const llamaCpp = {
   title: 'llama.cpp',
   checked: { version: 'b9222', by: 'running' },
   version: { route: '/props', field: 'build_info' },
-  flags: { metrics: '--metrics', longerContext: 'a larger --ctx-size' },
+  flags: {
+    chatTemplate: 'a --chat-template',
+    metrics: '--metrics',
+    toolChoice: '--jinja',
+    longerContext: 'a larger --ctx-size',
+  },
   dialect: {
     signs: { owners: ['llamacpp'], serverHeader: /^llama\.cpp/ },
     // The server offers keep-alive, but closes the socket after each stream.

@@ -7,6 +7,7 @@ export const sglang = {
   command: /sglang/,
   version: { route: '/server_info', field: 'version' },
   flags: {
+    chatTemplate: 'a --chat-template',
     metrics: '--enable-metrics',
     cachedTokens: '--enable-cache-report',
     longerContext: 'a larger --context-length',

@@ -17,7 +17,8 @@ export const vllm = {
   command: /vllm/,
   version: { route: '/version', field: 'version' },
   flags: {
-    metrics: 'no --disable-log-stats',
+    chatTemplate: 'a --chat-template',
+    metrics: 'its default logging, without --disable-log-stats',
     cachedTokens: '--enable-prompt-tokens-details',
     toolChoice: '--enable-auto-tool-choice and a --tool-call-parser',
     longerContext: 'a larger --max-model-len',

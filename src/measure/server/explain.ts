@@ -1,8 +1,10 @@
 /** Turns a failed first request into the cause and what to try. */
 
+import { redact } from '../../core/base/redact.ts';
+import { formatDuration } from '../../core/format/numbers.ts';
 import { excerpt } from '../../core/format/text.ts';
 import type { Failure } from '../../core/schema/record.ts';
-import type { ListedModel } from '../transport/catalogue.ts';
+import type { Catalogue, ListedModel } from '../transport/catalogue.ts';
 import type { Endpoint } from '../transport/endpoint.ts';
 
 const MODELS_SHOWN = 8;
@@ -42,26 +44,59 @@ export function adviceAboutField(message: string): string | undefined {
   return /chat.template/i.test(message) ? 'Try --api completions.' : undefined;
 }
 
+/** What the server's list of models adds to a refusal. */
+export interface Listing {
+  catalogue: Catalogue;
+  /** The model that was asked for, if the server does not list it. */
+  unlisted?: string;
+}
+
+export function explainWebPage({ url }: Endpoint): string {
+  return `${url} is not an inference server: it answers with a web page. Check the port and the path. If a proxy hides only its list of models, name the model with --model.`;
+}
+
 export function explainRefusal(
   { cause, message, http_status: status = 0 }: Failure,
-  { url, secure, headers }: Endpoint,
-  unlistedAmong: ListedModel[],
+  endpoint: Endpoint,
+  listing?: Listing,
 ): string {
+  const { url, secure, headers, secrets } = endpoint;
+  const { models = [], isWebPage = false } = listing?.catalogue ?? {};
+  const lacksRoute = cause === 'not-a-stream' || [404, 405, 501].includes(status);
+  if (isWebPage && lacksRoute && /<html|<!doctype/i.test(message)) return explainWebPage(endpoint);
+
   const advise = (): string => {
     if (status === 401 || status === 403) {
       return headers.authorization
         ? 'It did not accept the key. Name the variable that holds the right one, like --api-key-env OPENAI_API_KEY.'
-        : 'No key was sent. Add --api-key-env OPENAI_API_KEY, or name another variable that holds one.';
+        : 'It needs a key, and none was sent. Add --api-key-env OPENAI_API_KEY, or name another variable that holds one.';
     }
     if (status === 407) return 'Put the user and password in the URL of --proxy.';
     if (status >= 300 && status < 400) return 'Redirects are not followed; give the final URL.';
     const aboutField = adviceAboutField(message);
     if (aboutField) return aboutField;
-    if (unlistedAmong.length > 0) return `The server lists ${listModels(unlistedAmong)}.`;
+    if (listing?.unlisted !== undefined && models.length > 0) {
+      const asked = excerpt(redact(listing.unlisted, secrets), 100);
+      return `It has no model "${asked}". The server lists ${listModels(models)}.`;
+    }
     if (status === 404 || status === 405) return 'Check the path of the URL, --api and --model.';
-    if (cause === 'disconnected' && !secure) return 'If it expects TLS, use https://.';
-    if (status === 0) return 'Check that the URL is that of a streaming OpenAI-compatible server.';
+    if (cause === 'disconnected' && !secure)
+      return 'It may be no inference server. If it expects TLS, use https://.';
+    if (status === 0 || status === 501)
+      return 'It may be no inference server. Check that the URL is that of a streaming OpenAI-compatible server.';
     return 'Check --model, --api and --body.';
   };
   return `${url} refused a request: ${message.replace(/\.$/, '')}. ${advise()}`;
+}
+
+export function explainUnready(
+  { message, http_status: status }: Failure,
+  { url }: Endpoint,
+  waitedMs: number,
+): string {
+  const advice =
+    status === 503 && /load(?<!overload)|start|initiali[sz]|warm/i.test(message)
+      ? 'It is still loading. Wait for it with a longer startup-timeout, such as 10m.'
+      : 'If it is still starting, give it a longer startup-timeout.';
+  return `${url} generated no token within ${formatDuration(waitedMs)}: ${message.replace(/\.$/, '')}. ${advice}`;
 }

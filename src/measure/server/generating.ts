@@ -2,17 +2,19 @@
 
 import { now, sleep } from '../../core/base/clock.ts';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
-import { formatDuration } from '../../core/format/numbers.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import type { Failure } from '../../core/schema/record.ts';
+import type { DefaultField } from '../../core/schema/run.ts';
 import type { DialectName, RequestSettings, Timeouts } from '../../core/schema/settings.ts';
-import { type ListedModel, readCatalogue } from '../transport/catalogue.ts';
+import { readCatalogue } from '../transport/catalogue.ts';
 import { asGiven, type Endpoint } from '../transport/endpoint.ts';
+import type { Outcome } from '../transport/exchange.ts';
 import { probe } from '../transport/probe.ts';
 import { type RequestShape, shapeRequests } from '../transport/request.ts';
-import { explainConnection, explainRefusal } from './explain.ts';
+import { explainConnection, explainRefusal, explainUnready, type Listing } from './explain.ts';
 import { chooseModel, explainNoModel, findModel, type ModelQuery } from './identify.ts';
 import { probeWithLeastLimit } from './probe-limit.ts';
+import { refusedField } from './refused-fields.ts';
 
 export interface ProbeSettings extends ModelQuery {
   request: RequestSettings;
@@ -21,21 +23,19 @@ export interface ProbeSettings extends ModelQuery {
   probeText(): string;
 }
 
-interface Generating {
+export interface Generating {
   /** The endpoint under which the routes were found. */
   endpoint: Endpoint;
   /** The least token limit that the server took. */
   probeTokens: number;
+  refusedFields: DefaultField[];
   dialect: DialectName;
   model: string;
   contextTokens?: number;
   isSimulated: boolean;
   shape: RequestShape;
-  /**
-   * This is false if the server accepts requests but its streams are faulty. The trial then reports
-   * the fault.
-   */
-  isHealthy: boolean;
+  /** The server accepts requests, but its streams fail in this way. The trial then reports that. */
+  fault?: Failure;
   probes: number;
 }
 
@@ -56,7 +56,9 @@ type Trouble = 'unreachable' | 'unready' | 'refused' | 'faulty' | 'silent';
 function classify({ cause, http_status: status }: Failure): Trouble {
   if (cause === 'connect' || cause === 'client-file-limit') return 'unreachable';
   if (status !== undefined) {
-    return status >= 500 || status === 429 || status === 408 ? 'unready' : 'refused';
+    // A plain web server answers a POST with 501.
+    const isPassing = (status >= 500 && status !== 501) || status === 429 || status === 408;
+    return isPassing ? 'unready' : 'refused';
   }
   if (cause === 'not-a-stream') return 'refused';
   return cause.endsWith('timeout') || cause === 'too-large' ? 'silent' : 'faulty';
@@ -74,10 +76,10 @@ export async function waitUntilGenerating(
 
   for (let pauseMs = 50; ; pauseMs = Math.min(1.5 * pauseMs, MAX_PAUSE_MS)) {
     const found = await attemptEitherBase(settings, deadline, controls);
-    const { endpoint, generating, failure, trouble, unlistedAmong = [] } = found;
+    const { endpoint, generating, failure, trouble, listing } = found;
     if (found.noModel) throw new UsageError(found.noModel);
     probes += found.probes ?? 0;
-    if (generating && !failure) return { ...generating, isHealthy: true, probes };
+    if (generating && !failure) return { ...generating, probes };
     if (!failure) continue;
 
     const maySettle =
@@ -87,20 +89,16 @@ export async function waitUntilGenerating(
 
     if (trouble === 'faulty' && !isSettling) faults++;
     if (generating && (trouble === 'silent' || faults >= FAULTY_STREAM_TRIES)) {
-      return { ...generating, isHealthy: false, probes };
+      return { ...generating, fault: failure, probes };
     }
     if (trouble === 'refused' && !isSettling) {
-      throw new UsageError(explainRefusal(failure, endpoint, unlistedAmong));
+      throw new UsageError(explainRefusal(failure, endpoint, listing));
     }
     if (trouble === 'unreachable' && startupMs === undefined) {
       throw new UsageError(explainConnection(failure, endpoint, controls.env));
     }
     if (now() >= deadline) {
-      const waited = formatDuration(startupMs ?? UNREADY_PATIENCE_MS);
-      throw new ServerError(
-        `${endpoint.url} generated no token within ${waited}: ${failure.message.replace(/\.$/, '')}. ` +
-          'If it is still starting, give it a longer startup-timeout.',
-      );
+      throw new ServerError(explainUnready(failure, endpoint, startupMs ?? UNREADY_PATIENCE_MS));
     }
 
     controls.emit({ kind: 'activity', activity: 'awaiting-server', detail: failure.message });
@@ -111,7 +109,7 @@ export async function waitUntilGenerating(
 interface Attempt {
   endpoint: Endpoint;
   /** This is present if a probe was sent. */
-  generating?: Omit<Generating, 'isHealthy' | 'probes'>;
+  generating?: Omit<Generating, 'fault' | 'probes'>;
   probes?: number;
   /** Why no model could be chosen, if the server is up. */
   noModel?: string;
@@ -119,8 +117,7 @@ interface Attempt {
   hasApi: boolean;
   failure?: Failure;
   trouble?: Trouble;
-  /** The models that the server lists, if the requested one is not among them. */
-  unlistedAmong?: ListedModel[];
+  listing?: Listing;
 }
 
 /**
@@ -170,7 +167,8 @@ async function attempt(
     return { endpoint, hasApi: isListing, noModel: explainNoModel(catalogue, endpoint) };
 
   const listed = findModel(catalogue, settings.isLaunched ? 'generic' : dialect, model);
-  const shape = shapeRequests(endpoint, dialect, model, request);
+  const refusedFields: DefaultField[] = [];
+  let shape = shapeRequests(endpoint, dialect, model, request);
 
   // A server that is starting may hold the probe until its model is loaded.
   const patienceMs =
@@ -180,9 +178,16 @@ async function attempt(
     ? { ...request.timeouts, first_token_ms: patienceMs, request_ms: patienceMs }
     : request.timeouts;
 
-  const { outcome, maxTokens, probes } = await probeWithLeastLimit((maxTokens) =>
-    probe(endpoint, shape, { text: settings.probeText(), maxTokens }, timeouts, controls.signal),
-  );
+  const send = async (maxTokens: number): Promise<Outcome> => {
+    const asked = { text: settings.probeText(), maxTokens };
+    const answered = await probe(endpoint, shape, asked, timeouts, controls.signal);
+    const field = refusedField(answered.failure, shape, request);
+    if (!field) return answered;
+    refusedFields.push(field);
+    shape = shapeRequests(endpoint, dialect, model, request, refusedFields);
+    return send(maxTokens);
+  };
+  const { outcome, maxTokens, probes } = await probeWithLeastLimit(send);
   const { failure } = outcome;
   let trouble = failure && classify(failure);
   if (trouble === 'silent' && mayHang) trouble = 'unready';
@@ -195,16 +200,17 @@ async function attempt(
     generating: {
       endpoint,
       probeTokens: maxTokens,
+      refusedFields,
       dialect,
       model,
       shape,
       contextTokens: listed?.contextTokens,
       isSimulated: catalogue.dialect === 'sim',
     },
-    probes,
+    probes: probes + refusedFields.length,
     hasApi: isListing || !failure || !mayLackRoute(failure),
     failure,
     trouble,
-    unlistedAmong: listed ? [] : catalogue.models,
+    listing: { catalogue, unlisted: listed ? undefined : model },
   };
 }

@@ -7,7 +7,7 @@ import type { DialectName } from '../../core/schema/settings.ts';
 import { DIALECTS } from '../engines/engines.ts';
 import { type Catalogue, type ListedModel, readCatalogue } from '../transport/catalogue.ts';
 import { asGiven, type Endpoint } from '../transport/endpoint.ts';
-import { explainConnection, explainRefusal, listModels } from './explain.ts';
+import { explainConnection, explainRefusal, explainWebPage, listModels } from './explain.ts';
 
 export interface ModelQuery {
   endpoint: Endpoint;
@@ -71,7 +71,9 @@ export function findModel(
 
   // An engine that ignores the model name lists its file, such as "name-q4.gguf", while users give
   // the model's id, such as "org/Name".
-  const stem = (model.split('/').at(-1) || model).toLowerCase();
+  // SGLang takes "model:adapter" for a LoRA adapter.
+  const [base = model] = model.split(':');
+  const stem = (base.split('/').at(-1) || model).toLowerCase();
   const alike = models.find((listed) =>
     namesOf(listed).some((name) => name.toLowerCase().includes(stem)),
   );
@@ -82,9 +84,13 @@ export function findModel(
   );
 }
 
-export function explainNoModel({ failure, models }: Catalogue, endpoint: Endpoint): string {
+export function explainNoModel(
+  { failure, models, isWebPage }: Catalogue,
+  endpoint: Endpoint,
+): string {
   if (models.length > 0)
     return `choose one of the server's models with --model: ${listModels(models)}.`;
-  if (failure && failure.http_status !== 404) return explainRefusal(failure, endpoint, []);
+  if (failure && failure.http_status !== 404) return explainRefusal(failure, endpoint);
+  if (isWebPage) return explainWebPage(endpoint);
   return `${endpoint.url}/models lists no model${failure ? ` (${failure.message})` : ''}. Check the URL, or name the model with --model.`;
 }

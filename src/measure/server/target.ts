@@ -34,7 +34,7 @@ export interface Target extends Watching {
   engine: Engine;
   calibration: Calibration;
   tokenizer?: Tokenizer;
-  /** The settings of the cells, as JSON, whose lengths are known to fit the server's context. */
+  /** The settings of the cells, as JSON, whose requests the server is known to take. */
   fitting: Set<string>;
   /** The latency of the fastest probe before any load, if one was answered. */
   idleProbeMs?: number;
@@ -68,7 +68,7 @@ export async function prepareTarget(
     { ...settings, probeText: () => probeText([], random) },
     controls,
   );
-  const { endpoint, shape, dialect } = generating;
+  const { endpoint, shape, dialect, refusedFields } = generating;
 
   const engine: Engine = {
     url: endpoint.url,
@@ -77,6 +77,8 @@ export async function prepareTarget(
     simulated: generating.isSimulated,
     context_tokens: generating.contextTokens,
     ignore_eos: shape.fields.ignore_eos === true,
+    refused_fields: refusedFields.length > 0 ? refusedFields : undefined,
+    probe_tokens: generating.probeTokens > 1 ? generating.probeTokens : undefined,
     prompt_lengths: 'assumed',
     template_tokens: 0,
     probes: generating.probes,
@@ -84,7 +86,7 @@ export async function prepareTarget(
     headers: Object.keys(endpoint.headers),
   };
 
-  let isAnswering = generating.isHealthy;
+  let isAnswering = !generating.fault;
   let { probeTokens } = generating;
   const probesMs: number[] = [];
   const ask = async (text: string, mostTokens?: number): Promise<Outcome | undefined> => {

@@ -19,6 +19,8 @@ export interface ListedModel {
 export interface Catalogue {
   dialect: DialectName;
   models: ListedModel[];
+  /** The server answered with a page for a browser, as a web server or a chat front end does. */
+  isWebPage: boolean;
   /** Why the server listed nothing. */
   failure?: Failure;
 }
@@ -41,7 +43,7 @@ export async function readCatalogue(endpoint: Endpoint, signal: AbortSignal): Pr
   const models = entries
     .filter((entry) => typeof entry.id === 'string')
     .map((entry) => readModel(entry, endpoint));
-  return { dialect, models, failure };
+  return { dialect, models, isWebPage: /^\s*<(!doctype html|html)/i.test(body), failure };
 }
 
 function readModel(entry: JsonObject, { secrets }: Endpoint): ListedModel {

@@ -13,18 +13,19 @@ const TIMEOUT_CHECK_MS = 50;
 export interface ProbeRequest {
   text: string;
   maxTokens: number;
+  tools?: unknown[];
 }
 
 /** Sends a prompt in the same way as a measured request. It throws only if `signal` aborts. */
 export async function probe(
   endpoint: Endpoint,
   shape: RequestShape,
-  { text, maxTokens }: ProbeRequest,
+  { text, maxTokens, tools }: ProbeRequest,
   timeouts: Timeouts,
   signal: AbortSignal,
 ): Promise<Outcome> {
   const context = { api: API_DEFINITIONS[shape.api], timeouts, secrets: endpoint.secrets };
-  const bytes = serialise(shape, [{ role: 'user', content: text }], maxTokens);
+  const bytes = serialise(shape, [{ role: 'user', content: text }], maxTokens, { tools });
 
   let connection: Connection;
   try {

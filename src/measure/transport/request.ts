@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../core/base/json.ts';
 import { VERSION } from '../../core/base/package.ts';
+import type { DefaultField } from '../../core/schema/run.ts';
 import type { Api, DialectName, RequestSettings } from '../../core/schema/settings.ts';
 import type { BodyDialect } from '../apis/api.ts';
 import { API_DEFINITIONS } from '../apis/apis.ts';
@@ -20,6 +21,7 @@ export function shapeRequests(
   dialectName: DialectName,
   model: string,
   settings: RequestSettings,
+  refused: DefaultField[] = [],
 ): RequestShape {
   const dialect = DIALECTS[dialectName];
   const { target, headers } = routeTo(endpoint, API_DEFINITIONS[settings.api].route);
@@ -31,6 +33,11 @@ export function shapeRequests(
     ...headers,
   }).map(([name, value]) => `${name}: ${value}\r\n`);
 
+  const forcesLength =
+    (settings.ignore_eos ?? dialect.ignoreEos) && !refused.includes('ignore_eos');
+  const chatLimitField = refused.includes('max_tokens')
+    ? 'max_completion_tokens'
+    : dialect.chatLimitField;
   const fields = {
     model,
     stream: true,
@@ -38,14 +45,14 @@ export function shapeRequests(
       include_usage: true,
       ...(dialect.continuousUsage && { continuous_usage_stats: true }),
     },
-    temperature: settings.temperature,
-    ...((settings.ignore_eos ?? dialect.ignoreEos) && { ignore_eos: true }),
+    temperature: refused.includes('temperature') ? null : settings.temperature,
+    ...(forcesLength && { ignore_eos: true }),
     ...settings.body,
   };
 
   return {
     api: settings.api,
-    dialect: { chatLimitField: dialect.chatLimitField },
+    dialect: { chatLimitField },
     head: `POST ${target} HTTP/1.1\r\n${headerLines.join('')}`,
     // The user removes a default field by setting it to null.
     fields: Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)),

@@ -21,16 +21,12 @@ const DRAWS_CHECKED = 20_000;
 /** Calibration has already sent prompts this long. */
 const KNOWN_TO_FIT_TOKENS = 128;
 
-/** Refuses lengths that the server cannot take, before any of these cells is measured. */
 export async function checkLengths(
   target: Target,
   workload: Workload,
   cells: CellSettings[],
   signal: AbortSignal,
 ): Promise<void> {
-  const unchecked = cells.filter((settings) => !target.fitting.has(JSON.stringify(settings)));
-  if (unchecked.length === 0) return;
-
   const { calibration, engine, tokenizer } = target;
   const { name, dataset } = workload.settings;
   const contextTokens = engine.context_tokens ?? Number.POSITIVE_INFINITY;
@@ -38,7 +34,7 @@ export async function checkLengths(
   let longest: OutlineTurn = { inputTokens: 0, outputTokens: 0 };
   let longestInput = 0;
   let tooLong = 0;
-  for (const settings of unchecked) {
+  for (const settings of cells) {
     const most = workload.requests ?? DRAWS_CHECKED;
     const load = { ...settings.load, requests: Math.min(settings.load.requests ?? most, most) };
     let over = 0;
@@ -74,10 +70,7 @@ export async function checkLengths(
   // of several turns.
   const needed =
     isGuess && counted && workload.turns === 1 ? counted + longest.outputTokens : lengthOf(longest);
-  if (needed <= contextTokens) {
-    for (const settings of unchecked) target.fitting.add(JSON.stringify(settings));
-    return;
-  }
+  if (needed <= contextTokens) return;
 
   const count =
     dataset && tooLong > 0

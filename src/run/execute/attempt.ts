@@ -7,7 +7,7 @@ import { type Attempt, keyOf } from '../../core/store/attempts.ts';
 import { judge } from '../../measure/audit/assessment.ts';
 import { findingOf, type LaunchError } from '../../measure/server/failure.ts';
 import type { ManagedServer, ReadyServer } from '../../measure/server/managed-server.ts';
-import { checkLengths } from '../../measure/trial/lengths.ts';
+import { checkFit } from '../../measure/trial/fit.ts';
 import { measureCell } from '../../measure/trial/search.ts';
 import type { TrialPlan } from '../../measure/trial/trial.ts';
 import type { PlannedTrial } from './passes.ts';
@@ -31,7 +31,7 @@ export async function attemptTrial(
   try {
     const ready = await managed.open(settings);
     const target = await ready.targetFor(settings);
-    await checkLengths(target, resources.workload, [settings], signal);
+    await checkFit(target, resources.workload, [settings], signal);
 
     // A second try must not write over the records of a first that is still on file.
     const recordsFile = `records/${keyOf(cell)}-${round}-${randomBytes(2).toString('hex')}.jsonl`;
