@@ -228,7 +228,7 @@ describe('a fingerprint', () => {
 
 test('every example passes check', async () => {
   const files = readdirSync(join(ROOT, 'examples'), { withFileTypes: true })
-    .filter((entry) => entry.isDirectory() && entry.name !== 'github')
+    .filter((entry) => entry.isDirectory() && !['github', 'engines'].includes(entry.name))
     .map(({ name }) => `examples/${name}/suite.yaml`);
   const { code, stdout, stderr } = await runCommand(['check', ...files], { cwd: ROOT });
   expect([code, stderr]).toEqual([0, '']);

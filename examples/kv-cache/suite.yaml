@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../suite.schema.json
 # A server with a KV cache against a plain one: the cache must cost little, and gain much.
 # As it stands it runs llama.cpp on a CPU, and needs micromamba.
+# With --profile vllm-cpu it is vLLM with its own connector, which keeps the cache in files, on a CPU.
 # With --profile lmcache it is vLLM with LMCache, which needs a GPU. That profile has not been run.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 setup: ../llama-cpp/setup.sh
@@ -45,6 +46,32 @@ baseline: plain
 gates: { all-completed: true, token-tolerance: 1% }
 
 profiles:
+  vllm-cpu:
+    model: ../engines/.cache/model/SmolLM2-135M-Instruct
+    setup: ../engines/install.sh vllm model
+    # vLLM takes a minute to start, so each server is launched only once.
+    order: grouped
+    repeats: 5
+    servers:
+      plain:
+        command: &vllm-cpu >-
+          ../engines/bin/vllm serve "$MODEL" --host 127.0.0.1 --port "$PORT" --no-enable-prefix-caching
+          --dtype float32 --enforce-eager --max-model-len 2048 --kv-cache-memory-bytes 1G
+        args: { no-cache-prompt: null, cache-ram: null, enable-prompt-tokens-details: true }
+      cached:
+        command: *vllm-cpu
+        args:
+          enable-prompt-tokens-details: true
+          kv-transfer-config:
+            kv_connector: ExampleConnector
+            kv_role: kv_both
+            kv_connector_extra_config: { shared_storage_path: .cache/kv-$PORT }
+        logs: { during: { replay: External Cache Hit } }
+        stop: rm -rf ".cache/kv-$PORT"
+    workloads:
+      long-documents:
+        gates:
+          min: { "counter.vllm:external_prefix_cache_hits_total": 1 }
   lmcache:
     model: Qwen/Qwen3-14B
     setup: null

@@ -1,9 +1,10 @@
 # yaml-language-server: $schema=../../suite.schema.json
-# Not run: this passes `tokendyno check`, and needs NVIDIA GPUs and Docker or Podman.
+# As it stands this needs NVIDIA GPUs, and Docker or Podman. vLLM's own parser accepts its flags, but it has not been run.
+# With --profile cpu it compiles vLLM for a CPU, which takes ten minutes once, and runs a small model.
 model: Qwen/Qwen3-8B
 servers:
   vllm:
-    image: vllm/vllm-openai:v0.11.0
+    image: vllm/vllm-openai:v0.36.0
     container:
       args: { gpus: all, ipc: host, volume: "$HOME/.cache/huggingface:/root/.cache/huggingface" }
     command: vllm serve "$MODEL" --host 127.0.0.1 --port "$PORT"
@@ -11,6 +12,7 @@ servers:
       tensor-parallel-size: $TP
       kv-cache-dtype: $KV
       max-model-len: 10240
+      enable-prompt-tokens-details: true
     version: vllm --version
     labels: { hardware: H100, precision: bf16 }
     matrix:
@@ -28,3 +30,17 @@ profiles:
     repeats: 1
     load: { requests: 2x, warmup: 1x }
     workloads: { 8k1k: null }
+  cpu:
+    model: ../engines/.cache/model/SmolLM2-135M-Instruct
+    setup: ../engines/install.sh vllm model
+    env: { PATH: "../engines/bin:$PATH" }
+    servers:
+      vllm:
+        image: null
+        container: null
+        args: { dtype: float32, enforce-eager: true, max-model-len: 2048, kv-cache-memory-bytes: 1G }
+        labels: { hardware: CPU, precision: fp32 }
+        matrix: [{ TP: 1, KV: auto }]
+    workloads: { 1k1k: null, 8k1k: null, chat: { scenario: "D(64,16)" } }
+    load: { concurrency: [1, 4], requests: 4x, warmup: 1x }
+    repeats: 1

@@ -1,0 +1,172 @@
+/** What must hold on every real server. With TOKENDYNO_RECORD=1 it also records the fixtures again. */
+
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { mapValues } from 'es-toolkit';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { doctor, run } from '../../src/index.ts';
+import { alarmsOf, benchAt, findingOf } from '../support/product.ts';
+import { isRunning, project } from '../support/suites.ts';
+import { KEY, PARTS, TRANSFORMERS, WEIGHTS } from './parts.ts';
+import { descendants, startByHand } from './processes.ts';
+import { record } from './record.ts';
+
+process.env.CONTRACT_KEY = KEY;
+
+/** The audit keeps its default limits, which `benchAt` would otherwise widen. */
+const AUDIT = {};
+
+async function countedBy(url, names) {
+  const lines = (await (await fetch(`${url}/metrics`)).text()).split('\n');
+  return names.map((name) =>
+    lines
+      .filter((line) => line.split(/[{ ]/)[0] === name)
+      .reduce((total, line) => total + Number(line.split(' ').at(-1)), 0),
+  );
+}
+
+describe.each(PARTS)('$name', (part) => {
+  const { missing, counters, crash } = part;
+  const apiKeyEnv = part.needsKey ? 'CONTRACT_KEY' : undefined;
+
+  describe('while it is up', () => {
+    let server = {};
+    let diagnosis = {};
+    const bench = (options) => benchAt(server.url, { apiKeyEnv, audit: AUDIT, ...options });
+    beforeAll(async () => {
+      server = await startByHand(part);
+      const options = { url: server.url, apiKeyEnv, startupTimeout: '8m' };
+      diagnosis = await doctor(options);
+      if (process.env.TOKENDYNO_RECORD) await record(part.name, server.url, diagnosis);
+    });
+    afterAll(() => server.stop());
+
+    test('doctor names it, and what it lacks', () => {
+      const { name, version } = part.engine;
+      expect(diagnosis).toMatchObject({
+        measurable: true,
+        engine: { name, version: expect.stringMatching(version) },
+      });
+      const lacking = Object.entries(diagnosis.features).filter(
+        ([, { status }]) => status !== 'present',
+      );
+      expect(lacking.map(([feature, { status }]) => `${feature} ${status}`)).toEqual(
+        missing.map((feature) => `${feature} missing`),
+      );
+    });
+
+    test.each(['chat', 'completions'])('%s is valid, and its own counts agree', async (api) => {
+      const { run: result } = await bench({
+        api,
+        scenario: 'D(64,16)',
+        concurrency: [1, 2],
+        requests: 8,
+      });
+      expect(result.cells.map((cell) => [cell.verdict, alarmsOf(cell)])).toEqual([
+        ['valid', []],
+        ['valid', []],
+      ]);
+      for (const { tokens, requests, metrics } of result.cells) {
+        expect(requests.ok).toBe(8);
+        expect(Math.abs(tokens.input - 8 * 64)).toBeLessThanOrEqual(8);
+        if (!missing.includes('forced_length')) expect(tokens.output).toBe(8 * 16);
+        if (counters) expect(metrics.server_running_mean).toBeGreaterThan(0.3);
+        else expect(metrics.server_running_mean).toBeUndefined();
+      }
+    });
+
+    test.runIf(counters)("token totals equal the server's counters", async () => {
+      const gates = { max: Object.fromEntries(counters.map((name) => [`counter.${name}`, 1e9])) };
+      const [, outputBefore] = await countedBy(server.url, counters);
+      const { cell } = await bench({ scenario: 'D(64,16)', requests: 4, warmup: 0, ...gates });
+      const { input, output, cached } = cell.tokens;
+      expect(counters.map((name) => cell.metrics.counter[name])).toEqual([
+        part.countsOnlyUncached ? input - cached : input,
+        output,
+      ]);
+      const [, outputAfter] = await countedBy(server.url, counters);
+      // Each probe makes one token, and the request that warms the server makes eight.
+      expect(outputAfter - outputBefore).toBe(output + cell.trials[0].engine.probes + 8);
+    });
+
+    test('a repeated prompt is a cache hit, or is said to be unchecked', async () => {
+      const options = { scenario: 'D(300,4)', requests: 1, salt: randomUUID() };
+      const [first, second] = [await bench(options), await bench(options)];
+      expect(alarmsOf(first.cell)).toEqual([]);
+      const isReported = counters || !missing.includes('cached_tokens');
+      if (isReported) expect(alarmsOf(second.cell)).toEqual(['cache-hits']);
+      else expect(findingOf(second.cell, 'cache-unchecked')).toBeDefined();
+    });
+
+    test('a model that it lacks is refused', async () => {
+      await expect(bench({ model: 'wrong' })).rejects.toThrow(/not "wrong"|no model "wrong"/);
+    });
+
+    test.runIf(missing.includes('tools'))('tools are refused before any load', async () => {
+      const options = { scenario: 'D(200,4)', tools: 2, turns: 3 };
+      await expect(bench(options)).rejects.toThrow(/has tools, and the server refuses them/);
+    });
+  });
+
+  describe.runIf(crash)('in a suite', () => {
+    /** Resolves to the run, and to the processes that it started. */
+    async function runSuite(suite, onEvent = () => {}) {
+      const server = {
+        processes: mapValues(part.processes, (command) => ({ command })),
+        'api-key-env': apiKeyEnv,
+      };
+      const { file, cwd } = project(
+        { servers: { part: server }, model: 'smol', audit: AUDIT, ...suite },
+        {
+          'prompts.txt':
+            'The lighthouse keeper had not spoken to anyone when\nTo bake bread, you first\n',
+        },
+      );
+      const before = descendants();
+      const started = new Map();
+      const follow = setInterval(() => {
+        for (const [pid, command] of descendants()) if (!before.has(pid)) started.set(pid, command);
+      }, 500);
+      const result = await run(file, { out: join(cwd, 'results') }, { onEvent }).finally(() =>
+        clearInterval(follow),
+      );
+      // The cleanup process ends a moment after the run.
+      const left = () => [...started].filter(([pid]) => isRunning(pid));
+      await vi.waitFor(() => expect(left()).toEqual([]), { timeout: 2000 });
+      expect(started.size).toBeGreaterThan(1);
+      return result;
+    }
+
+    test('it starts, passes parity and stops with nothing left', async () => {
+      const hasLogprobs = !missing.includes('logprobs');
+      const record = {
+        library: 'transformers',
+        python: TRANSFORMERS,
+        model: WEIGHTS,
+        prompts: 'prompts.txt',
+      };
+      const result = await runSuite({
+        workloads: { chat: 'D(64,8)' },
+        parity: hasLogprobs ? { record, 'batch-sizes': [1, 2], concurrency: 2 } : undefined,
+      });
+      expect(result.cells.map(alarmsOf)).toEqual([[]]);
+      expect(result.findings ?? []).toEqual([]);
+      if (hasLogprobs) expect(result.checks).toMatchObject([{ outcome: 'passed' }]);
+    });
+
+    test('a crash is named with its cause', async () => {
+      let hasKilled = false;
+      const result = await runSuite(
+        { workloads: { chat: 'D(64,16)' }, load: { requests: 12 } },
+        (event) => {
+          if (hasKilled || event.kind !== 'trial-progress' || event.finished < 2) return;
+          const [pid] = [...descendants()].findLast(([, command]) => crash.victim.test(command));
+          hasKilled = process.kill(pid, 'SIGKILL');
+        },
+      );
+      const [{ verdict, findings }] = result.cells;
+      expect([hasKilled, verdict]).toEqual([true, expect.not.stringMatching(/^valid/)]);
+      expect(findings[0].message).toMatch(crash.cause);
+    });
+  });
+});
