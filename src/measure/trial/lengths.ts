@@ -11,7 +11,7 @@ import type { CellSettings } from '../../core/schema/settings.ts';
 import type { Target } from '../server/target.ts';
 import { randomFiller } from '../workload/filler.ts';
 import type { OutlineTurn, Workload } from '../workload/outline.ts';
-import { writePrompt } from '../workload/writer.ts';
+import { writePrompt, writeTag } from '../workload/writer.ts';
 
 import { scheduleOf } from './schedule.ts';
 
@@ -92,7 +92,7 @@ async function askLength(
 ): Promise<number | undefined> {
   const random = seededRandom(randomUUID());
   const text = messages
-    ? `~ ${messages.map(textOf).join('\n')}`
+    ? writeTag(random) + messages.map(textOf).join('\n')
     : writePrompt(tokens, randomFiller(target.calibration), random);
   const outcome = await target.ask(text, outputTokens);
   const failure = outcome?.failure;

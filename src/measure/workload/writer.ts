@@ -15,7 +15,7 @@ import {
 import type { Filler } from './filler.ts';
 import { estimateTokens, type OutlineTurn, type Scheduled, type Sharing } from './outline.ts';
 import { Seen } from './seen.ts';
-import { LETTERS } from './words.ts';
+import { LETTERS, WORDS } from './words.ts';
 
 export interface WriterSettings {
   salt: string;
@@ -31,13 +31,19 @@ export interface WriterSettings {
   stream?: number;
 }
 
-const TAG_LETTERS = 3;
+const TAG_TOKENS = 3;
 const CHUNK_CHARACTERS = 64;
 const MAX_CHUNKS_REMEMBERED = 2_000_000;
 
 /** A prompt starts with a letter, since a word with no space before it may be several tokens. */
 export function writePrompt(tokens: number, filler: Filler, random: Random): string {
   return pickRandom(LETTERS, random) + filler.piece(tokens - filler.baseTokens, random).text;
+}
+
+/** Letters alone give too few tags: among 200 laps through a dataset, two would probably share one. */
+export function writeTag(random: Random): string {
+  const words = Array.from({ length: TAG_TOKENS - 1 }, () => pickRandom(WORDS, random));
+  return `${pickRandom(LETTERS, random)} ${words.join(' ')} `;
 }
 
 type BlockNamespace = (string | number)[];
@@ -150,9 +156,7 @@ export class Writer {
    */
   #datasetTurn(turn: Turn, { lap = 0 }: Scheduled, toolTokens: number): Turn {
     const { salt, isTagged, isVerbatim } = this.#settings;
-    const random = seededRandom(salt, 'tag', lap);
-    const letters = Array.from({ length: TAG_LETTERS }, () => pickRandom(LETTERS, random));
-    const tag = `${letters.join(' ')} `;
+    const tag = writeTag(seededRandom(salt, 'tag', lap));
     const hasTag = (isTagged || lap > 0) && !isVerbatim;
     const messages = hasTag
       ? turn.messages.map((message, at) => (at === 0 ? withTag(message, tag) : message))
@@ -161,7 +165,7 @@ export class Writer {
     const text = messages.map(textOf).join('\n');
     const shared =
       (this.#sharedCharacters(text) / (text.length || 1)) * (turn.inputTokens - toolTokens);
-    const inputTokens = turn.inputTokens + (hasTag ? TAG_LETTERS : 0);
+    const inputTokens = turn.inputTokens + (hasTag ? TAG_TOKENS : 0);
     return {
       ...turn,
       messages,
