@@ -80,7 +80,7 @@ export const OBSERVING = group("The server's side", ['bench', 'server'], {
   metricsUrl: option(text, "The server's Prometheus metrics, or none.", {
     places: ['bench', 'doctor', 'server'],
     value: '<url>',
-    otherwise: 'its /metrics',
+    otherwise: "its engine's route",
   }),
   power: option(text, 'nvidia-smi, amd-smi, or a command that prints watts.', {
     places: ['bench', 'suite', 'server'],

@@ -6,10 +6,14 @@ import { formatPercent } from '../../core/format/numbers.ts';
 import type { AcceptanceResult, CheckIdentity } from '../../core/schema/checks.ts';
 import type { Watch } from '../../core/schema/events.ts';
 import type { PlannedAcceptance } from '../../core/schema/run-plan.ts';
-import { DIALECTS } from '../../measure/engines/engines.ts';
+import { DIALECTS, ENGINES } from '../../measure/engines/engines.ts';
 import type { Endpoint } from '../../measure/transport/endpoint.ts';
 import { ask } from '../../measure/transport/http.ts';
-import { acceptanceLengthOf, scrape } from '../../measure/transport/prometheus.ts';
+import {
+  acceptanceLengthOf,
+  scrape,
+  withMetricsRoute,
+} from '../../measure/transport/prometheus.ts';
 import { RequestError, type Subject } from './client.ts';
 import { readPrompts } from './prompts.ts';
 
@@ -22,7 +26,12 @@ export async function checkAcceptance(
   watch: Watch,
 ): Promise<Omit<AcceptanceResult, keyof CheckIdentity>> {
   const { tolerance } = settings;
-  const measured = await measureAcceptance(subject, metrics, settings, watch);
+  const measured = await measureAcceptance(
+    subject,
+    withMetricsRoute(metrics, subject.dialect),
+    settings,
+    watch,
+  );
   const change = measured / golden - 1;
   return {
     outcome: Math.abs(change) <= tolerance ? 'passed' : 'failed',
@@ -39,9 +48,14 @@ async function measureAcceptance(
   { signal, onWaiting }: Watch,
 ): Promise<number> {
   const prompts = await readPrompts(settings.prompts);
+  const { title, flags } = ENGINES[dialect];
+  const remedy = flags?.metrics ? `start ${title} with ${flags.metrics}` : 'give its metrics-url';
   const scrapes = [await scrape(metrics, signal)];
-  if (!scrapes[0])
-    throw new ServerError('The server has no /metrics, so its acceptance length cannot be read.');
+  if (!scrapes[0]) {
+    throw new ServerError(
+      `The server has no Prometheus metrics, so its acceptance length cannot be read. To get them, ${remedy}.`,
+    );
+  }
 
   await inParallel(prompts, settings.concurrency, async (content) => {
     onWaiting({ done: scrapes.length - 1, total: prompts.length });
@@ -65,6 +79,6 @@ async function measureAcceptance(
   const length = acceptanceLengthOf([...scrapes, await scrape(metrics, signal)]);
   if (length !== undefined) return length;
   throw new ServerError(
-    "The server's /metrics counted no speculative steps. Check that speculative decoding is on.",
+    `The server's metrics counted no speculative steps. Check that speculative decoding is on, and ${remedy}.`,
   );
 }

@@ -5,6 +5,7 @@ import type { Figures, Finding, Measurement, Verdict } from '../../core/schema/r
 import { VERDICTS } from '../../core/schema/run.ts';
 import { computeFigures } from '../metrics/figures.ts';
 import { Samples } from '../metrics/samples.ts';
+import { cacheHits } from './cache.ts';
 import { clientBound, rateMissed } from './client.ts';
 import { mixedStream, tokenConflict } from './conflicts.ts';
 import { cutPrompts } from './cut-prompts.ts';
@@ -13,14 +14,7 @@ import { cutOff, emptyResponses, failedRequests, fewSamples, retriedRequests } f
 import { changedRequests } from './request-fields.ts';
 import type { AuditContext, AuditRule, ServerCounts } from './rule.ts';
 import { bufferedStream, silentTail } from './streams.ts';
-import {
-  assumedInput,
-  cacheHits,
-  estimatedTokens,
-  inputDrift,
-  longOutput,
-  shortOutput,
-} from './tokens.ts';
+import { assumedInput, estimatedTokens, inputDrift, longOutput, shortOutput } from './tokens.ts';
 
 /** Every rule that audits a trial. `doubts.ts` says which figures each finding affects. */
 const RULES: ((context: AuditContext) => AuditRule)[] = [

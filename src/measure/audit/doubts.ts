@@ -80,6 +80,11 @@ const DOUBTS: Record<string, Doubts> = {
   'short-input': { suspect: [...FIRST_TOKEN, ...BY_LENGTH] },
   'input-drift': { suspect: [...FIRST_TOKEN, ...BY_LENGTH] },
   'cache-hits': { suspect: [...FIRST_TOKEN, ...BY_LENGTH, ...CACHE] },
+  'cache-unchecked': { suspect: [...FIRST_TOKEN, ...BY_LENGTH, ...CACHE] },
+  'lagging-gauges': {
+    note: SERVER_LOAD.filter((name) => name !== 'power_w'),
+    mayWrongServer: true,
+  },
   'client-bound': { suspect: [...UNDER_LOAD, ...SLO], mayWrongServer: true, isTransient: true },
   'rate-missed': { suspect: [...UNDER_LOAD, ...SLO], mayWrongServer: true, isTransient: true },
   drift: { suspect: [...UNDER_LOAD, ...SLO], isTransient: true },

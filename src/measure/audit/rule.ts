@@ -5,10 +5,8 @@ import type { CellSettings } from '../../core/schema/settings.ts';
 
 export interface AuditContext {
   settings: CellSettings;
-  engine: Pick<
-    Engine,
-    'refused_fields' | 'probe_tokens' | 'ignore_eos' | 'template_tokens' | 'prompt_lengths'
-  >;
+  engine: Pick<Engine, 'ignore_eos' | 'template_tokens' | 'prompt_lengths'> &
+    Partial<Pick<Engine, 'dialect' | 'refused_fields' | 'probe_tokens'>>;
 }
 
 /** What the server itself counted during a trial. */

@@ -2,7 +2,6 @@
 
 import { formatNumber, formatPercent } from '../../core/format/numbers.ts';
 import { LIMIT_SLACK, TOKENIZER_ERROR } from '../apis/reconcile.ts';
-import { idealCached } from '../metrics/request.ts';
 import { type AuditContext, type AuditRule, outOf } from './rule.ts';
 
 export function shortOutput({ settings: { audit }, engine }: AuditContext): AuditRule {
@@ -95,39 +94,6 @@ export function inputDrift({ settings: { audit }, engine }: AuditContext): Audit
         code: 'input-drift',
         severity: 'suspect',
         message: `The server counted ${formatNumber(counted / requests)} input tokens a request, and ${formatNumber(planned / requests)} were planned, so it did other work than was asked. ${advice}`,
-      };
-    },
-  };
-}
-
-/** Random prompts share about this many leading tokens by chance. */
-const CHANCE_TOKENS = 2;
-
-/** The prefix that real prompts share is only estimated, so it gets more tolerance. */
-const ESTIMATE_SLACK = { tokens: 16, share: 0.1 };
-
-export function cacheHits({ settings: { audit }, engine }: AuditContext): AuditRule {
-  let hitsInUsage = 0;
-  let allowed = 0;
-  return {
-    observe(record) {
-      const { cached = 0, input } = record.tokens;
-      const slack = record.planned.estimated
-        ? ESTIMATE_SLACK.tokens + ESTIMATE_SLACK.share * input
-        : CHANCE_TOKENS;
-      if (record.status !== 'ok') return;
-      const expected = Math.min(input, idealCached(record) + engine.template_tokens + slack);
-      allowed += expected;
-      hitsInUsage += Math.max(0, cached - expected);
-    },
-    conclude({ tokens }, { countedCached = 0 } = {}) {
-      // Many engines leave cached tokens out of their usage, and only their counters show them.
-      const hits = Math.max(hitsInUsage, countedCached - allowed);
-      if (hits <= audit.cache_hits * tokens.input) return undefined;
-      return {
-        code: 'cache-hits',
-        severity: 'suspect',
-        message: `${formatPercent(hits / tokens.input)} of the input tokens came from the server's cache, beyond any prefix that these prompts share. TTFT and throughput look better than they are. Do not send the same text twice, or turn the prefix cache off.`,
       };
     },
   };

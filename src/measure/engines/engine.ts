@@ -16,9 +16,18 @@ export interface EngineDefinition {
   flags?: Partial<Record<Switchable, string>>;
   /** Holds only what differs from the generic dialect. */
   dialect?: Partial<Dialect>;
+  /** The engine reuses the start of an earlier prompt, unless it is told not to. */
+  cachesPrompts?: boolean;
+  /** The route of its Prometheus metrics, beside the API, if that is not `/metrics`. */
+  metricsRoute?: string;
+  /** The engine updates its gauges only periodically. `remedy` is the flag that makes it do so at each step. */
+  gaugeLag?: { period: string; remedy: string };
   /** Some exporters start a series name with this and an underscore, in place of a colon. */
   metricPrefix?: string;
-  /** Prometheus series names, without the prefix and `_total`. The first one found is used. */
+  /**
+   * Prometheus series names without `_total`. The first one found is used. A name without a prefix
+   * matches under any prefix, and one may end in a label, which selects among its series.
+   */
   metrics?: Partial<Record<ServerMetric, string[]>>;
   /**
    * Series that differ only in these labels count the same requests, so the largest is the total.
@@ -38,6 +47,15 @@ export const COUNTERS = [
   'outputTokens',
   'cacheHits',
   'cacheQueries',
+  // An engine that has this series counts cache hits, though it has no counter before the first hit.
+  'countsCacheHits',
+  // A KV connector is asked for the tokens that the engine's own cache lacks.
+  'connectorHits',
+  'connectorQueries',
+  // These connector hits were computed by a prefill server, so they come from no cache.
+  'transferredTokens',
+  'preemptions',
+  'verifyCalls',
   'drafts',
   'acceptedTokens',
 ] as const;

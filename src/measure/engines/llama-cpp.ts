@@ -23,6 +23,7 @@ export const llamaCpp = {
       tokenize: { textField: 'content', fields: { add_special: true } },
     },
   },
+  cachesPrompts: true,
   metricPrefix: 'llamacpp',
   metrics: {
     running: ['requests_processing'],

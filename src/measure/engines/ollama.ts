@@ -11,4 +11,5 @@ export const ollama = {
     defaultModel: 'sole',
     parity: { takesIds: false, takesLists: false, fields: {} },
   },
+  cachesPrompts: true,
 } satisfies EngineDefinition;

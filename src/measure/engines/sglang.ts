@@ -23,6 +23,8 @@ export const sglang = {
       fields: { top_k: -1, min_p: 0, repetition_penalty: 1, return_token_ids: true },
     },
   },
+  cachesPrompts: true,
+  gaugeLag: { period: '40 decode steps', remedy: '--decode-log-interval 1' },
   metricPrefix: 'sglang',
   metrics: {
     running: ['num_running_reqs'],
@@ -33,6 +35,9 @@ export const sglang = {
     outputTokens: ['generation_tokens'],
     cacheHits: ['cached_tokens'],
     cacheQueries: ['prompt_tokens'],
+    countsCacheHits: ['sglang:prompt_tokens'],
+    preemptions: ['num_retracted_requests'],
+    verifyCalls: ['spec_verify_calls'],
   },
   repeatingLabels: {
     // Each of these ranks runs a scheduler over the same requests. Each dp_rank has its own.

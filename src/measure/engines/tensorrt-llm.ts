@@ -3,10 +3,28 @@ import { byVariables } from './speculation.ts';
 
 export const tensorrtLlm = {
   title: 'TensorRT-LLM',
-  checked: { version: 'main of December 2026', by: 'reading' },
+  checked: { version: 'commit 045fe24', by: 'reading' },
   command: /trtllm|tensorrt/,
   version: { route: '/version', field: 'version' },
+  flags: {
+    metrics: 'return_perf_metrics and enable_iter_perf_stats set to true in its YAML options',
+  },
   dialect: { signs: { owners: ['tensorrt_llm'] }, continuousUsage: true },
+  cachesPrompts: true,
+  // Its /metrics is JSON.
+  metricsRoute: '/prometheus/metrics',
+  metricPrefix: 'trtllm',
+  metrics: {
+    running: ['num_requests_running'],
+    queued: ['num_requests_waiting'],
+    kvUse: ['kv_cache_utilization'],
+    acceptanceLength: ['spec_decode_acceptance_length'],
+    inputTokens: ['prompt_tokens'],
+    outputTokens: ['generation_tokens'],
+    cacheHits: ['prompt_cached_tokens'],
+    cacheQueries: ['prompt_tokens'],
+    countsCacheHits: ['prompt_cached_tokens_per_request_count'],
+  },
   // The number of draft tokens is set in a separate file, so the suite has to give it.
   speculation: {
     ...byVariables((length) => ({

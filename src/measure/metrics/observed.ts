@@ -12,10 +12,11 @@ import {
   acceptanceLengthOf,
   averageOf,
   growthOf,
+  keysOf,
   type Scrape,
-  seriesNameOf,
   totalOf,
 } from '../transport/prometheus.ts';
+import { hitPercentIn } from './cache-counters.ts';
 
 export interface Sampled<Value> {
   /** The time counts from the trial's start. */
@@ -46,16 +47,13 @@ export function serverMetrics(scrapes: Sampled<Scrape>[], counters: string[]): M
   };
   const most = (values: number[]): number => values.reduce((a, b) => Math.max(a, b));
 
-  const hits = growthIn(scrapes, seriesNamesOf('cacheHits'));
-  const queries = growthIn(scrapes, seriesNamesOf('cacheQueries'));
-  const grown = counters.map((name) => [name, growthIn(scrapes, [seriesNameOf(name)])]);
+  const grown = counters.map((name) => [name, growthIn(scrapes, keysOf(name))]);
   return {
     server_running_mean: over('running', meanOf),
     server_queue_mean: over('queued', meanOf),
     server_queue_max: over('queued', most),
     kv_use_max_percent: over('kv_use_percent', most),
-    server_cache_hit_percent:
-      hits !== undefined && queries && hits <= queries ? (100 * hits) / queries : undefined,
+    server_cache_hit_percent: hitPercentIn(scrapes.map(({ value }) => value)),
     acceptance_length: acceptanceLengthOf(scrapes.map(({ value }) => value)),
     counter: grown.length > 0 ? Object.fromEntries(grown) : undefined,
   };
@@ -63,16 +61,6 @@ export function serverMetrics(scrapes: Sampled<Scrape>[], counters: string[]): M
 
 export function countedOutputIn(scrapes: Sampled<Scrape>[]): number | undefined {
   return growthIn(scrapes, seriesNamesOf('outputTokens'));
-}
-
-/** Returns how many of the trial's `input` tokens came from the cache, by the server's counters. */
-export function countedCachedIn(scrapes: Sampled<Scrape>[], input: number): number | undefined {
-  const hits = growthIn(scrapes, seriesNamesOf('cacheHits'));
-  const queries = growthIn(scrapes, seriesNamesOf('cacheQueries'));
-  if (hits === undefined || !queries) return undefined;
-  // A preempted request is looked up again and finds its own blocks, so each query beyond the input
-  // may be such a hit. With fewer queries than tokens, the engine may count blocks.
-  return queries > input ? Math.max(0, hits - (queries - input)) : (input * hits) / queries;
 }
 
 /**

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseScrape, totalOf } from '../transport/prometheus.ts';
-import { countedCachedIn, serverMetrics } from './observed.ts';
+import { countedCachedIn } from './cache-counters.ts';
+import { serverMetrics } from './observed.ts';
 import { checkScrapes } from './scrape-checks.ts';
 
 const sampled = (texts) => texts.map((text, atMs) => ({ atMs, value: parseScrape(text) }));
@@ -76,5 +77,5 @@ test.each([
   ['tokens, with preempted requests that find their own', 500, 1500, 0],
 ])('cache hits are read from counters of %s', (_, hits, queries, cached) => {
   const after = `vllm:prefix_cache_hits_total ${hits}\nvllm:prefix_cache_queries_total ${queries}`;
-  expect(countedCachedIn(sampled(['', after]), 1000)).toBe(cached);
+  expect(countedCachedIn(['', after].map(parseScrape), 1000)).toBe(cached);
 });

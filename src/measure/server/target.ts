@@ -10,7 +10,7 @@ import { DIALECTS } from '../engines/engines.ts';
 import type { Wire } from '../load/protocol.ts';
 import type { Outcome } from '../transport/exchange.ts';
 import { probe } from '../transport/probe.ts';
-import type { MetricsEndpoint } from '../transport/prometheus.ts';
+import { type MetricsEndpoint, withMetricsRoute } from '../transport/prometheus.ts';
 import {
   type Calibration,
   calibrateByServer,
@@ -40,6 +40,8 @@ export interface Target extends Watching {
   idleProbeMs?: number;
   /** The lowest limit on output tokens that the server has been seen to take. */
   leastLimit: number;
+  /** The usage of a probe told its cached tokens. */
+  reportsCached: boolean;
   fillerFor(workload: Workload): Promise<Filler>;
   /**
    * Sends a probe for at most `mostTokens`, and counts it in `engine`. Resolves to nothing if the
@@ -88,6 +90,7 @@ export async function prepareTarget(
 
   let isAnswering = !generating.fault;
   let { probeTokens } = generating;
+  let reportsCached = false;
   const probesMs: number[] = [];
   const ask = async (text: string, mostTokens?: number): Promise<Outcome | undefined> => {
     let outcome: Outcome | undefined;
@@ -101,6 +104,7 @@ export async function prepareTarget(
       );
       engine.probes += probed.probes;
       outcome = probed.outcome;
+      reportsCached ||= outcome.reply.usage?.cached !== undefined;
       if (outcome.status === 'ok') probeTokens = Math.max(probeTokens, probed.maxTokens);
       if (outcome.failure?.cause.endsWith('timeout')) isAnswering = false;
       if (outcome.status === 'ok') probesMs.push(outcome.endedAt - outcome.writtenAt);
@@ -127,7 +131,7 @@ export async function prepareTarget(
   const fillerFor = ({ corpus, settings }: Workload): Promise<Filler> =>
     fillers.get(settings.filler ?? '', async () => {
       if (!corpus) return randomFiller(calibration);
-      const measure = tokenizer ?? (await askWordTokens(corpus, calibration, count));
+      const measure = tokenizer ?? (await askWordTokens(corpus, calibration, count, random));
       return naturalFiller(corpus, calibration, measure);
     });
   const { metricsEndpoint, power } = settings;
@@ -137,7 +141,8 @@ export async function prepareTarget(
     engine,
     calibration,
     tokenizer,
-    metricsEndpoint,
+    reportsCached,
+    metricsEndpoint: metricsEndpoint && withMetricsRoute(metricsEndpoint, dialect),
     power,
     fitting: new Set(),
     idleProbeMs: probesMs.length > 0 ? Math.min(...probesMs) : undefined,

@@ -99,7 +99,7 @@ export function routeTo(
   };
 }
 
-function parseUrl(text: string, what: string): URL {
+export function parseUrl(text: string, what: string): URL {
   const spelling = text.includes('://') ? text.trim() : `http://${text.trim()}`;
   const url = URL.canParse(spelling) ? new URL(spelling) : undefined;
   // The message leaves the text out, because it may hold a password.

@@ -1,56 +1,86 @@
 /** Reads the metrics that a server publishes in Prometheus's text format. */
 
-import { sum } from 'es-toolkit';
+import { minBy, sum } from 'es-toolkit';
+import type { DialectName } from '../../core/schema/settings.ts';
 import { meanOf } from '../../core/stats/moments.ts';
-import { GAUGES, type ServerMetric } from '../engines/engine.ts';
+import { COUNTERS, GAUGES, type ServerMetric } from '../engines/engine.ts';
 import { ENGINES, repeatingLabelsOf, seriesNamesOf } from '../engines/engines.ts';
-import { type Endpoint, resolveEndpoint } from './endpoint.ts';
+import { type Endpoint, parseUrl, resolveEndpoint } from './endpoint.ts';
 import { ask } from './http.ts';
 
 /**
- * Maps a series name, without the engine's prefix and `_total`, to values that add up: one for each
- * set of labels, apart from those that repeat a total. A value that is not finite is NaN.
+ * Maps a series name without `_total`, both as `prefix:name` and without its prefix, to values that
+ * add up: one for each set of labels, apart from those that repeat a total. A value that is not
+ * finite is NaN.
  */
 export type Scrape = Map<string, number[]>;
 
 export interface MetricsEndpoint extends Endpoint {
-  /** The path that the user gave. Without one, the metrics are at `/metrics`, beside the API. */
+  /** The route beside the API, which is `/metrics` unless the user or the engine's row gives one. */
   metricsPath?: string;
+  /** The user gave this address. */
+  isGiven?: boolean;
 }
+
+/** Every series that gives a figure or a finding. */
+export const KNOWN_SERIES = new Set([...GAUGES, ...COUNTERS].flatMap(seriesNamesOf));
 
 const SCRAPE_TIMEOUT_MS = 3000;
 const PREFIXES = Object.values(ENGINES).flatMap(({ metricPrefix }) => metricPrefix ?? []);
+const NAME = new RegExp(String.raw`^(?:(\w+):|(${PREFIXES.join('|')})_)?(.+?)(?:_total)?$`);
 
-/** A label's value may hold braces and spaces, so the labels end at the line's last brace. */
+/** A label's value may hold braces, commas and escaped quotes. */
+const QUOTED = String.raw`"[^"\\\n]*(?:\\.[^"\\\n]*)*"`;
+const LABEL = new RegExp(String.raw`\b(\w+)[ \t]*=[ \t]*(${QUOTED})`, 'g');
+
+/** A timestamp or an exemplar may follow the value. */
 const SAMPLE = new RegExp(
-  String.raw`^((?:\w+:|(?:${PREFIXES.join('|')})_)?(\w+?)(?:_total)?)(\{.*\})?[ \t]+(\S+)`,
+  String.raw`^[ \t]*([\w:]+)(?:[ \t]*\{([^"}\n]*(?:${QUOTED}[^"}\n]*)*)\}[ \t]*|[ \t]+)([^\s{]\S*)`,
   'gm',
 );
 
 const GAUGE_NAMES = new Set(GAUGES.flatMap(seriesNamesOf));
-const REPEATING = labelPattern(repeatingLabelsOf('all'));
-const REPEATING_IN_GAUGES = labelPattern([
-  ...repeatingLabelsOf('all'),
-  ...repeatingLabelsOf('gauges'),
-]);
+const REPEATING = repeatingLabelsOf('all');
+const REPEATING_IN_GAUGES = [...REPEATING, ...repeatingLabelsOf('gauges')];
 
-function labelPattern(names: string[]): RegExp {
-  return new RegExp(`[{,] *(?:${names.join('|')})="[^"]*"`, 'g');
+function splitName(fullName: string): { prefix: string; name: string } {
+  const [, beforeColon, beforeUnderscore, name = fullName] = NAME.exec(fullName) ?? [];
+  return { prefix: beforeColon ?? beforeUnderscore ?? '', name };
 }
 
 export function parseScrape(text: string): Scrape {
-  const series = new Map<string, Map<string, number>>();
-  for (const [, fullName, name = '', labels = '', written] of text.matchAll(SAMPLE)) {
+  /** Maps a name to the prefixes that it has, and each of those to its values by their labels. */
+  const series = new Map<string, Map<string, Map<string, number>>>();
+  for (const [, fullName = '', labelText = '', written] of text.matchAll(SAMPLE)) {
     const value = Number.isFinite(Number(written)) ? Number(written) : Number.NaN;
+    const { prefix, name } = splitName(fullName);
     const repeating = GAUGE_NAMES.has(name) ? REPEATING_IN_GAUGES : REPEATING;
-    const key = fullName + labels.replace(repeating, '');
-    const values = series.get(name) ?? new Map<string, number>();
-    series.set(name, values.set(key, Math.max(value, values.get(key) ?? value)));
+    const labels = [...labelText.matchAll(LABEL)]
+      .filter(([, label = '']) => !repeating.includes(label))
+      .map(([, label, quoted]) => `${label}=${quoted}`);
+    const key = labels.sort().join();
+    const selections = labels.map((label) => `${name}{${label}}`);
+    for (const selection of [name, ...selections.filter((one) => KNOWN_SERIES.has(one))]) {
+      const prefixes = series.get(selection) ?? new Map<string, Map<string, number>>();
+      const values = prefixes.get(prefix) ?? new Map<string, number>();
+      values.set(key, Math.max(value, values.get(key) ?? value));
+      series.set(selection, prefixes.set(prefix, values));
+    }
   }
-  return new Map([...series].map(([name, values]) => [name, [...values.values()]]));
+
+  const found: Scrape = new Map();
+  for (const [name, prefixes] of series) {
+    // A router's series counts the same requests as the engine's, so only the engine's is taken.
+    const preferred = minBy([...prefixes.keys()], (prefix) => (PREFIXES.includes(prefix) ? 0 : 1));
+    for (const [prefix, values] of prefixes) {
+      if (prefix === preferred) found.set(name, [...values.values()]);
+      if (prefix) found.set(`${prefix}:${name}`, [...values.values()]);
+    }
+  }
+  return found;
 }
 
-/** Resolves to undefined if the server has no metrics. */
+/** Resolves to undefined if the server has no metrics, or answers with something else, such as JSON. */
 export async function scrape(
   endpoint: MetricsEndpoint,
   signal: AbortSignal,
@@ -60,7 +90,11 @@ export async function scrape(
     { route: endpoint.metricsPath ?? '/metrics', isAtRoot: true, timeoutMs: SCRAPE_TIMEOUT_MS },
     signal,
   );
-  return failure ? undefined : parseScrape(body);
+  if (failure) return undefined;
+  const found = parseScrape(body);
+  // An exporter that has counted nothing yet may give only comments.
+  const isEmpty = !/^[ \t]*[^#\s]/m.test(body);
+  return isEmpty || [...found.values()].flat().some(Number.isFinite) ? found : undefined;
 }
 
 /** Returns the values of the first of these series that the scrape has. */
@@ -107,21 +141,29 @@ export function growthOf(scrapes: (Scrape | undefined)[], names: string[]): numb
 }
 
 /**
- * The acceptance length is 1 plus the draft tokens accepted in each verification step. SGLang has
- * no counters for it, only a gauge of recent steps, which is averaged over the later scrapes.
+ * The acceptance length is 1 plus the draft tokens accepted in each verification step, or the output
+ * tokens for each such step. Without counters, a gauge of recent steps is averaged over the later
+ * scrapes.
  */
 export function acceptanceLengthOf(scrapes: (Scrape | undefined)[]): number | undefined {
-  const drafts = growthOf(scrapes, seriesNamesOf('drafts'));
-  const accepted = growthOf(scrapes, seriesNamesOf('acceptedTokens'));
+  const grown = (metric: ServerMetric) => growthOf(scrapes, seriesNamesOf(metric));
+  const [drafts, accepted] = [grown('drafts'), grown('acceptedTokens')];
   if (drafts && accepted !== undefined) return 1 + accepted / drafts;
 
-  const gauges = scrapes.slice(1).flatMap((found) => averageOf(found, 'acceptanceLength') || []);
+  const [verifyCalls, output] = [grown('verifyCalls'), grown('outputTokens')];
+  if (verifyCalls && output) return output / verifyCalls;
+
+  // A rank that has verified nothing shows 0.
+  const gauges = scrapes
+    .slice(1)
+    .flatMap((found) => valuesOf(found, seriesNamesOf('acceptanceLength')) ?? [])
+    .filter(Boolean);
   return gauges.length > 0 ? meanOf(gauges) : undefined;
 }
 
 /**
- * `url` may end in `/metrics` or not, and `none` turns scraping off. A separate address is never
- * sent the server's keys.
+ * A `url` with a path is used as it was written, and `none` turns scraping off. A separate address
+ * is never sent the server's keys.
  */
 export function metricsEndpointOf(
   url: string | undefined,
@@ -129,14 +171,22 @@ export function metricsEndpointOf(
 ): MetricsEndpoint | undefined {
   if (url === undefined) return server;
   if (url === 'none') return undefined;
-  const endpoint = resolveEndpoint({ url }, {});
-  // A URL that ends in /metrics is used as it was written, with any slash at its end.
-  const [, slash] = /^[^?]*[^/?]\/metrics(\/?)(?:$|\?)/.exec(url) ?? [];
-  if (slash === undefined) return { ...endpoint, metricsPath: '/metrics' };
-  return { ...endpoint, basePath: '', metricsPath: `${endpoint.givenPath}${slash}` };
+  const { pathname } = parseUrl(url, 'metrics-url');
+  return {
+    ...resolveEndpoint({ url }, {}),
+    basePath: '',
+    metricsPath: pathname === '/' ? undefined : pathname,
+    isGiven: true,
+  };
 }
 
-/** Strips the prefix and `_total` from a name that a user gave, as `parseScrape` does. */
-export function seriesNameOf(name: string): string {
-  return [...parseScrape(`${name} 0`).keys()][0] ?? name;
+/** Gives an endpoint without a path the route at which this engine has its metrics. */
+export function withMetricsRoute(endpoint: MetricsEndpoint, dialect: DialectName): MetricsEndpoint {
+  return { ...endpoint, metricsPath: endpoint.metricsPath ?? ENGINES[dialect].metricsRoute };
+}
+
+/** Returns a scrape's keys for a name that a user gave: with its prefix, and else under any prefix. */
+export function keysOf(fullName: string): string[] {
+  const { prefix, name } = splitName(fullName);
+  return [`${prefix}:${name}`, name];
 }

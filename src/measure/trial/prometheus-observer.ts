@@ -1,20 +1,21 @@
 /** Scrapes the server's Prometheus metrics before, during and after a trial. */
 
+import { compact } from 'es-toolkit';
 import { now, sleep } from '../../core/base/clock.ts';
 import type { Finding } from '../../core/schema/run.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
-import { COUNTERS, GAUGES } from '../engines/engine.ts';
-import { seriesNamesOf } from '../engines/engines.ts';
+import type { EngineDefinition } from '../engines/engine.ts';
+import { countedCachedIn } from '../metrics/cache-counters.ts';
 import type { Sampled } from '../metrics/observed.ts';
-import {
-  countedCachedIn,
-  countedOutputIn,
-  sampleOf,
-  serverMetrics,
-  tokenMismatch,
-} from '../metrics/observed.ts';
+import { countedOutputIn, sampleOf, serverMetrics, tokenMismatch } from '../metrics/observed.ts';
 import { checkScrapes } from '../metrics/scrape-checks.ts';
-import { type MetricsEndpoint, type Scrape, scrape } from '../transport/prometheus.ts';
+import { laggingGauges, missingMetrics, preemptions } from '../metrics/server-notes.ts';
+import {
+  KNOWN_SERIES,
+  type MetricsEndpoint,
+  type Scrape,
+  scrape,
+} from '../transport/prometheus.ts';
 import { poll, type TrialObserver } from './observer.ts';
 
 const SCRAPE_EVERY_MS = 1000;
@@ -22,15 +23,16 @@ const SCRAPE_EVERY_MS = 1000;
 /** An engine may update its counters only periodically, so a mismatch is checked again after this. */
 export const COUNTER_LAG_MS = 1500;
 
-const NO_METRICS: Finding = {
+const LAST_SCRAPE_FAILED: Finding = {
   code: 'metrics-unknown',
   severity: 'note',
-  message: 'The metrics-url gave no Prometheus metrics.',
+  message:
+    "The server's metrics answered before the load but not after it, so no figure is taken from them. The server may have stopped, or still be busy. Check its log.",
 };
 
-/** Many servers have no metrics, so their absence is noted only if they have a URL of their own. */
 export function prometheusObserver(
   endpoint: MetricsEndpoint,
+  engine: EngineDefinition,
   { audit, counters = [] }: CellSettings,
   signal: AbortSignal,
 ): TrialObserver {
@@ -51,8 +53,11 @@ export function prometheusObserver(
     stop: () => stopPolling(),
     async finish(figures, { originAt }) {
       const isScraped = scrapes.length > 0 && (await sample());
-      if (!isScraped)
-        return { metrics: {}, findings: endpoint.metricsPath ? [NO_METRICS] : [], samples: [] };
+      const missing = missingMetrics(scrapes.at(-1)?.value, endpoint, engine);
+      if (!isScraped) {
+        const lost = scrapes.length > 0 ? LAST_SCRAPE_FAILED : missing;
+        return { metrics: {}, findings: signal.aborted ? [] : compact([lost]), samples: [] };
+      }
 
       let checked = checkScrapes(scrapes, figures.requests);
       if (tokenMismatch(checked.usable, figures, audit)) {
@@ -67,14 +72,17 @@ export function prometheusObserver(
       const { usable, findings } = checked;
       const mismatch = tokenMismatch(usable, figures, audit);
       const ofThisLoad = mismatch ? [] : usable;
+      const values = ofThisLoad.map(({ value }) => value);
+      const metrics = serverMetrics(ofThisLoad, counters);
+      const notes = [missing, preemptions(values), laggingGauges(metrics, figures, engine)];
       return {
-        metrics: serverMetrics(ofThisLoad, counters),
-        findings: mismatch ? [mismatch, ...findings] : findings,
+        metrics,
+        findings: compact([mismatch, ...findings, ...notes]),
         samples: ofThisLoad
           .slice(1, -1)
           .map(({ atMs, value }) => sampleOf({ atMs: atMs - originAt, value })),
         countedOutput: countedOutputIn(usable),
-        countedCached: countedCachedIn(ofThisLoad, figures.tokens.input),
+        countedCached: countedCachedIn(values, figures.tokens.input),
       };
     },
   };
@@ -82,6 +90,5 @@ export function prometheusObserver(
 
 /** An engine has hundreds of series, and only these are needed while the load runs. */
 function knownIn(all: Scrape): Scrape {
-  const known = [...GAUGES, ...COUNTERS].flatMap(seriesNamesOf);
-  return new Map([...all].filter(([name]) => known.includes(name)));
+  return new Map([...all].filter(([name]) => KNOWN_SERIES.has(name)));
 }

@@ -11,6 +11,8 @@ import type { Finding, Trial } from '../../core/schema/run.ts';
 import { isOpenLoop, type LoadSettings } from '../../core/schema/settings.ts';
 import { openRecords, type RunFolder, saveFile } from '../../core/store/run-folder.ts';
 import { Assessment, judge } from '../audit/assessment.ts';
+import { cacheUnchecked } from '../audit/cache.ts';
+import { ENGINES } from '../engines/engines.ts';
 import { chooseThreadCount } from '../load/threads.ts';
 import { tidy } from '../metrics/figures.ts';
 import type { ServerCondition } from '../server/managed-server.ts';
@@ -20,6 +22,7 @@ import { type Phase, type Player, playPhase } from './phase.ts';
 import { powerObserver } from './power-observer.ts';
 import { noteAbandoned, prepareServer } from './preparation.ts';
 import { prometheusObserver } from './prometheus-observer.ts';
+import { needsTag, repetitionIn } from './repetition.ts';
 import { scheduleOf } from './schedule.ts';
 
 export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'> {
@@ -37,6 +40,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   const { load } = settings;
   const salt = plan.salt ?? randomBytes(8).toString('hex');
   const busy = await prepareServer({ ...plan, salt }, play, controls);
+  const isTagged = await needsTag(plan, controls.signal);
 
   const startedAt = new Date();
   const assessment = new Assessment({ settings, engine: target.engine });
@@ -66,7 +70,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   };
 
   const { endings, originAt, shards } = await play(
-    { ...plan, name: 'measuring', load, salt, keep },
+    { ...plan, name: 'measuring', load, salt, isTagged, keep },
     controls,
   ).finally(async () => {
     await Promise.all(observers.map((observer) => observer.stop()));
@@ -95,10 +99,12 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   if (samplesFile) saveFile(folder, samplesFile, lines.join(''));
 
   const { sent } = measured.requests;
+  const repetition = repetitionIn({ ...plan, isTagged });
+  const unchecked = cacheUnchecked(figures, observed, ENGINES[target.engine.dialect], repetition);
   const notes = [...reuseIn(plan, sent), ...limitReachedIn(load, sent)];
   return {
     ...measured,
-    ...judge([...measured.findings, ...observed.findings, ...notes, ...compact([busy])]),
+    ...judge([...measured.findings, ...observed.findings, ...notes, ...compact([busy, unchecked])]),
     metrics: tidy({ ...measured.metrics, ...observed.metrics }),
     round: plan.round,
     started_at: startedAt.toISOString(),
@@ -118,7 +124,8 @@ function observersOf({ target, settings }: TrialPlan, signal: AbortSignal): Tria
   const { power, metricsEndpoint } = target;
   return compact([
     power && powerObserver(power, target.wire.endpoint.secrets),
-    metricsEndpoint && prometheusObserver(metricsEndpoint, settings, signal),
+    metricsEndpoint &&
+      prometheusObserver(metricsEndpoint, ENGINES[target.engine.dialect], settings, signal),
   ]);
 }
 

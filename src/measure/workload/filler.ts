@@ -1,6 +1,6 @@
 /** Generates text of a given length in tokens. */
 
-import { pickRandom, type Random } from '../../core/base/random.ts';
+import { pickRandom, type Random, shuffled } from '../../core/base/random.ts';
 import type { AskServer, Calibration } from './calibrate.ts';
 import type { Tokenizer } from './tokenizer/tokenizer.ts';
 import { LETTERS } from './words.ts';
@@ -79,6 +79,7 @@ export async function askWordTokens(
   corpus: string[],
   { baseTokens }: Calibration,
   ask: AskServer,
+  random: Random,
 ): Promise<number> {
   let tokens = 0;
   for (let sample = 0; sample < SAMPLES; sample++) {
@@ -86,7 +87,7 @@ export async function askWordTokens(
       const position = index * SAMPLES + sample;
       return corpus[Math.floor((position * corpus.length) / (SAMPLES * SAMPLE_WORDS))];
     });
-    const counted = await ask([LETTERS[sample], ...words].join(' '));
+    const counted = await ask([LETTERS[sample], ...shuffled(words, random)].join(' '));
     tokens += counted === undefined ? SAMPLE_WORDS : counted - baseTokens;
   }
   return Math.max(1, tokens / (SAMPLES * SAMPLE_WORDS));

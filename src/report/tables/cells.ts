@@ -112,11 +112,22 @@ export function noteOf({ severity, message }: Finding, heading: string): Note {
   return { tone: TONES[severity], label: severity, heading, message };
 }
 
-/** Cells whose findings have the same message share one note. */
-function gatherFindings(cells: Cell[], namesServers: boolean): Note[] {
+/** These notes are about a server's flags, so they are the same under each workload. */
+const ABOUT_SERVER = ['cache-unchecked', 'metrics-unknown'];
+
+/**
+ * Cells whose findings have the same message share one note. `shown` gathers the notes about a
+ * server, which later workloads leave out.
+ */
+function gatherFindings(cells: Cell[], namesServers: boolean, shown: Set<string>): Note[] {
+  const earlier = new Set(shown);
   const found = cells.flatMap((cell) => {
     const place = `${namesServers ? `${cell.server} ` : ''}${describeLoad(cell.load)}`;
-    return cell.findings.map((finding) => ({ finding, place }));
+    return cell.findings.flatMap((finding) => {
+      const key = JSON.stringify([cell.server, finding.message]);
+      if (finding.severity === 'note' && ABOUT_SERVER.includes(finding.code)) shown.add(key);
+      return earlier.has(key) ? [] : { finding, place };
+    });
   });
   const notes = [...groupBy(found, ({ finding }) => finding.message).values()].map((same) => {
     const [{ finding }] = same;
@@ -141,6 +152,7 @@ export function byLoad({ load: a }: Pick<Cell, 'load'>, { load: b }: Pick<Cell, 
  */
 export function cellSections(all: Cell[]): Section[] {
   const namesServers = new Set(all.map((cell) => cell.server)).size > 1;
+  const shown = new Set<string>();
 
   return [...groupBy(all, (cell) => cell.workload)].flatMap(([workload, cells]) => {
     cells.sort(byLoad);
@@ -158,7 +170,7 @@ export function cellSections(all: Cell[]): Section[] {
         tone: TONES[cell.verdict],
         cell,
       })),
-      notes: gatherFindings(cells, namesServers),
+      notes: gatherFindings(cells, namesServers, shown),
     };
     return [own, ...detailSections(workload, cells, namesServers)];
   });

@@ -95,10 +95,17 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
     );
   };
 
-  const cached = cells.filter(({ metrics }) => metrics.ideal_cache_hit_percent);
-  // The server's metrics are shown only if it queued requests or used speculative decoding.
+  const has = ({ findings }: Cell, wanted: string) => findings.some(({ code }) => code === wanted);
+  const cached = cells.filter(
+    (cell) =>
+      cell.metrics.ideal_cache_hit_percent ||
+      cell.metrics.server_cache_hit_percent ||
+      has(cell, 'cache-hits'),
+  );
+  // The server's metrics are shown only if it queued or preempted requests, or used speculative decoding.
   const showsServer = cells.some(
-    ({ metrics }) => metrics.server_queue_max || metrics.acceptance_length,
+    (cell) =>
+      cell.metrics.server_queue_max || cell.metrics.acceptance_length || has(cell, 'preempted'),
   );
 
   return [
