@@ -83,7 +83,7 @@ esac`;
   const [, label] = /--label (\S+)/.exec(run);
   expect(code).toBe(0);
   expect(run).toMatch(
-    /^run --rm --init .*--network host .*--env HF_TOKEN .*--env PORT .*--gpus all --volume \/a:\/a --volume \/b:\/b --entrypoint sh -- engine:1 -c node/,
+    /^run --rm --init .*--network host .*--env HF_TOKEN .*--env PORT .*--gpus all --volume \/a:\/a --volume \/b:\/b --entrypoint sh -- engine:1 -c .* sh -c node/,
   );
   expect(run).not.toContain('SEKRET');
   expect([list, remove]).toEqual([`ps --all --quiet --filter label=${label}`, 'rm --force c0ffee']);

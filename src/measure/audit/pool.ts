@@ -1,6 +1,6 @@
 /** Pools the trials of a cell into one measurement. */
 
-import { compact, mapValues } from 'es-toolkit';
+import { compact, mapValues, uniqWith } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { plural } from '../../core/format/numbers.ts';
 import { type Metrics, OBSERVED, valueAt } from '../../core/schema/metrics.ts';
@@ -14,6 +14,7 @@ import type { CellSettings } from '../../core/schema/settings.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { computeFigures, tidy } from '../metrics/figures.ts';
 import type { Samples } from '../metrics/samples.ts';
+import { isSameVersion } from '../server/version.ts';
 import { judge, unmeasured } from './assessment.ts';
 import { fewSamples } from './outcomes.ts';
 
@@ -67,12 +68,15 @@ export async function poolRounds(
 }
 
 function mixedVersions(trials: Trial[]): Finding | undefined {
-  const versions = new Set(trials.flatMap((trial) => trial.launch?.version ?? []));
-  if (versions.size < 2) return undefined;
+  const versions = uniqWith(
+    trials.flatMap((trial) => trial.launch?.version ?? []),
+    isSameVersion,
+  );
+  if (versions.length < 2) return undefined;
   return {
     code: 'mixed-versions',
     severity: 'invalid',
-    message: `Its trials ran on different versions of the engine. Measure it again in a new run.\n${[...versions].join('\n')}`,
+    message: `Its trials ran on different versions of the engine. Measure it again in a new run.\n${versions.join('\n')}`,
   };
 }
 

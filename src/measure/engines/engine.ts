@@ -35,6 +35,15 @@ export interface EngineDefinition {
    */
   repeatingLabels?: { all: string[]; gauges?: string[] };
   speculation?: Speculation;
+  /** Without this, all of the engine's processes get TERM at once. */
+  stopping?: Stopping;
+}
+
+export interface Stopping {
+  /** With `leader`, a process gets TERM only once those that started it have ended. */
+  termTo: 'leader' | 'all';
+  /** How long the engine may take to act on TERM. The grace period starts after this. */
+  delayMs: number;
 }
 
 export type Switchable =

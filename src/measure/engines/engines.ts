@@ -7,7 +7,7 @@ import {
   type SpeculatingEngine,
 } from '../../core/schema/settings.ts';
 import { atom } from './atom.ts';
-import type { Dialect, EngineDefinition, ServerMetric } from './engine.ts';
+import type { Dialect, EngineDefinition, ServerMetric, Stopping } from './engine.ts';
 import { generic } from './generic.ts';
 import { litellm } from './litellm.ts';
 import { llamaCpp } from './llama-cpp.ts';
@@ -75,6 +75,14 @@ export function seriesNamesOf(metric: ServerMetric): string[] {
 /** Returns every engine's labels whose series repeat a total. */
 export function repeatingLabelsOf(kind: 'all' | 'gauges'): string[] {
   return Object.values(ENGINES).flatMap(({ repeatingLabels }) => repeatingLabels?.[kind] ?? []);
+}
+
+/** Says how to stop the engine that a command line starts, or else the one that has this dialect. */
+export function stoppingOf(commandLine: string, dialect?: DialectName): Stopping | undefined {
+  const named = Object.values(ENGINES).find(
+    ({ command, stopping }) => stopping && command?.test(commandLine),
+  );
+  return (named ?? (dialect && ENGINES[dialect]))?.stopping;
 }
 
 /** A placeholder stands for whichever model is loaded, so it does not identify one. */

@@ -53,6 +53,9 @@ export const sglang = {
     // A gauge has its total under priority="", and its parts under each priority.
     gauges: ['priority'],
   },
+  // It takes a worker that ends on TERM for a crash. It looks for a TERM every 5 s, and waits
+  // another 5 s if a request is left (`sigterm_watchdog` in tokenizer_manager.py).
+  stopping: { termTo: 'leader', delayMs: 10_000 },
   speculation: {
     draftTokens(args) {
       const algorithm = String(args['--speculative-algorithm']).toLowerCase();

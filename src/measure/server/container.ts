@@ -1,20 +1,66 @@
 /** Runs and removes containers. Docker and Podman take the same arguments for all of this. */
 
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, resolve } from 'node:path';
+import { pickBy } from 'es-toolkit';
 import { messageOf } from '../../core/base/errors.ts';
 import { outputOf, ProgramError } from '../../core/base/programs.ts';
-import { expand, type Lookup } from '../../core/base/variables.ts';
+import { type Environment, expand, type Lookup } from '../../core/base/variables.ts';
 import { excerpt } from '../../core/format/text.ts';
-import { CONTAINER_ENGINES, type Container, flagFor, wordsOf } from '../../core/schema/server.ts';
+import {
+  type Arguments,
+  CONTAINER_ENGINES,
+  type Container,
+  flagFor,
+  wordsOf,
+} from '../../core/schema/server.ts';
 
 const LABEL = 'tokendyno';
 const ENGINE_TIMEOUT_MS = 60_000;
 
-export function chooseEngine({ engine }: Container, path = ''): string {
+/** Podman takes these after `run` too, and they choose the service or the store that has the container. */
+const LOCATING_FLAG = /^--(connection|url|identity|remote|root|runroot|tmpdir|storage-driver)$/;
+
+/**
+ * This script gives its arguments to the container's shell. NVIDIA's images, such as TensorRT-LLM's,
+ * set their library paths in the file that `BASH_ENV` names, and only bash reads that.
+ */
+export const IMAGE_SHELL =
+  'if [ -n "$BASH_ENV" ] && command -v bash >/dev/null; then exec bash "$@"; fi; exec sh "$@"';
+
+/** Every call about a container must be made as `run` was, or it may reach another daemon. */
+export interface ContainerClient {
+  program: string;
+  flags: string[];
+  env: Environment;
+  cwd: string;
+}
+
+export function clientFor(
+  { engine, args }: Container,
+  { env, lookup, folder }: { env: Environment; lookup: Lookup; folder: string },
+): ContainerClient {
   const isInstalled = (name: string): boolean =>
-    path.split(delimiter).some((folder) => existsSync(join(folder, name)));
-  return engine ?? CONTAINER_ENGINES.find(isInstalled) ?? 'docker';
+    (env.PATH ?? '').split(delimiter).some((bin) => existsSync(resolve(folder, bin, name)));
+  const locating = pickBy(args, (_, name) => LOCATING_FLAG.test(flagFor(name)));
+  return {
+    program: engine ?? CONTAINER_ENGINES.find(isInstalled) ?? 'docker',
+    flags: wordsOf(locating as Arguments, lookup),
+    env,
+    cwd: folder,
+  };
+}
+
+function ask({ program, flags, env, cwd }: ContainerClient, args: string[]): Promise<Buffer> {
+  return outputOf(program, [...flags, ...args], { env, cwd, timeout: ENGINE_TIMEOUT_MS });
+}
+
+/** An image that is not on this machine yet has the id ''. */
+export function imageIdOf(client: ContainerClient, image: string): Promise<string> {
+  return ask(client, ['image', 'inspect', '--format', '{{.Id}}', '--', image]).then(
+    (stdout) => String(stdout).trim(),
+    () => '',
+  );
 }
 
 /** Builds the command line up to the image. The arguments of `sh` follow it. */
@@ -37,10 +83,15 @@ export function containerWords(
 }
 
 /** Removes the containers with this mark, and resolves to a description of each that remains. */
-export async function removeContainers(engine: string, mark: string): Promise<string[]> {
-  const ask = (args: string[]) => outputOf(engine, args, { timeout: ENGINE_TIMEOUT_MS });
+export async function removeContainers(client: ContainerClient, mark: string): Promise<string[]> {
   const list = async (): Promise<string[]> => {
-    const stdout = await ask(['ps', '--all', '--quiet', '--filter', `label=${LABEL}=${mark}`]);
+    const stdout = await ask(client, [
+      'ps',
+      '--all',
+      '--quiet',
+      '--filter',
+      `label=${LABEL}=${mark}`,
+    ]);
     return String(stdout).split('\n').filter(Boolean);
   };
 
@@ -48,7 +99,7 @@ export async function removeContainers(engine: string, mark: string): Promise<st
     const ids = await list();
     if (ids.length === 0) return [];
     // This fails if --rm has already removed a container, so only the second listing is trusted.
-    await ask(['rm', '--force', ...ids]).catch(() => {});
+    await ask(client, ['rm', '--force', ...ids]).catch(() => {});
     return (await list()).map((id) => `container ${id}`);
   } catch (error) {
     if (error instanceof ProgramError && error.isMissing) return [];

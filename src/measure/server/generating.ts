@@ -21,6 +21,8 @@ export interface ProbeSettings extends ModelQuery {
   /** How long to wait for a server that is starting. If it is absent, the server must be up. */
   startupMs?: number;
   probeText(): string;
+  /** It is called when the server is up, before it is asked for a token. */
+  beforeProbe?(): void;
 }
 
 export interface Generating {
@@ -187,6 +189,7 @@ async function attempt(
     shape = shapeRequests(endpoint, dialect, model, request, refusedFields);
     return send(maxTokens);
   };
+  settings.beforeProbe?.();
   const { outcome, maxTokens, probes } = await probeWithLeastLimit(send);
   const { failure } = outcome;
   let trouble = failure && classify(failure);

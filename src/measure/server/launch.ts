@@ -6,18 +6,36 @@ import { type Environment, expand, type Lookup } from '../../core/base/variables
 import { formatDuration } from '../../core/format/numbers.ts';
 import type { Watch } from '../../core/schema/events.ts';
 import { matcherFor, type ProcessSpec, type ServerSpec } from '../../core/schema/server.ts';
+import type { DialectName } from '../../core/schema/settings.ts';
+import { stoppingOf } from '../engines/engines.ts';
 import type { Endpoint } from '../transport/endpoint.ts';
 import { metricsEndpointOf } from '../transport/prometheus.ts';
 import { endpointOf } from './address.ts';
-import { type Child, environmentFor, type ProcessContext, startChild } from './child.ts';
+import {
+  type Child,
+  type Ending,
+  environmentFor,
+  type ProcessContext,
+  startChild,
+} from './child.ts';
 import { STOP_TIMEOUT_MS } from './cleanup-process.ts';
 import { LaunchError } from './failure.ts';
-import { choosePorts, refuseOccupiedPorts } from './ports.ts';
+import type { Log } from './log.ts';
+import { choosePorts, isListening, refuseOccupiedPorts } from './ports.ts';
 import { requireSeen, unmetCondition } from './ready.ts';
 import type { Watching } from './target.ts';
 import { runTask } from './task.ts';
 
 const POLL_MS = 100;
+
+/** A dying server's sockets close a moment before Node reports its exit. */
+const DEATH_NOTICE_MS = 500;
+
+/** After a crash, vLLM closes its port at once, and exits only when its workers have. */
+const SHUTDOWN_PATIENCE_MS = 15_000;
+
+/** A shell exits with this code when its command was killed by SIGKILL. */
+const KILLED_CODE = 137;
 
 interface Running {
   spec: ProcessSpec;
@@ -26,9 +44,15 @@ interface Running {
   seen: Set<string>;
 }
 
+function commandLineOf({ command, container }: ProcessSpec): string {
+  return `${command} ${container?.image ?? ''}`;
+}
+
 export class Launch {
   readonly spec: ServerSpec;
   readonly startedAt = now();
+  /** How far the server has come: whether it was asked for a token, and whether it gave one. */
+  stage: 'starting' | 'probed' | 'serving' = 'starting';
   readonly #context: ProcessContext;
   readonly #running: Running[] = [];
   readonly #broken = new AbortController();
@@ -102,6 +126,37 @@ export class Launch {
     }
   }
 
+  /** Call this whenever the server shows that it works, since the errors in its logs were then harmless. */
+  forgetErrors(): void {
+    for (const { child } of this.#running) child.log.forgetErrors();
+  }
+
+  /** A wrapper script hides the engine's name, so its dialect also says how to stop it. */
+  async noteDialect(dialect: DialectName): Promise<void> {
+    for (const { spec, child } of this.#running)
+      await child.stopBy(stoppingOf(commandLineOf(spec), dialect));
+  }
+
+  /** After a failure, this waits to see whether the server is dying. `broken` then says how it did. */
+  async awaitBreakage(outer: AbortSignal): Promise<void> {
+    if (this.#running.length === 0) return;
+    const signal = AbortSignal.any([outer, this.broken]);
+    await sleep(DEATH_NOTICE_MS, signal);
+    if (this.stage !== 'serving') return;
+
+    const { hostname, port, proxy } = this.endpoint();
+    const deadline = now() + SHUTDOWN_PATIENCE_MS;
+    while (!signal.aborted && !proxy && !(await isListening(hostname, port))) {
+      if (now() >= deadline) this.abandon(this.explainUnresponsive());
+      await sleep(POLL_MS, signal);
+    }
+  }
+
+  /** Marks a server that is still running as broken, so that the next cell gets a new launch. */
+  abandon(error: LaunchError): void {
+    this.#broken.abort(error);
+  }
+
   /** Call this once the server has generated a token. */
   async checkRequiredLogs(): Promise<void> {
     for (const { spec, child, seen } of this.#running) {
@@ -124,10 +179,19 @@ export class Launch {
   }
 
   /**
-   * Makes an error that quotes the log of the last process, which is the one that takes requests.
+   * Makes an error that quotes the first log with an error in it. Without one, it quotes the log of
+   * the last process, which is the one that takes requests.
    */
   explain(code: string, message: string): LaunchError {
-    return new LaunchError(code, message, this.#running.at(-1)?.child.log);
+    const logs = this.#running.map(({ child }) => child.log);
+    return new LaunchError(code, message, logs.find((log) => log.hasError) ?? logs.at(-1));
+  }
+
+  explainUnresponsive(seen = ''): LaunchError {
+    return this.explain(
+      'server-unresponsive',
+      `The server is running but stopped serving, so any next cell gets a new one. ${seen}`.trim(),
+    );
   }
 
   /** Ends the processes and runs the stop command. Resolves to a sentence for each problem. */
@@ -167,7 +231,7 @@ export class Launch {
 
     const env = { ...spec.env, ...this.#ports };
     const command = { ...spec, title, env, graceMs };
-    const child = await startChild(command, this.#context, (log) => {
+    const prepare = (log: Log): void => {
       for (const pattern of [spec.ready.log ?? [], spec.logs.require].flat()) {
         log.watch(matcherFor(pattern), () => seen.add(pattern));
       }
@@ -177,16 +241,27 @@ export class Launch {
           this.#broken.abort(new LaunchError('forbidden-log', message));
         });
       }
-    });
+    };
+    const stopping = stoppingOf(commandLineOf(spec), this.spec.connection.dialect);
+    const child = await startChild(command, this.#context, { prepare, stopping });
 
     void child.ended.then((ending) => {
-      const advice = ending.code === 0 ? ' Its command must stay in the foreground.' : '';
-      const message = `${who} ${ending.description}.${advice}`;
+      const message = `${who} ${this.#describe(ending, child.log)}`;
       this.#broken.abort(new LaunchError('server-exited', message, child.log, ending));
     });
     const running = { spec, child, seen };
     this.#running.push(running);
     return running;
+  }
+
+  #describe({ code, signal, description }: Ending, log: Log): string {
+    if (signal === 'SIGKILL' || code === KILLED_CODE)
+      return `${description}. The kernel may have killed it for lack of memory; see dmesg.`;
+    if (code !== 0) return `${description}.`;
+    // vLLM exits with 0 after a crash, as does a command that has put its server in the background.
+    return this.stage === 'serving' || log.hasError
+      ? `stopped by itself, and ${description}.`
+      : `${description}. Its command must stay in the foreground.`;
   }
 
   async #waitUntilReady(
@@ -197,7 +272,7 @@ export class Launch {
       const state = { lookup: child.lookup, hasLogged: seen.has(spec.ready.log ?? ''), signal };
       const unmet = await unmetCondition(spec.ready, state);
       signal.throwIfAborted();
-      if (!unmet) return;
+      if (!unmet) return child.log.forgetErrors();
 
       if (this.startupLeftMs === 1) {
         const waited = formatDuration(this.spec.connection.startupTimeout ?? 0);

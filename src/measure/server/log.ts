@@ -1,9 +1,11 @@
 /** Stores a process's output without secrets, watches it for patterns, and keeps its last lines. */
 
+import { now } from '../../core/base/clock.ts';
 import { withoutQuotes } from '../../core/base/private-text.ts';
 import type { Redactor } from '../../core/base/redact.ts';
 import { printable } from '../../core/format/text.ts';
 import type { LogFile } from '../../core/store/run-folder.ts';
+import { FirstError } from './first-error.ts';
 
 const TAIL_LINES = 20;
 const MAX_SHOWN_LENGTH = 400;
@@ -16,6 +18,7 @@ export class Log {
   readonly #secrets: Redactor;
   readonly #privateTexts: (() => Iterable<string>) | undefined;
   readonly #watchers = new Map<(line: string) => boolean, (line: string) => void>();
+  readonly #firstError = new FirstError();
   #tail: string[] = [];
   #unfinished = '';
 
@@ -53,7 +56,18 @@ export class Log {
     }
     // Only whole lines are written, since a secret can be split between two reads.
     if (lines.length > 0) this.#file.write(this.#secrets.redact(`${lines.join('\n')}\n`));
-    this.#tail = [...this.#tail, ...lines.filter((line) => line.trim())].slice(-TAIL_LINES);
+    const filled = lines.filter((line) => line.trim());
+    for (const line of filled) this.#firstError.read(line, printable(line), now());
+    this.#tail = [...this.#tail, ...filled].slice(-TAIL_LINES);
+  }
+
+  get hasError(): boolean {
+    return this.#firstError.lines.length > 0;
+  }
+
+  /** Takes the errors so far for harmless, so that none is quoted as the cause of a later crash. */
+  forgetErrors(): void {
+    this.#firstError.forget();
   }
 
   /** A line that is not finished is left out, since it may end in the start of a secret. */
@@ -62,17 +76,29 @@ export class Log {
   }
 
   tail(): string[] {
-    return [...this.#tail, this.#unfinished]
+    return this.lastOf([...this.#tail, this.#unfinished]);
+  }
+
+  /** Gives the last few of these lines, as they may be shown. */
+  lastOf(lines: string[]): string[] {
+    return lines
       .filter((line) => line.trim())
+      .slice(-TAIL_LINES)
       .map((line) => this.#shown(line));
   }
 
-  /** Quotes the last lines of the log, for an error message. */
+  /** Quotes the last lines of the log for an error message, after its first error if they lack that. */
   describeEnd(): string {
     const lines = this.tail();
-    return lines.length > 0
-      ? `The end of ${this.name}:\n${this.quotable(lines.join('\n'))}`
-      : 'It printed nothing.';
+    if (lines.length === 0) return 'It printed nothing.';
+    const quote = (part: string, quoted: string[]): string =>
+      `The ${part} ${this.name}:\n${this.quotable(quoted.join('\n'))}`;
+
+    const error = this.lastOf(this.#firstError.lines);
+    const end = quote('end of', lines);
+    return error.every((line) => lines.includes(line))
+      ? end
+      : `${quote('first error in', error)}\n${end}`;
   }
 
   /**

@@ -4,12 +4,12 @@
  */
 
 import { hostname } from 'node:os';
-import { now, sleep } from '../../core/base/clock.ts';
+import { now } from '../../core/base/clock.ts';
 import { Memo } from '../../core/base/collections.ts';
 import { messageOf, ServerError, UsageError } from '../../core/base/errors.ts';
-import { type Controls, type Watch, watchOf } from '../../core/schema/events.ts';
+import { type Controls, watchOf } from '../../core/schema/events.ts';
 import type { Finding, LaunchFacts } from '../../core/schema/run.ts';
-import { placeholderPorts, type ServerSpec, type Task } from '../../core/schema/server.ts';
+import { placeholderPorts, type ServerSpec } from '../../core/schema/server.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import type { Tokenizer } from '../workload/tokenizer/tokenizer.ts';
 import type { ProcessContext } from './child.ts';
@@ -18,6 +18,7 @@ import { Launch } from './launch.ts';
 import { revisionsOf } from './revision.ts';
 import { prepareTarget, type Target } from './target.ts';
 import { runTask } from './task.ts';
+import { versionIn } from './version.ts';
 
 /** What all the servers of a run share. */
 export interface ServerContext {
@@ -57,9 +58,6 @@ type TargetSettings = Pick<CellSettings, 'request' | 'tokenizer'>;
 
 const VERSION_TIMEOUT_MS = 300_000;
 
-/** A dying server's sockets close a moment before Node reports its exit. */
-const DEATH_NOTICE_MS = 500;
-
 export class ManagedServer {
   condition: ServerCondition = {};
   readonly #spec: ServerSpec;
@@ -71,6 +69,11 @@ export class ManagedServer {
    * started, it is not tried again at all.
    */
   #startError: unknown;
+  /**
+   * A server that broke during its first probe may have been killed by that request, so it is
+   * still started for other requests. The keys are the requests' settings, as JSON.
+   */
+  readonly #probeErrors = new Map<string, LaunchError>();
   #hasServed = false;
 
   constructor(spec: ServerSpec, context: ServerContext) {
@@ -81,28 +84,31 @@ export class ManagedServer {
   /** Starts the server unless it is up. With `settings`, it is ready only once it has generated a token. */
   async open(settings?: TargetSettings): Promise<ReadyServer> {
     if (this.#launch?.broken.aborted) await this.stop();
-    if (this.#startError) throw this.#startError;
+    const requestKey = JSON.stringify(settings?.request ?? {});
+    const earlierError = this.#startError ?? (!this.#ready && this.#probeErrors.get(requestKey));
+    if (earlierError) throw earlierError;
+    this.#ready?.launch.forgetErrors();
     try {
       this.#ready ??= await this.#start(settings);
       this.#hasServed = true;
       return this.#ready;
     } catch (error) {
-      const cause = (await this.breakage()) ?? error;
+      const breakage = await this.breakage();
+      const cause = breakage ?? error;
+      const wasProbed = this.#launch?.stage !== 'starting';
       await this.stop({ isExplained: true });
       // A rejected request may be the fault of its workload, so only the server's own failures are
       // remembered.
-      if (cause instanceof ServerError) this.#startError = cause;
+      if (breakage && wasProbed) this.#probeErrors.set(requestKey, breakage);
+      else if (cause instanceof ServerError) this.#startError = cause;
       throw cause;
     }
   }
 
   /** After a failure, call this to learn whether the server exited or logged a forbidden line. */
   async breakage(): Promise<LaunchError | undefined> {
-    const broken = this.#launch?.broken;
-    if (broken && this.#spec.processes.length > 0) {
-      await sleep(DEATH_NOTICE_MS, AbortSignal.any([broken, this.#context.controls.signal]));
-    }
-    return broken?.reason;
+    await this.#launch?.awaitBreakage(this.#context.controls.signal);
+    return this.#launch?.broken.reason;
   }
 
   /**
@@ -130,7 +136,9 @@ export class ManagedServer {
 
   async endPass(): Promise<void> {
     await this.stop();
-    if (this.#hasServed) this.#startError = undefined;
+    if (!this.#hasServed) return;
+    this.#startError = undefined;
+    this.#probeErrors.clear();
   }
 
   /**
@@ -151,19 +159,26 @@ export class ManagedServer {
     const { name, graceMs, setup, setupMs, version, processes } = this.#spec;
     const env = { ...placeholderPorts(this.#spec), ...this.#spec.env };
     await setUp();
-    const run = (task: Omit<Task, 'title' | 'env' | 'graceMs'>, watch: Watch): Promise<string[]> =>
-      runTask({ ...task, title: `${name}.${task.kind}`, env, graceMs }, context, watch);
+    const taskOf = (kind: string) => ({ kind, title: `${name}.${kind}`, env, graceMs });
     if (setup) {
       const watch = watchOf({ activity: 'setting-up', server: name }, controls);
-      await run({ kind: 'setup', command: setup, timeoutMs: setupMs }, watch);
+      await runTask({ ...taskOf('setup'), command: setup, timeoutMs: setupMs }, context, watch);
     }
     if (!version) return undefined;
 
-    const container = processes.find((process) => process.container)?.container;
-    const task = { kind: 'version', command: version, timeoutMs: VERSION_TIMEOUT_MS, container };
+    // The process's own variables may choose the daemon that has its image.
+    const contained = processes.find((process) => process.container);
+    const task = {
+      ...taskOf('version'),
+      command: version,
+      env: { ...env, ...contained?.env },
+      timeoutMs: VERSION_TIMEOUT_MS,
+      container: contained?.container,
+    };
     try {
       const watch = watchOf({ activity: 'asking-version', server: name }, controls);
-      return (await run(task, watch)).join('\n');
+      const { stdout, log } = await runTask(task, context, watch, { separatesStdout: true });
+      return versionIn(stdout(), log.tail());
     } catch (error) {
       if (!(error instanceof LaunchError) || error.isNotInstalled) throw error;
       note({ code: error.code, severity: 'note', message: `${name}: ${error.message}` });
@@ -190,7 +205,20 @@ export class ManagedServer {
     const controls: Controls = { ...outer, signal: AbortSignal.any([outer.signal, launch.broken]) };
     const probing: Controls = {
       ...controls,
-      emit: (event) => event.kind === 'activity' && watch.onWaiting(event.detail),
+      emit: (event) => {
+        if (event.kind !== 'activity') return;
+        // Calibration follows the first token.
+        if (event.activity === 'calibrating' && launch.stage !== 'serving') {
+          launch.stage = 'serving';
+          launch.forgetErrors();
+        }
+        watch.onWaiting(event.detail);
+      },
+    };
+    const beforeProbe = (): void => {
+      if (launch.stage !== 'starting') return;
+      launch.stage = 'probed';
+      launch.forgetErrors();
     };
     const targets = new Memo<Promise<Target>>();
     const targetFor = (
@@ -207,17 +235,25 @@ export class ManagedServer {
           request,
           startupMs,
           isLaunched,
+          beforeProbe,
         };
-        return prepareTarget(preparation, await this.#context.tokenizerOf(tokenizer), probing);
+        const loaded = await this.#context.tokenizerOf(tokenizer);
+        return prepareTarget(preparation, loaded, probing).catch((error: unknown) => {
+          // An engine can die behind a front end that stays up, and answers only with errors.
+          if (isLaunched && this.#ready && error instanceof ServerError)
+            launch.abandon(launch.explainUnresponsive(error.message));
+          throw error;
+        });
       });
 
     const generating = settings && targetFor(settings, launch.startupLeftMs);
-    await generating?.catch((error: unknown) => {
+    const target = await generating?.catch((error: unknown) => {
       const isFinal = error instanceof ServerError && !(error instanceof LaunchError);
       if (isFinal || (error instanceof UsageError && !isLaunched))
         throw launch.explain('server-not-ready', messageOf(error));
       throw error;
     });
+    if (target) await launch.noteDialect(target.engine.dialect);
     await launch.checkRequiredLogs();
     launch.broken.throwIfAborted();
 

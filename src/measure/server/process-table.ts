@@ -9,6 +9,8 @@ export interface ProcessEntry {
   group: number;
   /** Returns the environment that the process started with, or '' if that cannot be read. */
   environment(): string;
+  /** Returns the first word of its command line, which for a script is the interpreter. */
+  program(): string;
 }
 
 export function listProcesses(): ProcessEntry[] {
@@ -38,7 +40,8 @@ function listFromProc(): ProcessEntry[] {
     // A zombie counts as alive while it has other threads, since they may still be releasing a GPU.
     if (!stat || (state === 'Z' && Number(fields[17]) <= 1)) return [];
     const environment = (): string => readProc(pid, 'environ');
-    return { pid: Number(pid), parent: Number(parent), group: Number(group), environment };
+    const program = (): string => readProc(pid, 'cmdline').split('\0')[0] ?? '';
+    return { pid: Number(pid), parent: Number(parent), group: Number(group), environment, program };
   });
 }
 
@@ -54,6 +57,7 @@ function listFromPs(): ProcessEntry[] {
       parent: Number(parent),
       group: Number(group),
       environment: () => rest,
+      program: () => rest.split(' ')[0] ?? '',
     }),
   );
 }

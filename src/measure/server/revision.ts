@@ -4,16 +4,14 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { outputIfAny } from '../../core/base/programs.ts';
 import { expand } from '../../core/base/variables.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
 import type { LaunchFacts } from '../../core/schema/run.ts';
 import { placeholderPorts, type ServerSpec } from '../../core/schema/server.ts';
 import { environmentFor, type ProcessContext } from './child.ts';
-import { chooseEngine } from './container.ts';
+import { clientFor, imageIdOf } from './container.ts';
 import type { Revision } from './managed-server.ts';
-
-const INSPECT_TIMEOUT_MS = 30_000;
+import { isSameVersion } from './version.ts';
 
 /** An image that is not on this machine yet has no digest. */
 export async function revisionsOf(
@@ -22,17 +20,19 @@ export async function revisionsOf(
 ): Promise<Pick<LaunchFacts, 'images' | 'model_revision'>> {
   const { processes, model } = spec;
   if (processes.length === 0) return {};
-  const { env, lookup } = environmentFor({ ...placeholderPorts(spec), ...spec.env }, context);
+  const ports = placeholderPorts(spec);
+  const { env } = environmentFor({ ...ports, ...spec.env }, context);
 
   const images: string[] = [];
-  for (const container of processes.flatMap((process) => process.container ?? [])) {
+  for (const { container, env: variables } of processes) {
+    if (!container) continue;
     if (container.engine === 'cluster') {
       images.push('');
       continue;
     }
-    const args = ['image', 'inspect', '--format', '{{.Id}}', '--', expand(container.image, lookup)];
-    const options = { env, timeout: INSPECT_TIMEOUT_MS };
-    images.push((await outputIfAny(chooseEngine(container, env.PATH), args, options)) ?? '');
+    const own = environmentFor({ ...ports, ...variables }, context);
+    const client = clientFor(container, { ...own, folder: context.folder });
+    images.push(await imageIdOf(client, expand(container.image, own.lookup)));
   }
   const hub = env.HF_HUB_CACHE ?? join(env.HF_HOME ?? join(homedir(), '.cache/huggingface'), 'hub');
   return {
@@ -59,10 +59,10 @@ async function revisionOf(model: string, folder: string, hub: string): Promise<s
 }
 
 /** Whether the engine, its images and its model are those of an earlier launch. */
-export function isSameRevision(a?: Revision, b?: Revision): boolean {
-  return isDeepStrictEqual(revisionIn(a), revisionIn(b));
-}
-
-export function revisionIn({ version, images, model_revision }: Revision = {}): Revision {
-  return { version, images, model_revision };
+export function isSameRevision(a: Revision = {}, b: Revision = {}): boolean {
+  return (
+    isSameVersion(a.version, b.version) &&
+    isDeepStrictEqual(a.images, b.images) &&
+    a.model_revision === b.model_revision
+  );
 }

@@ -1,7 +1,8 @@
 /** Ends a process and its descendants. Both the run and the cleanup process use this. */
 
 import { now, sleep } from '../../core/base/clock.ts';
-import { removeContainers } from './container.ts';
+import type { Stopping } from '../engines/engine.ts';
+import { type ContainerClient, removeContainers } from './container.ts';
 import { listProcesses, type ProcessEntry } from './process-table.ts';
 
 /** Identifies everything that a command may have left behind. */
@@ -10,38 +11,63 @@ export interface Footprint {
   /** The name of a variable that its descendants inherit. It also labels its container. */
   mark: string;
   graceMs: number;
-  containerEngine?: string;
+  stopping?: Stopping;
+  containerClient?: ContainerClient;
 }
 
 const POLL_MS = 25;
+const SHELL = /(^|\/)(a|ba|da|k|z)?sh$/;
 
 /** A process that holds a GPU can take many seconds to die. */
 const KILL_PATIENCE_MS = 60_000;
 
 /** Resolves to a description of each process or container that could not be ended. */
 export async function tearDown(footprint: Footprint): Promise<string[]> {
+  const { graceMs, stopping, containerClient, mark } = footprint;
   const known = new Set<number>();
-  const waitFor = async (signal: NodeJS.Signals, patienceMs: number): Promise<number[]> => {
+  const waitUntilGone = async (
+    patienceMs: number,
+    signal: (living: ProcessEntry[]) => void,
+  ): Promise<ProcessEntry[]> => {
     const deadline = now() + patienceMs;
-    for (let isFirst = true; ; isFirst = false) {
+    for (;;) {
       const living = findMembers(footprint, known);
-      // SIGTERM is sent only once. A second one makes some servers skip their cleanup, and
-      // processes that the cleanup starts should be left to finish.
-      if (signal === 'SIGKILL' || isFirst) for (const pid of living) send(pid, signal);
+      signal(living);
       if (living.length === 0 || now() >= deadline) return living;
       await sleep(POLL_MS);
     }
   };
 
-  const stubborn = await waitFor('SIGTERM', footprint.graceMs);
-  const survivors = stubborn.length > 0 ? await waitFor('SIGKILL', KILL_PATIENCE_MS) : [];
-  const { containerEngine, mark } = footprint;
-  const containers = containerEngine ? await removeContainers(containerEngine, mark) : [];
-  return [...survivors.map((pid) => `process ${pid}`), ...containers];
+  // SIGTERM is sent only once. A second one makes some servers skip their cleanup, and
+  // processes that the cleanup starts should be left to finish.
+  let unsignalled: Set<number> | undefined;
+  const stubborn = await waitUntilGone((stopping?.delayMs ?? 0) + graceMs, (living) => {
+    unsignalled ??= new Set(living.map(({ pid }) => pid));
+    for (const { pid } of stopping?.termTo === 'leader' ? leadersAmong(living) : living)
+      if (unsignalled.delete(pid)) send(pid, 'SIGTERM');
+  });
+  const kill = (living: ProcessEntry[]): void => {
+    for (const { pid } of living) send(pid, 'SIGKILL');
+  };
+  const survivors = stubborn.length > 0 ? await waitUntilGone(KILL_PATIENCE_MS, kill) : [];
+  const containers = containerClient ? await removeContainers(containerClient, mark) : [];
+  return [...survivors.map(({ pid }) => `process ${pid}`), ...containers];
+}
+
+/**
+ * A leader has only shells above it, since a shell passes no signal on. If another wrapper ends
+ * without passing it on, its children are the leaders at the next poll.
+ */
+function leadersAmong(members: ProcessEntry[]): ProcessEntry[] {
+  const isLeader = ({ parent }: ProcessEntry): boolean => {
+    const above = members.find(({ pid }) => pid === parent);
+    return !above || (SHELL.test(above.program()) && isLeader(above));
+  };
+  return members.filter(isLeader);
 }
 
 /** A process that left the group is still found by its parent or by the mark. */
-function findMembers({ group, mark }: Footprint, known: Set<number>): number[] {
+function findMembers({ group, mark }: Footprint, known: Set<number>): ProcessEntry[] {
   const table = listProcesses();
   const isMember = ({ pid, group: own, environment }: ProcessEntry): boolean =>
     own === group || known.has(pid) || environment().includes(mark);
@@ -53,7 +79,7 @@ function findMembers({ group, mark }: Footprint, known: Set<number>): number[] {
 
   known.clear();
   for (const pid of members) known.add(pid);
-  return [...members];
+  return table.filter(({ pid }) => members.has(pid));
 }
 
 function send(pid: number, signal: NodeJS.Signals): void {

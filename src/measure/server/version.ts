@@ -1,36 +1,32 @@
-/** Asks a running server which engine it is, and which version. */
+/** Reads an engine's version from what its `version` command prints. */
 
-import { parseObject } from '../../core/base/json.ts';
-import { excerpt } from '../../core/format/text.ts';
-import type { DialectName } from '../../core/schema/settings.ts';
-import type { EngineDefinition } from '../engines/engine.ts';
-import { ENGINES } from '../engines/engines.ts';
-import type { Endpoint } from '../transport/endpoint.ts';
-import { ask } from '../transport/http.ts';
+const TIME_OF_DAY = /\d\d:\d\d:\d\d/;
+/** The second form is glog's, which PyTorch uses: the level's initial, and then the date. */
+const LEVEL = /\b(DEBUG|INFO|WARN(ING)?|ERROR|[IWE]\d{3,4})\b/;
+const RECORD_HEAD = /^.*?\d\d:\d\d:\d\d(?:[^\]]*\]|\S*)\s*/;
 
-const ANSWER_TIMEOUT_MS = 5000;
+/** A log record has a time, and often a process id, so it differs from one call to the next. */
+function isLogRecord(line: string): boolean {
+  return TIME_OF_DAY.test(line) && LEVEL.test(line);
+}
 
-/** A gateway has no dialect of its own, so it is known only by the route that tells its version. */
-const GATEWAYS = Object.values(ENGINES).filter(({ dialect, version }) => version && !dialect);
+/**
+ * Stdout comes first, since Python engines warn on stderr. llama.cpp prints its version only on
+ * stderr, and vLLM may log on stdout.
+ */
+export function versionIn(stdout: string[], all: string[]): string {
+  const plain = [stdout, all].map((lines) => lines.filter((line) => !isLogRecord(line)));
+  const lines = plain.find(({ length }) => length > 0);
+  return (lines ?? all.map((line) => line.replace(RECORD_HEAD, ''))).join('\n');
+}
 
-export async function askEngine(
-  endpoint: Endpoint,
-  dialect: DialectName,
-  signal: AbortSignal,
-): Promise<{ engine?: EngineDefinition; version?: string }> {
-  const versionOf = async ({ version }: EngineDefinition): Promise<string | undefined> => {
-    if (!version) return undefined;
-    const question = { route: version.route, isAtRoot: true, timeoutMs: ANSWER_TIMEOUT_MS };
-    const { body, failure } = await ask(endpoint, question, signal);
-    const told = !failure && parseObject(body)?.[version.field];
-    return typeof told === 'string' ? excerpt(told, 100) : undefined;
-  };
+export function isSameVersion(a = '', b = ''): boolean {
+  return a === b || isAmongLogs(a, b) || isAmongLogs(b, a);
+}
 
-  if (dialect !== 'generic')
-    return { engine: ENGINES[dialect], version: await versionOf(ENGINES[dialect]) };
-  for (const engine of GATEWAYS) {
-    const version = await versionOf(engine);
-    if (version) return { engine, version };
-  }
-  return {};
+/** Earlier releases stored all that the command printed. Only such a version has log records. */
+function isAmongLogs(version: string, stored: string): boolean {
+  const printed = stored.split('\n');
+  const lines = versionIn([], version.split('\n')).split('\n');
+  return printed.some(isLogRecord) && lines.every((line) => printed.includes(line));
 }

@@ -10,7 +10,7 @@ import type { OptionsOf } from '../../core/options/shared.ts';
 import type { Diagnosis, FeatureResult } from '../../core/schema/diagnosis.ts';
 import type { Api } from '../../core/schema/settings.ts';
 import { type Generating, waitUntilGenerating } from '../../measure/server/generating.ts';
-import { askEngine } from '../../measure/server/version.ts';
+import { askEngine } from '../../measure/server/ask-engine.ts';
 import { resolveEndpoint } from '../../measure/transport/endpoint.ts';
 import { metricsEndpointOf } from '../../measure/transport/prometheus.ts';
 import { probeText } from '../../measure/workload/calibrate.ts';

@@ -84,10 +84,7 @@ async function breakageIn(
 
   const isLost = requests.ok === 0 || findings.some(({ code }) => code === 'gave-up');
   if (!isLost && !requests.failed_by_cause.connect) return undefined;
-  return launch.explain(
-    'server-unresponsive',
-    'The server is running but stopped serving, so any next cell gets a new one.',
-  );
+  return launch.explainUnresponsive();
 }
 
 /** A broken server causes these findings, so its own finding replaces them. */
