@@ -22,7 +22,7 @@ interface RequestInput {
   tools?: unknown[];
 }
 
-/** An event counts as output only if its answer, reasoning or tool call has text. */
+/** An event is output if its answer, reasoning or tool call has text, or if `SilentTokens` says so. */
 export interface Decoded {
   answer: string;
   reasoning: string;
@@ -32,9 +32,10 @@ export interface Decoded {
   /** The first of `usages`. */
   usage?: Usage;
   usages: Usage[];
-  /** The index of the choice that was read, and whether the event held further ones. */
+  /** The index of the choice that was read, and how many choices the event held. */
   choice: number;
-  hasMoreChoices: boolean;
+  choiceCount: number;
+  hasRole: boolean;
   finish?: string;
 }
 

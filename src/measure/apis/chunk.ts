@@ -25,7 +25,8 @@ export function decodeChunk(chunk: JsonObject): Decoded {
     usage: usages[0],
     usages,
     choice: countOf(choice.index) ?? 0,
-    hasMoreChoices: choices.length > 1,
+    choiceCount: choices.length,
+    hasRole: Boolean(delta.role),
     finish: choice.finish_reason ? String(choice.finish_reason) : undefined,
   };
 }

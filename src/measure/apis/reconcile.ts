@@ -19,8 +19,10 @@ export interface TextCounts {
 export interface StreamWitnesses {
   text: TextCounts;
   toolCallEvents: number;
-  /** Events without output. Each may stand for a token that prints nothing. */
+  /** Events without text that raised no count. Each may stand for a token that prints nothing. */
   emptyEvents: number;
+  /** The tokens that the running count gained in events without text. */
+  silentTokens: number;
   /** Some of the text was marked as reasoning, by its field, its part or tags. */
   hasReasoning: boolean;
   /** The words from the first event of content on. */
@@ -214,7 +216,7 @@ function refute(claim: Claim, seen: Witnesses): TokenConflict | undefined {
   const most = streamed + (seen.hasReasoning ? 2 : 1);
   const isCutShort = seen.finishReason === 'length' && output < limit;
   // Where the limit, the events and the usage all agree, they outweigh a count of words.
-  const isAgreed = output === limit && text.events === streamed;
+  const isAgreed = output === limit && text.events + seen.silentTokens === streamed;
   const mostWords = isAgreed ? MOST_WORDS_IN_A_TOKEN : MOST_WORDS_PER_TOKEN;
   const wordsPerToken = isCutShort ? 1 : mostWords;
   const mostEvents = most - Math.max(0, byFirstEvent - hidden - 1);
@@ -259,7 +261,8 @@ function isAboveText({ output, byFirstEvent = 1 }: Claim, seen: Witnesses): bool
   if (seen.toolCallEvents > 0) return false;
   const later = output - byFirstEvent;
   const printed = tokenized === undefined ? text.bytes : TOKENIZER_ERROR * tokenized;
-  if (later < Math.max(printed, text.events) + seen.emptyEvents + MARKUP_TOKENS) return false;
+  const unprinted = seen.emptyEvents + seen.silentTokens + MARKUP_TOKENS;
+  if (later < Math.max(printed, text.events) + unprinted) return false;
 
   const usualGapUs = gapsUs.toSorted((a, b) => a - b)[gapsUs.length >> 1] ?? 0;
   return usualGapUs === 0 || (later * usualGapUs) / 1000 > TOKENIZER_ERROR * seen.decodeMs;

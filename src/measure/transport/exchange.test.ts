@@ -67,7 +67,8 @@ test('text, counts and times are the same wherever a stream is cut', async () =>
       ends.map((end, index) => [end, wire.subarray(ends[index - 1] ?? 0, end)]),
     );
 
-    const output = events.filter(({ text }) => text !== '');
+    // Every event raises the count, so each is output, unless a single empty one is all there is.
+    const output = events.length > 1 || events[0].text ? events : [];
     const times = output.map(({ end }) => ends.find((readEnd) => readEnd >= end));
     const answers = output.filter(({ field }) => field === 'content');
     expect(status).toBe(output.length > 0 ? 'ok' : 'failed');

@@ -8,6 +8,7 @@ import type { Failure } from '../../core/schema/record.ts';
 import type { ApiDefinition, Decoded, Usage } from '../apis/api.ts';
 import { gatherToolCalls } from '../apis/chunk.ts';
 import type { StreamWitnesses } from '../apis/reconcile.ts';
+import { SilentTokens } from '../apis/silent-tokens.ts';
 import { ThinkTags } from '../apis/think-tags.ts';
 import { EventPattern } from './event-pattern.ts';
 import { serverMessage } from './server-message.ts';
@@ -48,6 +49,7 @@ export class Reply {
   readonly #running: StreamWitnesses['running'] = { first: undefined, last: undefined, highest: 0 };
   readonly #text = new TextTally();
   readonly #tags = new ThinkTags();
+  readonly #silent = new SilentTokens((at, count) => this.#stampCounted(at, count));
   #pattern: EventPattern | undefined;
   #patternIsAnswer = false;
   #unusedPatterns = 0;
@@ -82,6 +84,7 @@ export class Reply {
     this.#events.feed('\n\n');
     // Half an event means that the stream was cut short, not that it was malformed.
     if (this.failure?.cause === 'malformed') this.failure = failure;
+    this.#addUncountedTokens();
   }
 
   get firstOutputAt(): number | undefined {
@@ -127,7 +130,8 @@ export class Reply {
     return {
       text: this.#text,
       toolCallEvents: this.#toolCallEvents,
-      emptyEvents: this.#emptyEvents,
+      emptyEvents: this.#emptyEvents - this.#silent.events,
+      silentTokens: this.#silent.tokens,
       hasReasoning: this.#hasReasoning || this.#tags.hasReasoning,
       answerWords: this.#text.words - (this.#wordsBeforeAnswer ?? this.#text.words),
       usages: this.#usages.filter((usage) => usage !== undefined),
@@ -227,7 +231,7 @@ export class Reply {
     const { answer, reasoning, toolCall, usages, finish } = decoded;
     this.#noteUsages(usages);
     if (answer || reasoning || toolCall) this.#onOutput(decoded);
-    else this.#emptyEvents++;
+    else this.#onEmpty(decoded);
 
     if (finish && (this.finishedAt === undefined || this.#wasFinishEarly)) {
       this.#wasFinishEarly = false;
@@ -242,13 +246,30 @@ export class Reply {
     }
   }
 
+  #onEmpty(decoded: Decoded): void {
+    this.#emptyEvents++;
+    if (this.finishedAt !== undefined) return;
+    const before = this.outputEvents === 0 ? 0 : this.#running.last || undefined;
+    this.#silent.readEmpty(decoded, this.#readAt, before);
+  }
+
+  #addUncountedTokens(): void {
+    const { usage, lastOutputAt } = this;
+    if (!usage || lastOutputAt === undefined) return;
+    const times = this.#silent.settle(usage, this.outputEvents, lastOutputAt);
+    if (times.length === 0) return;
+    for (const at of times) this.#stampOutput(at);
+    this.#outputTimes.subarray(0, this.outputEvents).sort();
+    // Each event holds one token, so a count that came with the first text no longer applies.
+    this.#running.first = undefined;
+  }
+
   #onOutput(decoded: Decoded): void {
     const { answer, reasoning, toolCall, toolCallDeltas, usage } = decoded;
     const at = this.#readAt;
     this.#noteChoice(decoded);
-    if (this.outputEvents === 0) this.#running.first = usage?.output || undefined;
-    this.#running.last = usage?.output;
-    this.#stampOutput(at);
+    if (this.outputEvents === 0) this.#silent.readFirstText(decoded);
+    this.#stampCounted(at, usage?.output);
     if (this.finishedAt !== undefined) {
       this.finishedAt = at;
       this.#wasFinishEarly = true;
@@ -274,9 +295,9 @@ export class Reply {
   }
 
   /** Some servers number their events or content blocks in `index`, so one that only rises is no second choice. */
-  #noteChoice({ choice, hasMoreChoices }: Decoded): void {
+  #noteChoice({ choice, choiceCount }: Decoded): void {
     const isNext = choice !== this.#choice && this.finishedAt !== undefined;
-    if (hasMoreChoices || choice < this.#choice || isNext) this.#stray ??= 'other-choices';
+    if (choiceCount > 1 || choice < this.#choice || isNext) this.#stray ??= 'other-choices';
     if (choice !== this.#choice) this.#pattern = undefined;
     this.#choice = choice;
   }
@@ -286,6 +307,12 @@ export class Reply {
     if (this.#unusedPatterns++ >= MAX_UNUSED_PATTERNS) return;
     this.#pattern = EventPattern.of(data, answer || reasoning);
     this.#patternIsAnswer = answer !== '';
+  }
+
+  #stampCounted(at: number, count: number | undefined): void {
+    if (this.outputEvents === 0) this.#running.first = count || undefined;
+    this.#running.last = count;
+    this.#stampOutput(at);
   }
 
   #stampOutput(at: number): void {
