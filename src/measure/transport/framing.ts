@@ -35,6 +35,7 @@ export class ResponseParser {
   #state: State = 'status-line';
   #head: ResponseHead = { status: 0, headers: new Map(), keepAlive: false };
   #line = '';
+  #lastHeader = '';
   #headBytes = 0;
   /** The bytes left in the body or chunk. It is -1 until the first digit of a chunk's size is read. */
   #remaining = 0;
@@ -127,14 +128,18 @@ export class ResponseParser {
     if (end === length) return end;
 
     const line = this.#line.trim();
+    const isFolded = this.#line[0] === ' ' || this.#line[0] === '\t';
     this.#line = '';
     if (this.#state === 'status-line') this.#onStatusLine(line);
+    else if (isFolded) this.#unfold(line);
     else if (this.#state === 'header') this.#onHeader(line);
     else if (line === '') this.#state = 'complete';
     return end + 1;
   }
 
   #onStatusLine(line: string): void {
+    // Some servers end a body with a line break that its length does not count.
+    if (line === '') return;
     const [, minorVersion, status] = /^HTTP\/1\.([01]) (\d{3})/.exec(line) ?? [];
     if (!status) throw new FramingError('the answer is not HTTP/1.0 or HTTP/1.1');
     this.#head = { status: Number(status), headers: new Map(), keepAlive: minorVersion === '1' };
@@ -148,7 +153,15 @@ export class ResponseParser {
     }
     const colon = line.indexOf(':');
     if (colon < 1) throw new FramingError('a header has no name');
-    this.#head.headers.set(line.slice(0, colon).toLowerCase(), line.slice(colon + 1).trim());
+    this.#lastHeader = line.slice(0, colon).toLowerCase();
+    this.#head.headers.set(this.#lastHeader, line.slice(colon + 1).trim());
+  }
+
+  /** A line that starts with a blank continues the header before it (RFC 9112, section 5.2). */
+  #unfold(line: string): void {
+    const { headers } = this.#head;
+    const start = this.#state === 'header' ? headers.get(this.#lastHeader) : undefined;
+    if (start !== undefined) headers.set(this.#lastHeader, `${start} ${line}`.trim());
   }
 
   #onHeadEnd(): void {

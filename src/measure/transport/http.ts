@@ -78,6 +78,8 @@ async function send(
       method: question.body ? 'POST' : 'GET',
       headers: { ...(question.body && { 'content-type': 'application/json' }), ...headers },
       createConnection: () => socket,
+      // Node's strict parser refuses a folded header. The socket carries only this one answer.
+      insecureHTTPParser: true,
       signal: AbortSignal.any([signal, timeout]),
     });
     asking.on('error', () => {}).end(JSON.stringify(question.body));
