@@ -2,6 +2,7 @@
 
 import { formatCount } from '../../core/format/numbers.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
+import { ENGINES } from '../engines/engines.ts';
 import { type AuditContext, type AuditRule, outOf } from './rule.ts';
 
 /** A template may trim or merge a little of the text. */
@@ -15,7 +16,17 @@ interface Prompt {
   counted: number;
 }
 
-export function cutPrompts({ settings: { audit } }: AuditContext): AuditRule {
+/** Whether the server counted more tokens too few than its template can explain. */
+export function isCut(expected: number, counted: number): boolean {
+  return expected - counted > Math.max(SLACK.tokens, SLACK.share * expected);
+}
+
+/** Names the engine's own setting for a longer context, where its row has one. */
+export function longerContext({ dialect = 'generic' }: AuditContext['engine']): string {
+  return ENGINES[dialect].flags?.longerContext ?? 'a longer context';
+}
+
+export function cutPrompts({ settings: { audit }, engine }: AuditContext): AuditRule {
   let cut = 0;
   let missing = 0;
   let example = '';
@@ -32,7 +43,7 @@ export function cutPrompts({ settings: { audit } }: AuditContext): AuditRule {
           .sort((a, b) => b.size - a.size)
           .slice(0, CEILING.prompts);
       }
-      if (least - counted <= Math.max(SLACK.tokens, SLACK.share * least)) return;
+      if (!isCut(least, counted)) return;
       cut++;
       missing += least - counted;
       example ||= `${formatCount(counted)} for at least ${formatCount(least)}`;
@@ -47,7 +58,7 @@ export function cutPrompts({ settings: { audit } }: AuditContext): AuditRule {
       return {
         code: 'short-input',
         severity: 'suspect',
-        message: `${observed}, so it did less work than was asked. It may be cutting prompts to fit its context: start it with a longer one, or leave long rows out with drop-over. In a conversation, the history also lacks any reasoning that was never streamed.`,
+        message: `${observed}, so it did less work than was asked. It may be cutting prompts to fit its context: start it with ${longerContext(engine)}, or leave long rows out with drop-over. In a conversation, the history also lacks any reasoning that was never streamed.`,
       };
     },
   };

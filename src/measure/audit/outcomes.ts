@@ -1,8 +1,10 @@
 /** Audit rules about requests that failed, were cut off or were retried. */
 
 import { formatCount, formatDuration, formatPercent, plural } from '../../core/format/numbers.ts';
-import type { FailureCause } from '../../core/schema/record.ts';
+import type { Failure, FailureCause } from '../../core/schema/record.ts';
+import { isOverloadStatus } from '../load/back-off.ts';
 import { outputSpanMs } from '../metrics/request.ts';
+import { longerContext } from './cut-prompts.ts';
 import { type AuditContext, type AuditRule, outOf } from './rule.ts';
 
 const ADVICE: Partial<Record<FailureCause, string>> = {
@@ -15,14 +17,25 @@ const ADVICE: Partial<Record<FailureCause, string>> = {
   'request-timeout': 'If the server is only slow, raise timeout.',
 };
 
-const CONTEXT_ADVICE =
-  'Requests in flight may share one context, as in llama.cpp; enlarge it, or lower the concurrency.';
+function adviceOn(
+  { cause, message, http_status }: Failure,
+  engine: AuditContext['engine'],
+): string {
+  const advice = ADVICE[cause];
+  if (advice) return advice;
+  if (isOverloadStatus(http_status)) {
+    return 'The server is overloaded; lower the load or let it queue more requests.';
+  }
+  return /context/i.test(message)
+    ? `Start the server with ${longerContext(engine)}. Requests in flight may share one context, as in llama.cpp; if so, enlarge it, or lower the concurrency.`
+    : "The server's log may say why.";
+}
 
-export function failedRequests({ settings: { audit } }: AuditContext): AuditRule {
-  const examples = new Map<string, string>();
+export function failedRequests({ settings: { audit }, engine }: AuditContext): AuditRule {
+  const examples = new Map<string, Failure>();
   return {
     observe({ error }) {
-      if (error && !examples.has(error.cause)) examples.set(error.cause, error.message);
+      if (error && !examples.has(error.cause)) examples.set(error.cause, error);
     },
     conclude({ requests: { sent, ok, failed, failed_by_cause } }) {
       if (failed === 0) return undefined;
@@ -30,13 +43,9 @@ export function failedRequests({ settings: { audit } }: AuditContext): AuditRule
       const share = failed / sent;
       const causes = Object.entries(failed_by_cause).sort(([, a], [, b]) => b - a);
       const list = causes.map(
-        ([cause, n]) => `${formatCount(n)} ${cause} (${examples.get(cause)})`,
+        ([cause, n]) => `${formatCount(n)} ${cause} (${examples.get(cause)?.message})`,
       );
-      const cause = causes[0]?.[0] as FailureCause;
-      const usual = /context/i.test(examples.get(cause) ?? '')
-        ? CONTEXT_ADVICE
-        : "The server's log may say why.";
-      const advice = ADVICE[cause] ?? usual;
+      const advice = adviceOn(examples.get(causes[0]?.[0] ?? '') as Failure, engine);
       const isInvalid = ok === 0 || share > audit.failed_requests_invalid;
       return {
         code: 'failed-requests',

@@ -2,6 +2,7 @@
 
 import { formatNumber, formatPercent } from '../../core/format/numbers.ts';
 import { LIMIT_SLACK, TOKENIZER_ERROR } from '../apis/reconcile.ts';
+import { isCut, longerContext } from './cut-prompts.ts';
 import { type AuditContext, type AuditRule, outOf } from './rule.ts';
 
 export function shortOutput({ settings: { audit }, engine }: AuditContext): AuditRule {
@@ -25,7 +26,7 @@ export function shortOutput({ settings: { audit }, engine }: AuditContext): Audi
         ? {
             code: 'short-output',
             severity: 'suspect',
-            message: `${observed} The server may not honour ignore_eos, or its context may be filling up. If it cannot force a length, turn ignore-eos off.`,
+            message: `${observed} The server may not honour ignore_eos, or its context may be filling up. If it cannot force a length, turn ignore-eos off; otherwise start it with ${longerContext(engine)}.`,
           }
         : {
             code: 'unforced-length',
@@ -75,6 +76,7 @@ export function inputDrift({ settings: { audit }, engine }: AuditContext): Audit
   let requests = 0;
   let planned = 0;
   let counted = 0;
+  let hasCutPrompt = false;
   return {
     observe(record) {
       if (record.status !== 'ok' || record.tokens.source !== 'usage' || record.planned.estimated)
@@ -82,14 +84,25 @@ export function inputDrift({ settings: { audit }, engine }: AuditContext): Audit
       requests++;
       planned += record.planned.input;
       counted += record.tokens.input;
+      hasCutPrompt ||= isCut(record.planned.input, record.tokens.input);
     },
     conclude() {
       if (Math.abs(counted - planned) <= audit.input_drift * planned) return undefined;
 
-      const advice =
-        engine.prompt_lengths === 'tokenizer'
-          ? "The tokenizer may not be the server's; leave it out to calibrate against the server."
-          : "Something may be rewriting prompts; or give the model's tokenizer.";
+      const hasTokenizer = engine.prompt_lengths === 'tokenizer';
+      const isShort = counted < planned;
+      const advice = [
+        isShort &&
+          `It may be cutting prompts to fit its context: start it with ${longerContext(engine)}, or send shorter prompts.`,
+        hasTokenizer &&
+          "The tokenizer may not be the server's; leave it out to calibrate against the server.",
+        // A length that was calibrated against the server is never off by as much as a cut.
+        !hasTokenizer &&
+          !(isShort && hasCutPrompt) &&
+          "Something may be rewriting prompts; or give the model's tokenizer.",
+      ]
+        .filter(Boolean)
+        .join(' ');
       return {
         code: 'input-drift',
         severity: 'suspect',

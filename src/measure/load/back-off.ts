@@ -8,7 +8,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 
 /** An overloaded server answers with these, and expects its clients to come back later. */
 export function isOverloadStatus(status: number | undefined): boolean {
-  return status === 429 || status === 503;
+  return status === 429 || status === 503 || status === 529;
 }
 
 /** The user waits as `Retry-After` says, and at least for a pause that doubles with each refusal in a row. */

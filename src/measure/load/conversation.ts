@@ -62,14 +62,14 @@ export async function playConversation(
     if (!delivery) break;
     await onePerPoll.wait();
 
-    const { status, reply, endedAt, head } = delivery.outcome;
+    const { status, reply, endedAt, head, failure } = delivery.outcome;
     const sent = { conversation: index, turn, part, planned, dueAt };
     const record = toRecord(sent, delivery, originAt);
     const recount = wantsText ? recountOf(record, planned, delivery.outcome) : undefined;
     finished.push({ record, recount });
     // The next request is due at the finish event, so a stream that closes slowly shows as its wait.
     dueAt = endedAt;
-    if (isOverloadStatus(head?.status)) refusal = head;
+    if (isOverloadStatus(failure?.http_status)) refusal = head;
     if (status !== 'ok' || !next) break;
 
     history.push(...messagesAfter(reply, next));

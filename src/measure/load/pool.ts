@@ -16,6 +16,9 @@ interface Waiter {
 
 /** Keeps connections open ahead of need, so that a request that is due can be written at once. */
 export class ConnectionPool {
+  /** Connecting takes at least a round trip, and the fastest connection waited least for anything else. */
+  roundTripMs = Number.POSITIVE_INFINITY;
+
   readonly #endpoint: Endpoint;
   readonly #spares: number;
   readonly #signal: AbortSignal;
@@ -55,8 +58,10 @@ export class ConnectionPool {
   }
 
   /** Opens a new connection, which the server cannot have closed for being idle. */
-  acquireFresh(): Promise<Connection> {
-    return SocketConnection.open(this.#endpoint, this.#signal);
+  async acquireFresh(): Promise<Connection> {
+    const connection = await SocketConnection.open(this.#endpoint, this.#signal);
+    this.roundTripMs = Math.min(this.roundTripMs, connection.connectMs);
+    return connection;
   }
 
   /**

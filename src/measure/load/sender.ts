@@ -23,6 +23,18 @@ export interface Delivery {
 
 const SWEEP_MS = 50;
 
+/** A busy machine's scheduler delays a close, or the reading of it, by less than this. */
+const CLOSE_SLACK_MS = 50;
+
+/**
+ * The close of an idle connection can cross a request only within a round trip. After that the
+ * server had the request, and dropped it.
+ */
+export function wasStale({ outcome, stalledMs = 0 }: Delivery, roundTripMs: number): boolean {
+  const heldMs = outcome.endedAt - outcome.writtenAt - stalledMs;
+  return outcome.mayBeStale && heldMs < roundTripMs + CLOSE_SLACK_MS;
+}
+
 /** Sends a thread's requests and checks their timeouts. `signal` cuts off those in flight. */
 export class Sender {
   readonly #pool: ConnectionPool;
@@ -66,7 +78,7 @@ export class Sender {
    */
   async send(request: Request): Promise<Delivery | undefined> {
     const first = await this.#attempt(request, this.#pool.acquire(), false);
-    if (!first?.outcome.wasStale) return first;
+    if (!first || !wasStale(first, this.#pool.roundTripMs)) return first;
     return this.#attempt(request, this.#pool.acquireFresh(), true);
   }
 

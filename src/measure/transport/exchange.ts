@@ -16,7 +16,7 @@ import {
   ResponseParser,
 } from './framing.ts';
 import { Reply } from './reply.ts';
-import { serverMessage } from './server-message.ts';
+import { overloadIn, serverMessage } from './server-message.ts';
 
 export interface Request {
   bytes: Buffer;
@@ -35,8 +35,8 @@ export interface Outcome {
   writtenAt: number;
   endedAt: number;
   clientDelayMs?: number;
-  /** The server had closed an idle connection, so it never saw the request. */
-  wasStale: boolean;
+  /** A connection that had been idle closed before any byte of an answer. */
+  mayBeStale: boolean;
   leavesConnectionUsable: boolean;
 }
 
@@ -60,9 +60,6 @@ const TRAILER_GRACE_MS = 2000;
 
 /** No server's idle timeout is shorter than this, so it cannot explain an earlier close. */
 const MIN_IDLE_MS = 100;
-
-/** An idle timeout can cross a request only within a round trip. A later close is a real failure. */
-const STALE_WITHIN_MS = 2000;
 
 export class Exchange implements ConnectionListener, ResponseListener {
   readonly outcome: Promise<Outcome>;
@@ -197,12 +194,11 @@ export class Exchange implements ConnectionListener, ResponseListener {
       writtenAt: this.#writtenAt,
       endedAt: result ? at : (reply.finishedAt ?? reply.doneAt ?? at),
       clientDelayMs: this.#clientDelayMs,
-      wasStale:
+      mayBeStale:
         failure?.cause === 'disconnected' &&
         this.#bytesRead === 0 &&
         (this.#connection.requestsWritten > 1 ||
-          this.#writtenAt - this.#connection.openedAt > MIN_IDLE_MS) &&
-        at - this.#writtenAt < STALE_WITHIN_MS,
+          this.#writtenAt - this.#connection.openedAt > MIN_IDLE_MS),
       leavesConnectionUsable: this.#parser.isComplete && this.#head?.keepAlive === true,
     });
   }
@@ -210,11 +206,15 @@ export class Exchange implements ConnectionListener, ResponseListener {
   #findProblem(interruption: Failure | 'cut-off' | undefined): Failure | 'cut-off' | undefined {
     const reply = this.#reply;
     const status = this.#head?.status ?? 200;
-    const plainBody = (): string => serverMessage(Buffer.concat(this.#plainBody).toString());
+    const plainBody = (): string => Buffer.concat(this.#plainBody).toString();
 
     if (status !== 200) {
       const cause = status === 429 ? 'throttled' : 'http-error';
-      return { cause, http_status: status, message: `HTTP ${status} ${plainBody()}` };
+      return {
+        cause,
+        http_status: status,
+        message: `HTTP ${status} ${serverMessage(plainBody())}`,
+      };
     }
     if (reply.failure) return reply.failure;
 
@@ -222,7 +222,11 @@ export class Exchange implements ConnectionListener, ResponseListener {
       if (interruption) return interruption;
       return reply.hasEvents || this.#head?.headers.get('content-type')?.includes('event-stream')
         ? { cause: 'truncated', message: 'the stream ended with no finish reason and no [DONE]' }
-        : { cause: 'not-a-stream', message: `the answer is not an event stream: ${plainBody()}` };
+        : {
+            cause: 'not-a-stream',
+            message: `the answer is not an event stream: ${serverMessage(plainBody())}`,
+            ...overloadIn(plainBody()),
+          };
     }
     if (reply.finishReason === 'abort' || reply.finishReason === 'error') {
       return { cause: 'aborted', message: `the finish reason was "${reply.finishReason}"` };
@@ -254,7 +258,7 @@ export function unsent(error: unknown, { api, secrets }: ExchangeContext): Outco
     requestBytes: 0,
     writtenAt: at,
     endedAt: at,
-    wasStale: false,
+    mayBeStale: false,
     leavesConnectionUsable: false,
   };
 }

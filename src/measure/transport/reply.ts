@@ -11,7 +11,7 @@ import type { StreamWitnesses } from '../apis/reconcile.ts';
 import { SilentTokens } from '../apis/silent-tokens.ts';
 import { ThinkTags } from '../apis/think-tags.ts';
 import { EventPattern } from './event-pattern.ts';
-import { serverMessage } from './server-message.ts';
+import { overloadIn, serverMessage } from './server-message.ts';
 import { TextTally } from './text-tally.ts';
 
 const LF = 10;
@@ -218,7 +218,7 @@ export class Reply {
   }
 
   #fail(error: unknown): void {
-    this.failure ??= { cause: 'stream-error', message: serverMessage(error) };
+    this.failure ??= { cause: 'stream-error', message: serverMessage(error), ...overloadIn(error) };
   }
 
   #onChunk(chunk: JsonObject, data: string): void {

@@ -62,7 +62,7 @@ export async function warmServer(
     await awaitCounted(metricsEndpoint, countedBefore + made, signal);
   }
   // A server that took only part of the wave has a rate limit, which the wave has just used up.
-  const refusal = outcomes.findLast(({ head }) => isOverloadStatus(head?.status))?.head;
+  const refusal = outcomes.findLast(({ failure }) => isOverloadStatus(failure?.http_status))?.head;
   if (refusal && outcomes.some(({ status }) => status === 'ok')) {
     await sleep(backOffMs(refusal, 1), signal);
   }
