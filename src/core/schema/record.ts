@@ -48,6 +48,8 @@ export interface RequestRecord {
   client_delay_ms?: number;
   /** How long the client did not run at all while the request was in flight. */
   client_stall_ms?: number;
+  /** The part of the wait in which the user's previous reply had finished, but had not yet sent `[DONE]`. */
+  trailer_wait_ms?: number;
   /** The request was sent again because the server had closed a reused connection. */
   retried?: true;
   finish_reason?: string;

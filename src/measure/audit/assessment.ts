@@ -13,7 +13,7 @@ import { drift } from './drift.ts';
 import { cutOff, emptyResponses, failedRequests, fewSamples, retriedRequests } from './outcomes.ts';
 import { changedRequests } from './request-fields.ts';
 import type { AuditContext, AuditRule, ServerCounts } from './rule.ts';
-import { bufferedStream, silentTail } from './streams.ts';
+import { bufferedStream, silentTail, slowTrailer } from './streams.ts';
 import { assumedInput, estimatedTokens, inputDrift, longOutput, shortOutput } from './tokens.ts';
 
 /** Every rule that audits a trial. `doubts.ts` says which figures each finding affects. */
@@ -31,6 +31,7 @@ const RULES: ((context: AuditContext) => AuditRule)[] = [
   cacheHits,
   clientBound,
   rateMissed,
+  slowTrailer,
   drift,
   cutOff,
   retriedRequests,

@@ -97,9 +97,12 @@ export function rateMissed({ settings }: AuditContext): AuditRule {
       return `At most ${formatCount(peak)} requests were in flight, of the ${formatCount(concurrency)} asked for. ${advice}`;
     }
 
-    // A few milliseconds between requests are normal scheduling delay.
+    // A few milliseconds between requests are normal scheduling delay, and so is one short pause,
+    // which would otherwise decide a trial of a few requests.
+    const pauseMs = latestMs <= audit.rate_missed_lag_ms ? latestMs : 0;
+    const usualWaitMs = (waitedMs - pauseMs) / sent;
     const idleShare = waitedMs / (waitedMs + busyMs);
-    if (idleShare <= audit.rate_missed || waitedMs / sent <= audit.client_bound_delay_ms) {
+    if (idleShare <= audit.rate_missed || usualWaitMs <= audit.client_bound_delay_ms) {
       return undefined;
     }
     return `Users spent ${formatPercent(idleShare)} of their time between requests, so the concurrency was not held. Either the server is slow to end its streams or take connections, or the client needs more cores or threads.`;
@@ -108,12 +111,14 @@ export function rateMissed({ settings }: AuditContext): AuditRule {
   return {
     observe(record) {
       // A retried request was delayed by the server, and `retriedRequests` reports it.
-      const lagMs = record.retried || isStartUp(record) ? 0 : waitMs(record);
+      // A user who waits for `[DONE]` is still being served, and `slowTrailer` reports that.
+      const { retried, trailer_wait_ms = 0 } = record;
+      const lagMs = retried || isStartUp(record) ? 0 : waitMs(record) - trailer_wait_ms;
       if (record.turn === 0) begun++;
       if (lagMs > audit.rate_missed_lag_ms) late++;
       latestMs = Math.max(latestMs, lagMs);
       waitedMs += lagMs;
-      busyMs += record.e2e_ms;
+      busyMs += record.e2e_ms + trailer_wait_ms;
     },
     conclude({ requests: { sent, ok, peak_in_flight = 0, unsent } }) {
       const describe = isOpenLoop(load) ? describeSchedule : describeUsers;

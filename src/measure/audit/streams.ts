@@ -1,7 +1,7 @@
 /** Audit rules about when a response's events arrived. */
 
 import { sum } from 'es-toolkit';
-import { formatPercent } from '../../core/format/numbers.ts';
+import { formatDuration, formatPercent } from '../../core/format/numbers.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
 import {
   decodeMs,
@@ -42,6 +42,34 @@ export function silentTail({ settings: { audit } }: AuditContext): AuditRule {
         code: 'silent-tail',
         severity: 'suspect',
         message: `Output stopped at ${formatPercent(outputShares / silent)} of the decode time in ${outOf(silent, ok)} responses. A tool or reasoning parser may be holding back tokens. TPOT is measured to the finish event; try the server without its parsers.`,
+      };
+    },
+  };
+}
+
+/**
+ * A gateway does its accounting between the finish event and `[DONE]`. Every client waits for that,
+ * so the figures hold, unless the wait is long and takes more time than the replies themselves.
+ */
+export function slowTrailer({ settings: { audit } }: AuditContext): AuditRule {
+  let waitedMs = 0;
+  let busyMs = 0;
+  return {
+    observe({ trailer_wait_ms = 0, e2e_ms }) {
+      waitedMs += trailer_wait_ms;
+      busyMs += e2e_ms;
+    },
+    conclude({ requests: { sent } }) {
+      const share = waitedMs / (waitedMs + busyMs);
+      const meanMs = waitedMs / sent;
+      if (waitedMs === 0 || share <= audit.rate_missed || meanMs <= audit.client_bound_delay_ms) {
+        return undefined;
+      }
+      const isDistorting = waitedMs > busyMs && meanMs > audit.rate_missed_lag_ms;
+      return {
+        code: isDistorting ? 'rate-missed' : 'slow-trailer',
+        severity: isDistorting ? 'suspect' : 'note',
+        message: `Users spent ${formatPercent(share)} of their time, or ${formatDuration(meanMs)} a request, waiting for [DONE] after a reply had finished. That lowers the rates and the engine's concurrency, and is not in E2E. A gateway may be doing its accounting then; measure the engine directly to leave it out.`,
       };
     },
   };

@@ -32,16 +32,23 @@ export interface ConversationContext {
   onLastTurn(): void;
 }
 
+/** When a conversation is due, and when its user's previous reply sent `[DONE]`. */
+export interface Start {
+  dueAt: number;
+  previousDoneAt?: number;
+}
+
 interface Ending {
   /** The conversation's user became free at this time. */
   freeAt: number;
+  doneAt?: number;
   /** This is the answer of a server that turned the last request away as overloaded. */
   refusal?: ResponseHead;
 }
 
 export async function playConversation(
   { conversation, firstRequest }: PreparedConversation,
-  firstDueAt: number,
+  start: Start,
   { wire, sender, onePerPoll, stop, originAt, finished, onLastTurn }: ConversationContext,
 ): Promise<Ending> {
   const { shape, wantsText } = wire;
@@ -49,7 +56,7 @@ export async function playConversation(
   let planned = turns[0] as Turn;
   const history = [...planned.messages];
   let bytes = firstRequest;
-  let dueAt = firstDueAt;
+  let { dueAt, previousDoneAt } = start;
   let refusal: ResponseHead | undefined;
   let hasTurnsLeft = true;
 
@@ -63,12 +70,13 @@ export async function playConversation(
     await onePerPoll.wait();
 
     const { status, reply, endedAt, head, failure } = delivery.outcome;
-    const sent = { conversation: index, turn, part, planned, dueAt };
+    const sent = { conversation: index, turn, part, planned, dueAt, previousDoneAt };
     const record = toRecord(sent, delivery, originAt);
     const recount = wantsText ? recountOf(record, planned, delivery.outcome) : undefined;
     finished.push({ record, recount });
     // The next request is due at the finish event, so a stream that closes slowly shows as its wait.
     dueAt = endedAt;
+    previousDoneAt = reply.doneAt;
     if (isOverloadStatus(failure?.http_status)) refusal = head;
     if (status !== 'ok' || !next) break;
 
@@ -80,5 +88,5 @@ export async function playConversation(
     if (stop.aborted) break;
   }
   if (hasTurnsLeft) onLastTurn();
-  return { freeAt: dueAt, refusal };
+  return { freeAt: dueAt, doneAt: previousDoneAt, refusal };
 }

@@ -12,6 +12,7 @@ import {
   type ConversationContext,
   type PreparedConversation,
   playConversation,
+  type Start,
 } from './conversation.ts';
 import { OnePerPoll } from './one-per-poll.ts';
 import { type Assignment, batchSizeOf, type Report } from './protocol.ts';
@@ -123,16 +124,17 @@ export class Driver {
 
   async #playUser(startAt: number): Promise<void> {
     await this.#context.onePerPoll.wait();
-    let dueAt = startAt;
+    let start: Start = { dueAt: startAt };
     let refusalsInARow = 0;
     for (let next = await this.#supply.take(); next; next = await this.#supply.take()) {
       this.#onTaken();
       // The user waits only once it has another conversation, so that no load ends with a wait.
-      if (refusalsInARow > 0) await sleepUntil(dueAt, this.#stop.signal);
+      if (refusalsInARow > 0) await sleepUntil(start.dueAt, this.#stop.signal);
       if (this.#stop.signal.aborted) return;
-      const { freeAt, refusal } = await playConversation(next, dueAt, this.#context);
+      const { freeAt, doneAt, refusal } = await playConversation(next, start, this.#context);
       refusalsInARow = refusal ? refusalsInARow + 1 : 0;
-      dueAt = refusal ? freeAt + backOffMs(refusal, refusalsInARow) : freeAt;
+      const dueAt = refusal ? freeAt + backOffMs(refusal, refusalsInARow) : freeAt;
+      start = { dueAt, previousDoneAt: doneAt };
     }
   }
 
@@ -153,7 +155,7 @@ export class Driver {
 
       active++;
       this.#onTaken();
-      void playConversation(next, dueAt, this.#context).then(() => {
+      void playConversation(next, { dueAt }, this.#context).then(() => {
         active--;
         onFreed();
       });

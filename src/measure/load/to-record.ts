@@ -11,7 +11,12 @@ interface Sent {
   part?: string;
   planned: Turn;
   dueAt: number;
+  /** When the user's previous reply sent `[DONE]`. */
+  previousDoneAt?: number;
 }
+
+/** An engine sends `[DONE]` right after the finish, and a record leaves so short a wait out. */
+const LEAST_TRAILER_WAIT_MS = 1;
 
 function toMicrosecond(ms: number): number {
   return Math.round(ms * 1000) / 1000;
@@ -24,6 +29,8 @@ export function toRecord(sent: Sent, delivery: Delivery, originAt: number): Requ
   const tokens = reconcile(witnesses);
   const sinceWritten = (at: number | undefined): number | undefined =>
     at === undefined ? undefined : toMicrosecond(at - writtenAt);
+
+  const trailerWaitMs = (sent.previousDoneAt ?? sent.dueAt) - sent.dueAt;
 
   // If a reply's only token has no text, the finish event is the first sign of it.
   const firstOutputAt = reply.firstOutputAt ?? (outcome.status === 'ok' ? endedAt : undefined);
@@ -43,6 +50,8 @@ export function toRecord(sent: Sent, delivery: Delivery, originAt: number): Requ
     connect_ms: connectMs && toMicrosecond(connectMs),
     client_delay_ms: outcome.clientDelayMs && toMicrosecond(outcome.clientDelayMs),
     client_stall_ms: stalledMs ? toMicrosecond(stalledMs) : undefined,
+    trailer_wait_ms:
+      trailerWaitMs >= LEAST_TRAILER_WAIT_MS ? toMicrosecond(trailerWaitMs) : undefined,
     retried: wasRetried || undefined,
     finish_reason: reply.finishReason,
     planned: {
