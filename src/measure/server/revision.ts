@@ -1,13 +1,13 @@
 /** Resolves an image's name to its digest, and a model's name to its revision. */
 
-import { existsSync, readFileSync, statSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { expand } from '../../core/base/variables.ts';
+import { type Environment, expand } from '../../core/base/variables.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
 import type { LaunchFacts } from '../../core/schema/run.ts';
 import { placeholderPorts, type ServerSpec } from '../../core/schema/server.ts';
+import { snapshotOf } from '../workload/tokenizer/hub.ts';
 import { environmentFor, type ProcessContext } from './child.ts';
 import { clientFor, imageIdOf } from './container.ts';
 import type { Revision } from './managed-server.ts';
@@ -34,10 +34,9 @@ export async function revisionsOf(
     const client = clientFor(container, { ...own, folder: context.folder });
     images.push(await imageIdOf(client, expand(container.image, own.lookup)));
   }
-  const hub = env.HF_HUB_CACHE ?? join(env.HF_HOME ?? join(homedir(), '.cache/huggingface'), 'hub');
   return {
     images: images.length > 0 ? images : undefined,
-    model_revision: model && (await revisionOf(env.MODEL ?? model, context.folder, hub)),
+    model_revision: model && (await revisionOf(env.MODEL ?? model, context.folder, env)),
   };
 }
 
@@ -45,7 +44,11 @@ export async function revisionsOf(
  * A model on disk is too large to hash, so the sizes and modification times of its files are hashed
  * instead.
  */
-async function revisionOf(model: string, folder: string, hub: string): Promise<string | undefined> {
+async function revisionOf(
+  model: string,
+  folder: string,
+  env: Environment,
+): Promise<string | undefined> {
   const path = resolve(folder, model);
   if (existsSync(path)) {
     const { globSync } = await import('tinyglobby');
@@ -54,8 +57,7 @@ async function revisionOf(model: string, folder: string, hub: string): Promise<s
       names.map((name) => statSync(join(path, name))).map(({ size, mtimeMs }) => [size, mtimeMs]),
     );
   }
-  const ref = join(hub, `models--${model.replaceAll('/', '--')}`, 'refs/main');
-  return existsSync(ref) ? readFileSync(ref, 'utf8').trim() : undefined;
+  return snapshotOf(model, env)?.commit;
 }
 
 /** Whether the engine, its images and its model are those of an earlier launch. */

@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from '../../../core/base/json.ts';
 import { excerpt } from '../../../core/format/text.ts';
 import { type Message, textOf } from '../../../core/schema/conversation.ts';
 import type { Api } from '../../../core/schema/settings.ts';
-import type { ReadFile } from './files.ts';
+import { OTHER_FORMATS, type ReadFile } from './files.ts';
 
 export interface Tokenizer {
   /** Counts the text alone, without special tokens. */
@@ -26,9 +26,8 @@ export async function loadTokenizer(source: string, read: ReadFile): Promise<Tok
     import('@huggingface/tokenizers'),
     import('@huggingface/jinja'),
   ]);
-  if (definition === undefined) {
-    throw new UsageError(`tokenizer "${source}" has no tokenizer.json. Check its name or folder.`);
-  }
+  if (definition === undefined)
+    throw new UsageError(await explainNoDefinition(source, read, configText !== undefined));
 
   const explaining = <Value>(what: string, action: () => Value): Value => {
     try {
@@ -68,6 +67,23 @@ export async function loadTokenizer(source: string, read: ReadFile): Promise<Tok
     countPrompt: (content, api) => countMessages([{ role: 'user', content }], api),
     countMessages,
   };
+}
+
+/** Other formats leave part of the rules, such as tiktoken's pattern, to the model's Python code. */
+async function explainNoDefinition(
+  source: string,
+  read: ReadFile,
+  hasConfig: boolean,
+): Promise<string> {
+  const lack = `tokenizer "${source}" has no tokenizer.json`;
+  const advice =
+    "Leave the tokenizer out, so that lengths are calibrated against the server's own counts, or " +
+    'give a folder with a converted tokenizer.json.';
+  for (const name of OTHER_FORMATS) {
+    if ((await read(name)) !== undefined)
+      return `${lack}, and its ${name} is in a format that tokendyno does not read. ${advice}`;
+  }
+  return hasConfig ? `${lack}. ${advice}` : `${lack}. Check its name or folder.`;
 }
 
 /** A configuration holds one template, or a list of named ones. */
