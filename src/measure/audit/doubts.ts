@@ -123,6 +123,10 @@ const DOUBTS: Record<string, Doubts> = {
     mayWrongServer: true,
   },
   'assumed-input': { note: [...TOTAL_RATES, 'tokens.input'], mayWrongServer: true },
+  'power-devices': {
+    note: ['power_w', 'joules_per_output_token', 'joules_per_total_token'],
+    mayWrongServer: true,
+  },
   'search-unsettled': { suspect: SEARCH, mayWrongServer: true },
 };
 

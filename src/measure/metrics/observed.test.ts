@@ -59,13 +59,13 @@ test('energy is the area under the samples, and unknown across a gap', () => {
   expect(joulesBetween(watts, -1, 500)).toBeUndefined();
 });
 
-test('watts are summed over devices, unless one gives none', () => {
-  expect(wattsIn('71.5\n120.25\n', 'nvidia-smi')).toBe(191.75);
+test('watts are read for each device, unless one gives none', () => {
+  expect(wattsIn('71.5\n120.25\n', 'nvidia-smi')).toEqual([71.5, 120.25]);
   expect(wattsIn('71.5\n[N/A]\n', 'nvidia-smi')).toBeUndefined();
   expect(
     wattsIn(
       'GPU: 0\n    POWER:\n        SOCKET_POWER: 139 W\n        GFX_VOLTAGE: N/A\nGPU: 1\n    POWER:\n        SOCKET_POWER: 141 W\n',
       'amd-smi',
     ),
-  ).toBe(280);
+  ).toEqual([139, 141]);
 });

@@ -102,9 +102,15 @@ export class Launch {
   watching(): Watching {
     const { metricsUrl, power: command } = this.spec;
     const { env, lookup } = this.#environment;
+    const processEnvs = this.spec.processes.map(
+      (process) => environmentFor({ ...process.env, ...this.#ports }, this.#context).env,
+    );
     return {
       metricsEndpoint: metricsEndpointOf(metricsUrl && expand(metricsUrl, lookup), this.endpoint()),
-      power: command === undefined ? undefined : { command, env, folder: this.#context.folder },
+      power:
+        command === undefined
+          ? undefined
+          : { command, env, processEnvs, folder: this.#context.folder },
     };
   }
 

@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
+import { compact, sum, uniq } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { redact } from '../../core/base/redact.ts';
 import type { Environment } from '../../core/base/variables.ts';
@@ -12,37 +13,62 @@ export interface PowerSource {
   /** This is `nvidia-smi`, `amd-smi`, or a command that prints watts, one line per device. */
   command: string;
   env: Environment;
+  /** The server's processes have these environments, in which each may choose its own devices. */
+  processEnvs?: Environment[];
   folder?: string;
 }
 
 const SAMPLE_TIMEOUT_MS = 10_000;
 
-const COMMANDS: Record<string, string> = {
-  'nvidia-smi': `nvidia-smi --query-gpu=power.draw --format=csv,noheader,nounits \${CUDA_VISIBLE_DEVICES:+--id="$CUDA_VISIBLE_DEVICES"}`,
-  'amd-smi': `amd-smi metric --power \${ROCR_VISIBLE_DEVICES:+--gpu $(echo "$ROCR_VISIBLE_DEVICES" | tr , ' ')}`,
-};
+/** Each vendor's runtime chooses its devices by the first of these variables that is set. */
+const VENDORS = new Map(
+  Object.entries({
+    'nvidia-smi': {
+      script: `nvidia-smi --query-gpu=power.draw --format=csv,noheader,nounits \${TOKENDYNO_DEVICES:+--id="$TOKENDYNO_DEVICES"}`,
+      variables: ['CUDA_VISIBLE_DEVICES'],
+    },
+    'amd-smi': {
+      script: `amd-smi metric --power \${TOKENDYNO_DEVICES:+--gpu $(echo "$TOKENDYNO_DEVICES" | tr , ' ')}`,
+      variables: ['ROCR_VISIBLE_DEVICES', 'HIP_VISIBLE_DEVICES', 'CUDA_VISIBLE_DEVICES'],
+    },
+  }),
+);
 
-/** If any device reports no number, the total is unknown, since a partial sum would be too low. */
-export function wattsIn(output: string, command: string): number | undefined {
+export function isVendorCommand({ command }: PowerSource): boolean {
+  return VENDORS.has(command);
+}
+
+/** Lists the devices that the server's variables choose. With none, a vendor's command reads all. */
+export function devicesOf({ command, env, processEnvs = [] }: PowerSource): string[] {
+  const variables = VENDORS.get(command)?.variables ?? [];
+  const lists = (processEnvs.length > 0 ? processEnvs : [env]).map(
+    (own) => variables.map((name) => own[name]).find(Boolean) ?? '',
+  );
+  return uniq(compact(lists.flatMap((list) => list.split(/[\s,]+/))));
+}
+
+/** If any device reports no number, the power is unknown, since a partial sum would be too low. */
+export function wattsIn(output: string, command: string): number[] | undefined {
   const readings =
     command === 'amd-smi'
       ? [...output.matchAll(/SOCKET_POWER: *(.*)/g)].map(([, reading = '']) => reading)
       : output.trim().split('\n');
-  const total = readings.reduce(
-    (sum, reading) => sum + Number(/^\s*(\d+(?:\.\d+)?)\s*W?\s*$/i.exec(reading)?.[1]),
-    0,
+  const watts = readings.map((reading) =>
+    Number(/^\s*(\d+(?:\.\d+)?)\s*W?\s*$/i.exec(reading)?.[1]),
   );
-  return total > 0 ? total : undefined;
+  return sum(watts) > 0 ? watts : undefined;
 }
 
+/** Resolves to the watts of each device. */
 export async function readPower(
-  { command, env, folder }: PowerSource,
+  source: PowerSource,
   secrets: readonly string[],
-): Promise<number> {
-  const script = Object.hasOwn(COMMANDS, command) ? String(COMMANDS[command]) : command;
+): Promise<number[]> {
+  const { command, env, folder } = source;
+  const script = VENDORS.get(command)?.script ?? command;
   const child = spawn('/bin/sh', ['-c', script], {
     cwd: folder,
-    env,
+    env: { ...env, TOKENDYNO_DEVICES: devicesOf(source).join() },
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
   });

@@ -29,6 +29,8 @@ export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'
   target: Target;
   condition: ServerCondition;
   play?: Player;
+  /** The server's label says that it uses this many devices. */
+  gpus?: number;
   round: number;
   salt?: string;
   folder: RunFolder;
@@ -120,10 +122,10 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
 }
 
 /** Prometheus starts last, so that its first scrape is taken just before the load. */
-function observersOf({ target, settings }: TrialPlan, signal: AbortSignal): TrialObserver[] {
+function observersOf({ target, settings, gpus }: TrialPlan, signal: AbortSignal): TrialObserver[] {
   const { power, metricsEndpoint } = target;
   return compact([
-    power && powerObserver(power, target.wire.endpoint.secrets),
+    power && powerObserver(power, gpus, target.wire.endpoint.secrets),
     metricsEndpoint &&
       prometheusObserver(metricsEndpoint, ENGINES[target.engine.dialect], settings, signal),
   ]);

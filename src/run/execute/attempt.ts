@@ -42,6 +42,7 @@ export async function attemptTrial(
       round,
       settings,
       target,
+      gpus: server.labels.gpus,
       condition: managed.condition,
       recordsFile,
       salt,
