@@ -1,5 +1,15 @@
 import type { EngineDefinition } from './engine.ts';
-import { byVariables } from './speculation.ts';
+import { byVariables, flagIn, type Launch } from './speculation.ts';
+
+/** SGLang refuses `real-draft-token` unless the draft is a chain (`speculative/eagle_utils.py`). */
+function tokenModeOf(launch: Launch): string {
+  const algorithm = String(flagIn(launch, '--speculative-algorithm')).toLowerCase();
+  // DFlash and DSpark reset the top-k to 1, and an n-gram draft is always a tree.
+  const branches =
+    !['dflash', 'dspark'].includes(algorithm) &&
+    Number(flagIn(launch, '--speculative-eagle-topk')) > 1;
+  return branches || algorithm === 'ngram' ? 'fixed' : 'real-draft-token';
+}
 
 export const sglang = {
   title: 'SGLang',
@@ -63,10 +73,10 @@ export const sglang = {
       if (algorithm === 'dflash') return Number(args['--speculative-num-draft-tokens']) - 1;
       return args['--speculative-num-steps'];
     },
-    ...byVariables((length) => ({
+    ...byVariables((length, launch) => ({
       SGLANG_SIMULATE_ACC_LEN: String(length),
       SGLANG_SIMULATE_ACC_METHOD: 'match-expected',
-      SGLANG_SIMULATE_ACC_TOKEN_MODE: 'real-draft-token',
+      SGLANG_SIMULATE_ACC_TOKEN_MODE: tokenModeOf(launch),
     })),
   },
 } satisfies EngineDefinition;

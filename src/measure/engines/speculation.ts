@@ -1,27 +1,41 @@
 /** How an engine's speculative decoding is read from its command line, and changed there. */
 
 import { omit } from 'es-toolkit';
+import { expand, lookupIn, unexpanded } from '../../core/base/variables.ts';
 import type { Arguments, ProcessSpec } from '../../core/schema/server.ts';
 
 /** The keys of `args` are whole flags, and variables in the speculative ones are expanded. */
-type Launch = Pick<ProcessSpec, 'args' | 'env'>;
+export type Launch = Pick<ProcessSpec, 'command' | 'args' | 'env'>;
+type Changed = Pick<Launch, 'args' | 'env'>;
 
 export interface Speculation {
   /** Reads the number of draft tokens. An engine whose flags do not show it has no such function. */
   draftTokens?(args: Arguments): unknown;
   /** Makes the engine accept `length` tokens a step, whatever was drafted. */
-  synthetic(launch: Launch, length: number): Launch;
+  synthetic(launch: Launch, length: number): Changed;
   /** Removes any synthetic acceptance that the suite left in. */
-  real(launch: Launch): Launch;
+  real(launch: Launch): Changed;
+}
+
+/** Reads a flag's value from `args`, or else from the text of the command. */
+export function flagIn({ command, args, env }: Launch, flag: string): unknown {
+  const written = new RegExp(`${flag}[= ]+["']?([^\\s"']+)`).exec(command)?.[1];
+  return args[flag] ?? (written && expand(written, lookupIn(env, unexpanded)));
 }
 
 /** For an engine that takes synthetic acceptance from environment variables. */
 export function byVariables(
-  variablesFor: (length: number) => Record<string, string>,
+  variablesFor: (length: number, launch: Launch) => Record<string, string>,
 ): Pick<Speculation, 'synthetic' | 'real'> {
   return {
-    synthetic: ({ args, env }, length) => ({ args, env: { ...env, ...variablesFor(length) } }),
-    real: ({ args, env }) => ({ args, env: omit(env, Object.keys(variablesFor(1))) }),
+    synthetic: (launch, length) => ({
+      args: launch.args,
+      env: { ...launch.env, ...variablesFor(length, launch) },
+    }),
+    real: (launch) => ({
+      args: launch.args,
+      env: omit(launch.env, Object.keys(variablesFor(1, launch))),
+    }),
   };
 }
 

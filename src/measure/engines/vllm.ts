@@ -1,14 +1,30 @@
-import { omit } from 'es-toolkit';
+import { isEqual, omitBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { isObject, type JsonObject, parseObject } from '../../core/base/json.ts';
 import type { Arguments } from '../../core/schema/server.ts';
 import type { EngineDefinition } from './engine.ts';
+import { flagIn } from './speculation.ts';
 
 const CONFIG = '--speculative-config';
 
 /** A suite may write the config as a map or as JSON text. */
 function configIn({ [CONFIG]: value }: Arguments): JsonObject | undefined {
   return typeof value === 'string' ? parseObject(value) : isObject(value) ? value : undefined;
+}
+
+const METHOD = 'rejection_sample_method';
+const LENGTH = 'synthetic_acceptance_length';
+const RATES = 'synthetic_acceptance_rates';
+
+/** vLLM takes a key of the config with hyphens too, and a null as not given. */
+function without(config: JsonObject, keys: string[]): JsonObject {
+  const isRemoved = (value: unknown, key: string | number): boolean =>
+    value !== null && keys.includes(String(key).replaceAll('-', '_'));
+  return omitBy(config, isRemoved) as JsonObject;
+}
+
+function valueIn(config: JsonObject | undefined, key: string): unknown {
+  return config?.[key] ?? config?.[key.replaceAll('_', '-')];
 }
 
 export const vllm = {
@@ -59,7 +75,7 @@ export const vllm = {
   // Its labels are model_name and engine, which is the data-parallel rank, and both add up.
   repeatingLabels: { all: [] },
   speculation: {
-    draftTokens: (args) => configIn(args)?.num_speculative_tokens,
+    draftTokens: (args) => valueIn(configIn(args), 'num_speculative_tokens'),
     synthetic({ args, env }, length) {
       const config = configIn(args);
       if (!config) {
@@ -67,17 +83,23 @@ export const vllm = {
           `synthetic acceptance goes inside ${CONFIG}, so write that under args, as a map.`,
         );
       }
-      const synthetic = {
-        rejection_sample_method: 'synthetic',
-        synthetic_acceptance_length: length,
-      };
-      return { env, args: { ...args, [CONFIG]: { ...config, ...synthetic } } };
+      // vLLM refuses rates beside a length (`config/speculative.py`).
+      const synthetic = { ...without(config, [RATES]), [METHOD]: 'synthetic', [LENGTH]: length };
+      return { env, args: { ...args, [CONFIG]: synthetic } };
     },
-    real({ args, env }) {
+    real(launch) {
+      const { args, env } = launch;
       const config = configIn(args);
-      if (config?.rejection_sample_method !== 'synthetic') return { args, env };
-      const rest = omit(config, ['synthetic_acceptance_length']);
-      return { env, args: { ...args, [CONFIG]: { ...rest, rejection_sample_method: 'block' } } };
+      if (!config) return { args, env };
+      // vLLM refuses a length or rates with any method but the synthetic one.
+      const rest = without(config, [LENGTH, RATES]);
+      if (valueIn(config, METHOD) !== 'synthetic')
+        return { env, args: isEqual(rest, config) ? args : { ...args, [CONFIG]: rest } };
+
+      // DFly refuses `block`. For other methods it is a part of users' fingerprints.
+      const isDfly = (config.method ?? flagIn(launch, '--spec-method')) === 'dfly';
+      const real = { ...without(rest, [METHOD]), [METHOD]: isDfly ? 'standard' : 'block' };
+      return { env, args: { ...args, [CONFIG]: real } };
     },
   },
 } satisfies EngineDefinition;
