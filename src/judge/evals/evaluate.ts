@@ -16,6 +16,7 @@ import type { ProcessContext } from '../../measure/server/child.ts';
 import { LaunchError } from '../../measure/server/failure.ts';
 import { runTask } from '../../measure/server/task.ts';
 import type { Subject } from '../parity/client.ts';
+import { replyLimitOf } from './reply-limit.ts';
 import { routeOf } from './route.ts';
 import { describeScore, judgeScores } from './scores.ts';
 
@@ -35,14 +36,15 @@ export async function evaluate(
   mkdirSync(join(context.logs.path, 'evals'), { recursive: true });
   const folder = resolve(mkdtempSync(join(context.logs.path, 'evals', `${check.name}-`)));
   const key = subject.endpoint.headers.authorization?.replace(/^Bearer /, '') ?? '';
+  const program = settings.command
+    ? { command: settings.command, args: settings.args }
+    : harness(check, subject, await replyLimitOf(subject, watch.signal));
   const route = routeOf(subject.endpoint);
 
   const task = {
     kind: 'eval',
     title: `${check.server}.${check.name}`,
-    ...(settings.command
-      ? { command: settings.command, args: settings.args }
-      : harness(check, subject)),
+    ...program,
     env: {
       ...variables,
       ...mapValues(route.variables, literal),
@@ -114,6 +116,7 @@ function describeCrash({ message, isNotInstalled }: LaunchError): string {
 function harness(
   { settings, thresholds }: PlannedEval,
   { endpoint }: Subject,
+  replyLimit: number,
 ): { command: string; args: PlannedEval['settings']['args'] } {
   const { api, concurrency, tasks = thresholds.required, args } = settings;
   const isChat = api === 'chat';
@@ -126,6 +129,9 @@ function harness(
         base_url: `$URL${isChat ? '/chat' : ''}/completions${literal(endpoint.query)}`,
         // For concurrent requests the harness uses an aiohttp session that ignores the proxy variables.
         num_concurrent: endpoint.proxy ? 1 : concurrency,
+        max_gen_toks: replyLimit,
+        // A long reply can outlast the harness's own limit of five minutes for a request.
+        timeout: Math.ceil(settings.timeout / 1000),
         tokenized_requests: false,
         tokenizer_backend: 'none',
       },
