@@ -15,6 +15,7 @@ import type { Reference } from '../core/schema/reference.ts';
 import type { RunPlan } from '../core/schema/run-plan.ts';
 import { asStored } from '../core/store/read.ts';
 import { Client, RequestError, type Subject } from '../judge/parity/client.ts';
+import { requireLogprobs } from '../judge/parity/logprobs.ts';
 import { recordLibrary, recordServer } from '../judge/parity/record.ts';
 import { readReference, writeReference } from '../judge/parity/reference-file.ts';
 import { explainRefusal } from '../measure/server/explain.ts';
@@ -114,6 +115,7 @@ async function subjectOf(
   options: ConnectionOptions & Pick<OptionsOf<'parity check'>, 'model' | 'body' | 'timeout'>,
   controls: Controls,
 ): Promise<Subject> {
+  if (options.dialect) requireLogprobs(options.dialect);
   const query = { ...options, endpoint: resolveEndpoint(options, controls.env, controls.secrets) };
   const { endpoint, dialect, model } = await identify(query, controls);
   const subject = { endpoint, dialect, model, body: options.body, timeoutMs: options.timeout };

@@ -12,6 +12,7 @@ import type { Dialect } from '../../measure/engines/engine.ts';
 import { DIALECTS } from '../../measure/engines/engines.ts';
 import type { Endpoint } from '../../measure/transport/endpoint.ts';
 import { ask } from '../../measure/transport/http.ts';
+import { requireLogprobs } from './logprobs.ts';
 
 export interface Subject {
   endpoint: Endpoint;
@@ -44,6 +45,7 @@ export class Client {
   readonly #signal: AbortSignal;
 
   constructor(subject: Subject, topK: number, signal: AbortSignal) {
+    requireLogprobs(subject.dialect);
     this.subject = subject;
     this.dialect = DIALECTS[subject.dialect];
     this.#topK = topK;

@@ -90,6 +90,8 @@ export interface Dialect {
 
 /** How an engine returns logprobs from `/v1/completions`. */
 export interface ParityDialect {
+  /** The engine returns no logprobs on this route, so parity refuses it. */
+  lacksLogprobs?: boolean;
   /** A prompt may be a list of token ids. */
   takesIds: boolean;
   /** One request may hold several prompts. */

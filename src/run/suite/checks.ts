@@ -12,6 +12,10 @@ import type { CheckIdentity } from '../../core/schema/checks.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
 import type { PlannedEval, PlannedServer, Thresholds } from '../../core/schema/run-plan.ts';
 import { deploymentForChecks } from '../../core/schema/run-plan.ts';
+import type { ServerSpec } from '../../core/schema/server.ts';
+import { DIALECT_NAMES, type DialectName } from '../../core/schema/settings.ts';
+import { requireLogprobs } from '../../judge/parity/logprobs.ts';
+import { ENGINES } from '../../measure/engines/engines.ts';
 import { readThresholds } from './data-files.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
 
@@ -51,6 +55,8 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
       const checked = choose(servers, chosen).filter((server) => server !== source.server);
       if (checked.length === 0)
         throw new UsageError('there is no server to check besides the reference.');
+      for (const { name, spec } of compact([source.server, ...checked]))
+        requireLogprobs(dialectOf(spec), `the server "${name}"`);
       for (const server of checked) {
         server.checks.push({
           kind: 'parity',
@@ -117,6 +123,13 @@ export function choose(servers: PlannedServer[], names: string[] | undefined): P
   return servers.filter(
     ({ name, family }) => !names || names.includes(name) || names.includes(family),
   );
+}
+
+/** Tells the dialect before a launch, from the suite or from the process that takes the requests. */
+function dialectOf({ connection, processes }: ServerSpec): DialectName {
+  const command = processes.at(-1)?.command ?? '';
+  const launched = DIALECT_NAMES.find((name) => ENGINES[name].command?.test(command));
+  return connection.dialect ?? launched ?? 'generic';
 }
 
 function sourceOf(
