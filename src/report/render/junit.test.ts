@@ -19,7 +19,7 @@ test('only verdicts that change the exit code count as failures and errors', () 
     gate('suspect', 0, { group: 'cell' }),
   ]);
   expect(xml.match(/<testsuites? .*>/g)).toEqual([
-    '<testsuites name="tokendyno" tests="5" failures="1" errors="1" skipped="1">',
+    '<testsuites name="tokendyno" tests="5" failures="1" errors="1">',
     '<testsuite name="gates" tests="4" failures="1" errors="1" skipped="1">',
     '<testsuite name="cells" tests="1" failures="0" errors="0" skipped="0">',
   ]);

@@ -32,5 +32,6 @@ export function renderJunit(verdicts: Ruled[]): string {
       else testCase.standardOutput(text);
     }
   }
-  return `${report.build()}\n`;
+  // Jenkins's junit-10.xsd allows `skipped` on a suite but not on the root, where the library writes it too.
+  return `${report.build().replace(/(<testsuites [^>]*) skipped="\d+"/, '$1')}\n`;
 }
