@@ -21,9 +21,11 @@ outputs:
 runs:
   using: composite
   steps:
-    - uses: actions/setup-node@v4
+    - uses: actions/setup-node@v7
       with:
         node-version: 22
+        # The action would otherwise cache by the caller's package.json, and fail without its lock file.
+        package-manager-cache: false
     - name: Build tokendyno
       shell: bash
       run: |

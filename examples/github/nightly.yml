@@ -10,13 +10,18 @@ on:
         description: Globs, with commas between
         default: "*"
 permissions: { contents: read, checks: write }
-concurrency: tokendyno-store
+# Without "queue: max", a new run would cancel the one that waits for the store.
+concurrency:
+  group: tokendyno-store
+  queue: max
 
 jobs:
   measure:
     runs-on: self-hosted
+    # The default of 360 holds on your own runner too. The job's token lasts 24 hours at most.
+    timeout-minutes: 1380
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: your-org/tokendyno@main

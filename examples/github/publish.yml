@@ -13,13 +13,18 @@ on:
         type: boolean
         default: false
 permissions: { actions: read, contents: read, pull-requests: read }
-concurrency: tokendyno-store
+# Without "queue: max", a new run would cancel the one that waits for the store.
+concurrency:
+  group: tokendyno-store
+  queue: max
 
 jobs:
   publish:
     runs-on: self-hosted
+    # The default of 360 holds on your own runner too. The job's token lasts 24 hours at most.
+    timeout-minutes: 1380
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - id: reuse
@@ -34,7 +39,7 @@ jobs:
             --sha=${{ github.sha }}
             --workflow=pull-request.yml
       - if: steps.reuse.outputs.run != ''
-        uses: actions/download-artifact@v4
+        uses: actions/download-artifact@v8
         with:
           name: run
           path: ${{ runner.temp }}/reusable

@@ -17,6 +17,7 @@ jobs:
       github.event.pull_request.head.repo.full_name == github.repository ||
       (github.event.issue.pull_request && startsWith(github.event.comment.body, '/ci '))
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     permissions: { contents: read, pull-requests: write }
     outputs:
       allowed: ${{ steps.event.outputs.allowed }}
@@ -38,13 +39,14 @@ jobs:
     needs: resolve
     if: needs.resolve.outputs.allowed == 'true'
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     permissions: { contents: read }
     outputs:
       matrix: ${{ steps.matrix.outputs.matrix }}
       jobs: ${{ steps.matrix.outputs.jobs }}
       scope: ${{ steps.scope.outputs.flag }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: ${{ needs.resolve.outputs.sha }}
           fetch-depth: 0
@@ -77,12 +79,14 @@ jobs:
     needs: [resolve, plan]
     if: needs.plan.outputs.jobs != '0'
     runs-on: self-hosted
+    # The default of 360 holds on your own runner too. The job's token lasts 24 hours at most.
+    timeout-minutes: 1380
     permissions: { contents: read }
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: ${{ needs.resolve.outputs.sha }}
           fetch-depth: 0
@@ -100,7 +104,7 @@ jobs:
             --baseline-store=${{ vars.TOKENDYNO_STORE }}
             ${{ needs.plan.outputs.scope }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: job-${{ matrix.id }}
           path: |
@@ -114,14 +118,15 @@ jobs:
     if: always() && needs.plan.result == 'success'
     # It judges the gates, so it needs the store.
     runs-on: self-hosted
+    timeout-minutes: 60
     permissions: { contents: read }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: ${{ needs.resolve.outputs.sha }}
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: job-*
           path: ${{ runner.temp }}/jobs
@@ -139,7 +144,7 @@ jobs:
             --baseline-store=${{ vars.TOKENDYNO_STORE }}
             ${{ needs.plan.outputs.scope }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: run
           path: |
@@ -152,9 +157,10 @@ jobs:
     needs: [resolve, measure, merge]
     if: always() && needs.resolve.outputs.allowed == 'true'
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     permissions: { checks: write, pull-requests: write }
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         continue-on-error: true
         with:
           name: run

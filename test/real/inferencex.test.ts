@@ -120,7 +120,13 @@ test('the workflows pass actionlint', () => {
   expect(
     execFileSync(
       join(ROOT, '.cache/actionlint/bin/actionlint'),
-      [...files, '.github/workflows/check.yml'],
+      // actionlint 1.7.12 is older than `queue`, so test/workflow-files.test.ts checks that key.
+      [
+        '-ignore',
+        '^unexpected key "queue" for "concurrency" section',
+        ...files,
+        '.github/workflows/check.yml',
+      ],
       {
         cwd: ROOT,
         encoding: 'utf8',
