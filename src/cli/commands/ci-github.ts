@@ -10,9 +10,10 @@ import { OUTPUT } from '../../core/options/running.ts';
 import { count, filePath, flag, text } from '../../core/options/values.ts';
 import { GitHub } from '../../integrations/github/api.ts';
 import { findReusable, resolveEvent, SHA } from '../../integrations/github/commands.ts';
-import { fitted, postReport } from '../../integrations/github/report.ts';
+import { fitted, postReport, textOf } from '../../integrations/github/report.ts';
 import { summariseCommit } from '../../integrations/github/summary.ts';
 import { ALWAYS_JSON, command, strict } from '../command.ts';
+import { EXIT } from '../exit.ts';
 import { warn } from '../terminal.ts';
 import { printOutputs, runsUnder } from '../workflow.ts';
 
@@ -72,12 +73,16 @@ export const reportCommand = command({
     const { exitCode, ...summary } = summariseCommit(runs, { sha, status, failOn });
     const url =
       GITHUB_RUN_ID && `${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}/actions/runs/${GITHUB_RUN_ID}`;
-    const page = post
-      ? await postReport(new GitHub(process.env, warn), { ...summary, name, sha, pr, url })
+    const report = { ...summary, name, sha, pr, url };
+    const github = post ? new GitHub(process.env, warn) : undefined;
+    const page = github
+      ? await textOf(github, report)
       : `# ${summary.title}\n\nTested ${sha}.\n\n${summary.markdown}`;
 
     if (GITHUB_STEP_SUMMARY) appendFileSync(GITHUB_STEP_SUMMARY, fitted(page, MAX_SUMMARY_BYTES));
+    const problems = github ? await postReport(github, report, page) : [];
+    for (const problem of problems) warn(problem);
     printOutputs({ conclusion: summary.conclusion });
-    return exitCode;
+    return exitCode || (problems.length > 0 ? EXIT.untrusted : EXIT.ok);
   },
 });

@@ -5,7 +5,7 @@
 
 import * as z from 'zod';
 import { messageOf, ServerError } from '../../core/base/errors.ts';
-import { type GitHub, GitHubError } from './api.ts';
+import { type GitHub, ignoring } from './api.ts';
 
 export const SHA = z.string().regex(/^[\da-f]{40}$/, "expected a commit's full SHA.");
 
@@ -47,13 +47,13 @@ export type Resolution =
   | { allowed: true; pr: number; sha: string; base: string; only: string };
 
 /**
- * GitHub reports `maintain` as `write`. A rate limit throws, so that it is not mistaken for a lack
- * of access.
+ * GitHub reports `maintain` as `write`. It answers 404 for a user whom it does not know. A 403
+ * is about our own token, so it throws and is not mistaken for the user's lack of access.
  */
 async function canWrite(github: GitHub, login: string | undefined): Promise<boolean> {
   if (!login) return false;
   const path = `${github.repository}/collaborators/${encodeURIComponent(login)}/permission`;
-  const answer = await github.get(path, z.object({ permission: z.string() })).catch(ignoreHidden);
+  const answer = await github.get(path, z.object({ permission: z.string() })).catch(ignoring(404));
   return ['admin', 'maintain', 'write'].includes(answer?.permission ?? '');
 }
 
@@ -74,13 +74,9 @@ async function wasPushedBefore(
   // The repository's last push may have been to another branch, so the branch's own is looked up.
   const query = `ref=${encodeURIComponent(`refs/heads/${ref}`)}&per_page=1`;
   const path = `/repos/${repo?.full_name}/activity?${query}`;
-  const [last] = (await github.get(path, pushes).catch(ignoreHidden)) ?? [];
+  // The token may not see a private fork.
+  const [last] = (await github.get(path, pushes).catch(ignoring(403, 404))) ?? [];
   return last?.after === sha && isEarlier(last.timestamp);
-}
-
-/** GitHub answers 403 or 404 for what the token may not see. */
-function ignoreHidden(error: unknown): undefined {
-  if (!(error instanceof GitHubError && [403, 404].includes(error.status))) throw error;
 }
 
 /** Decides whether an event starts a run, and pins the commit that it tests. */
@@ -132,6 +128,26 @@ const artifactPage = z
   .object({ artifacts: z.array(z.object({ expired: z.boolean() })) })
   .transform((page) => page.artifacts);
 
+const commitPage = z.array(z.object({ sha: SHA }));
+
+/** GitHub's list of a pull request's commits ends here. The pages of a comparison have no such end. */
+const MAX_LISTED_COMMITS = 250;
+
+async function commitsOf(
+  github: GitHub,
+  { number, base, head }: z.output<typeof pullRequest>,
+): Promise<string[]> {
+  const listed = await github.list(`${github.repository}/pulls/${number}/commits`, commitPage);
+  const all =
+    listed.length < MAX_LISTED_COMMITS
+      ? listed
+      : await github.list(
+          `${github.repository}/compare/${base.sha}...${head.sha}`,
+          z.object({ commits: commitPage }).transform((page) => page.commits),
+        );
+  return all.map(({ sha }) => sha);
+}
+
 /**
  * Finds the workflow run whose results a merged commit's pull request asked to keep, if there is
  * one.
@@ -158,9 +174,6 @@ export async function findReusable(
   }
   if (!command) return undefined;
 
-  const commits = (
-    await github.list(`${repository}/pulls/${pr.number}/commits`, z.array(z.object({ sha: SHA })))
-  ).map((commit) => commit.sha);
   const [, pinned] = command;
   const query = `event=pull_request&status=success&branch=${encodeURIComponent(pr.head.ref)}`;
   const runs = pinned
@@ -169,13 +182,15 @@ export async function findReusable(
         `${repository}/actions/workflows/${encodeURIComponent(workflow)}/runs?${query}`,
         z.object({ workflow_runs: z.array(workflowRun) }).transform((page) => page.workflow_runs),
       );
-  const run = runs.find(
+  const completed = runs.filter(
     (one) =>
       one.status === 'completed' &&
       one.event === 'pull_request' &&
-      commits.includes(one.head_sha) &&
       one.path.split('@')[0]?.endsWith(`/${workflow}`),
   );
+  const commits =
+    completed[0]?.head_sha === pr.head.sha ? [pr.head.sha] : await commitsOf(github, pr);
+  const run = completed.find((one) => commits.includes(one.head_sha));
   if (!run)
     throw new ServerError(
       `pull request ${pr.number} asked for reuse, but no such completed run of ${workflow} is of one of its commits.`,

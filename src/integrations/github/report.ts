@@ -1,7 +1,8 @@
 /** Reports a run to GitHub, as a check and as one comment that is kept up to date. */
 
 import * as z from 'zod';
-import { type GitHub, GitHubError } from './api.ts';
+import { ServerError } from '../../core/base/errors.ts';
+import { type GitHub, GitHubError, ignoring } from './api.ts';
 import { comment, pullRequest } from './commands.ts';
 
 export interface Report {
@@ -44,40 +45,63 @@ async function describeHead(github: GitHub, { pr, sha }: Report): Promise<string
     : `Tested ${sha}, which is **outdated**: the head is now ${head}. Run it again.`;
 }
 
-/** Resolves to the whole text, for the step summary. */
-export async function postReport(github: GitHub, report: Report): Promise<string> {
-  const { name, sha, pr, conclusion, title, url } = report;
-  const { repository } = github;
-  const text = `# ${title}\n\n${await describeHead(github, report)}${url ? ` [Workflow run](${url})` : ''}\n\n${report.markdown}`;
-  const output = { title, summary: fitted(text, MAX_BODY_BYTES) };
-  await github.send('POST', `${repository}/check-runs`, {
+/** Resolves to the whole text of the report, which the step summary keeps uncut. */
+export async function textOf(github: GitHub, report: Report): Promise<string> {
+  const { title, url, markdown } = report;
+  return `# ${title}\n\n${await describeHead(github, report)}${url ? ` [Workflow run](${url})` : ''}\n\n${markdown}`;
+}
+
+/** Posts the check and the comment, each even if the other is refused. Resolves to what went wrong. */
+export async function postReport(github: GitHub, report: Report, text: string): Promise<string[]> {
+  const problems: string[] = [];
+  for (const [what, post] of Object.entries({ check: postCheck, comment: postComment })) {
+    await post(github, report, text).catch((error: unknown) => {
+      if (!(error instanceof ServerError)) throw error;
+      problems.push(`the ${what} was not posted: ${error.message}`);
+    });
+  }
+  return problems;
+}
+
+function postCheck(github: GitHub, report: Report, text: string): Promise<void> {
+  const { name, sha, conclusion, title, url } = report;
+  return github.send('POST', `${github.repository}/check-runs`, {
     name,
     head_sha: sha,
     status: 'completed',
     conclusion,
     details_url: url,
-    output,
+    output: { title, summary: fitted(text, MAX_BODY_BYTES) },
   });
-  if (pr === undefined) return text;
+}
 
+async function postComment(github: GitHub, { name, pr }: Report, text: string): Promise<void> {
+  if (pr === undefined) return;
+  const { repository } = github;
   const marker = `<!-- tokendyno: ${encodeURIComponent(name)} -->\n`;
   const body = fitted(marker + text, MAX_BODY_BYTES);
-  // Anyone can write the marker, so the author is checked too. Only an app's token may post a
-  // check, so our comments are always a bot's.
   const comments = await github.list(`${repository}/issues/${pr}/comments`, z.array(comment));
-  const own = comments.find(
-    (other) => other.user?.type === 'Bot' && other.body?.startsWith(marker),
+  const own = await ownAmong(
+    github,
+    comments.filter((other) => other.body?.startsWith(marker)),
   );
   const post = (): Promise<void> =>
     github.send('POST', `${repository}/issues/${pr}/comments`, { body });
-  if (!own) await post();
-  else {
-    await github
-      .send('PATCH', `${repository}/issues/comments/${own.id}`, { body })
-      .catch((error: unknown) => {
-        if (!(error instanceof GitHubError && error.status === 404)) throw error;
-        return post();
-      });
-  }
-  return text;
+  if (!own) return post();
+  await github
+    .send('PATCH', `${repository}/issues/comments/${own.id}`, { body })
+    .catch((error: unknown) => {
+      if (!(error instanceof GitHubError && error.status === 404)) throw error;
+      return post();
+    });
+}
+
+type Comment = z.output<typeof comment>;
+
+/** Anyone can write the marker, so the author is checked too. It is a bot, unless the token is a user's. */
+async function ownAmong(github: GitHub, marked: Comment[]): Promise<Comment | undefined> {
+  const byBot = marked.find(({ user }) => user?.type === 'Bot');
+  if (byBot || marked.length === 0) return byBot;
+  const self = await github.get('/user', z.object({ login: z.string() })).catch(ignoring(403, 404));
+  return self && marked.find(({ user }) => user?.login === self.login);
 }

@@ -1,7 +1,7 @@
 /** Sends untimed requests. They use the same proxy, certificates and headers as measured ones. */
 
 import { once } from 'node:events';
-import { type IncomingMessage, request } from 'node:http';
+import { type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
 import { messageOf } from '../../core/base/errors.ts';
 import { redact } from '../../core/base/redact.ts';
 import { formatDuration } from '../../core/format/numbers.ts';
@@ -17,14 +17,17 @@ export interface Question {
   route: string;
   /** The route is beside `/v1`, like `/metrics`. */
   isAtRoot?: boolean;
-  /** A request with a body is a POST. */
+  /** A request with a body is a POST, unless `method` is given. */
   body?: object;
+  method?: string;
   timeoutMs: number;
 }
 
 export interface Answer {
   body: string;
   serverHeader: string;
+  /** These are absent if no whole answer came. */
+  headers?: IncomingHttpHeaders;
   /** Any status but 200 also counts as a failure. */
   failure?: Failure;
   /** Where a redirect that was not followed leads. */
@@ -75,7 +78,7 @@ async function send(
     const { target: path, headers } = routeTo(endpoint, question.route, question.isAtRoot);
     const asking = request({
       path,
-      method: question.body ? 'POST' : 'GET',
+      method: question.method ?? (question.body ? 'POST' : 'GET'),
       headers: { ...(question.body && { 'content-type': 'application/json' }), ...headers },
       createConnection: () => socket,
       // Node's strict parser refuses a folded header. The socket carries only this one answer.
@@ -93,12 +96,13 @@ async function send(
     }
     const status = response.statusCode ?? 0;
     const serverHeader = String(response.headers.server ?? '');
-    if (status === 200) return { body, serverHeader };
+    if (status === 200) return { body, serverHeader, headers: response.headers };
 
     const message = `HTTP ${status} ${excerpt(redact(serverMessage(body), secrets), 200)}`.trim();
     return {
       body,
       serverHeader,
+      headers: response.headers,
       failure: { cause: 'http-error', http_status: status, message },
       location: status >= 300 && status < 400 ? response.headers.location : undefined,
     };
