@@ -23,7 +23,7 @@ const CELLS_PER_SERVER = 10;
 /** It writes Slurm's scripts and runs none, since the jobs' own time is not what is measured. */
 const scheduler: Scheduler = {
   ...slurm({}),
-  submit: async ({ jobs }) => jobs.map(String),
+  submit: async ({ jobs }) => jobs.map((job) => ({ id: String(job) })),
   statesOf: async () => new Map(),
 };
 

@@ -26,7 +26,7 @@ test('jobs that ask for the same are one array, and no secret is in a script', a
     },
   });
   const { json, stdout } = await run(ON, { env: { QUEUE: 'gpu' } });
-  const shared = ['--time=2', '--exclusive', '--comment="a night"', '--requeue'];
+  const shared = ['--time=2', '--exclusive', '--comment="a night"', '--requeue', '--mem=0'];
   expect(json.scripts.map(directivesOf)).toEqual([
     [
       '--array=0-2%1',

@@ -1,5 +1,6 @@
 /** The `jobs` commands, and the ways in which `run --on slurm` submits jobs. */
 
+import { ServerError } from '../../core/base/errors.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import type { StoredRun } from '../../core/store/read.ts';
@@ -8,7 +9,7 @@ import { collect } from '../../integrations/slurm/collect.ts';
 import { type Dispatched, findDispatched } from '../../integrations/slurm/manifest.ts';
 import { slurm } from '../../integrations/slurm/slurm.ts';
 import type { JobStatus } from '../../integrations/slurm/status.ts';
-import { jobNameOf, statusOf, tallyOf, waitForJobs } from '../../integrations/slurm/status.ts';
+import { cancelJobs, statusOf, tallyOf, waitForJobs } from '../../integrations/slurm/status.ts';
 import { scriptsFor, submit } from '../../integrations/slurm/submit.ts';
 import { work } from '../../integrations/slurm/work.ts';
 import { describeTally } from '../../report/render/events.ts';
@@ -19,7 +20,7 @@ import { type Command, command, json, strict } from '../command.ts';
 import { EXIT, Interruption } from '../exit.ts';
 import { measureAndReport, quietly, withProgress } from '../measuring.ts';
 import { tuneRuntime } from '../runtime.ts';
-import { print, printJson, printSections } from '../terminal.ts';
+import { print, printJson, printSections, warn } from '../terminal.ts';
 
 const scheduler = slurm(process.env);
 
@@ -36,7 +37,7 @@ function leave({ folder }: Dispatched, { signal }: Controls): never {
 }
 
 async function cancel(dispatched: Dispatched, { env, emit }: Controls): Promise<JobStatus[]> {
-  await scheduler.cancel(jobNameOf(dispatched.folder));
+  await cancelJobs(dispatched, scheduler);
   // The command's own signal may already be aborted, and the jobs must still be waited for.
   const { signal } = new AbortController();
   return (await waitForJobs(dispatched, scheduler, { env, emit, signal })) ?? [];
@@ -81,13 +82,23 @@ export async function submitAndLeave(
     },
     { plansFirst: true },
   );
-  await show(result, json);
+  // The jobs are in the queue, so a script must not take a busy scheduler for a failed submission.
+  const jobs = await statusOf(result, scheduler).catch((error: unknown): JobStatus[] => {
+    if (!(error instanceof ServerError)) throw error;
+    warn(`the jobs were submitted, but their state is unknown: ${error.message}`);
+    return result.manifest.jobs.map(({ id, servers }) => ({
+      id,
+      servers,
+      state: 'submitted',
+      outcome: 'active',
+    }));
+  });
+  await show(result, jobs, json);
   return interruption?.exitCode ?? EXIT.ok;
 }
 
-async function show(dispatched: Dispatched, json?: boolean): Promise<void> {
+async function show(dispatched: Dispatched, jobs: JobStatus[], json?: boolean): Promise<void> {
   const { id } = dispatched.run;
-  const jobs = await statusOf(dispatched, scheduler);
   if (json) return printJson({ id, jobs });
   const tones = { active: 'quiet', done: 'good', failed: 'bad' } as const;
   await printSections([
@@ -108,7 +119,8 @@ export const statusCommand = command({
   argument: RUN_ARGUMENT,
   options: { out: OUTPUT.out, json },
   async run({ out, json }, [name]) {
-    await show(findDispatched(out, name), json);
+    const dispatched = findDispatched(out, name);
+    await show(dispatched, await statusOf(dispatched, scheduler), json);
     return EXIT.ok;
   },
 });
@@ -118,8 +130,8 @@ export const cancelCommand = command({
   options: { out: OUTPUT.out, json },
   async run({ out, json }, [name]) {
     const dispatched = findDispatched(out, name);
-    await withProgress((context) => cancel(dispatched, context));
-    await show(dispatched, json);
+    const { result: jobs } = await withProgress((context) => cancel(dispatched, context));
+    await show(dispatched, jobs, json);
     return EXIT.ok;
   },
 });

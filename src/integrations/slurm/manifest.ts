@@ -34,6 +34,8 @@ export interface Job {
   receipt: string;
   /** The scheduler's id for the job, once it is submitted. */
   id?: string;
+  /** The cluster that took the job, if it is not the default one. */
+  cluster?: string;
   /** The job's final state is kept here, since a scheduler soon forgets a job that has ended. */
   ending?: string;
 }

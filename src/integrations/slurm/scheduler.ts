@@ -39,18 +39,25 @@ export interface JobState {
   isSuccess: boolean;
 }
 
+/** A job that was submitted. Its id means something only on its cluster. */
+export interface Queued {
+  id: string;
+  /** It is absent for the cluster that the scheduler's commands reach by default. */
+  cluster?: string;
+}
+
 export interface Scheduler {
   batchesOf(order: Order): Batch[];
-  /** Resolves to the id of each job. `last` is a job of the batch before. */
-  submit(batch: Batch, last?: string): Promise<string[]>;
+  /** Resolves to each job of the batch. `last` is a job of the batch before. */
+  submit(batch: Batch, last?: Queued): Promise<Queued[]>;
   /**
    * Resolves to the state of each job by its id. Jobs that are over may be missing. `ids` are the
    * jobs that the caller knows of.
    */
-  statesOf(name: string, ids?: string[]): Promise<Map<string, JobState>>;
+  statesOf(name: string, ids?: string[], cluster?: string): Promise<Map<string, JobState>>;
   /** Reads from a job's log why it ended, for a job that the scheduler has forgotten. */
   endingIn(log: string): string | undefined;
-  cancel(name: string): Promise<void>;
+  cancel(name: string, cluster?: string): Promise<void>;
   /** Resolves to the nodes of the current job. It works only inside a job. */
   allocation(): Promise<Allocation>;
 }

@@ -14,9 +14,26 @@ import type { Batch, Order } from './scheduler.ts';
 /** Slurm's default `MaxArraySize` is 1,001. */
 const MAX_ARRAY = 1000;
 
+/** Slurm takes only one of these, as a flag or as the variable that stands for it. */
+const MEMORY_REQUESTS = {
+  mem: 'SBATCH_MEM_PER_NODE',
+  'mem-per-cpu': 'SBATCH_MEM_PER_CPU',
+  'mem-per-gpu': 'SBATCH_MEM_PER_GPU',
+};
+
+/** A size of 0 asks for all of a node's memory. */
 function kibOf(size: string): number {
   const unit = /[kmgt]/i.exec(size)?.[0].toUpperCase() ?? 'M';
-  return Number.parseFloat(size) * 1024 ** 'KMGT'.indexOf(unit);
+  return Number.parseFloat(size) * 1024 ** 'KMGT'.indexOf(unit) || Number.POSITIVE_INFINITY;
+}
+
+/** `--exclusive` grants all of a node's CPUs and GPUs, but only the cluster's default of memory. */
+function withMemory(flags: Record<string, unknown>, env: Environment): Record<string, unknown> {
+  const isGiven = Object.entries(MEMORY_REQUESTS).some(
+    ([flag, variable]) => flags[flag] !== undefined || env[variable],
+  );
+  // With `exclusive=user` or `mcs`, other jobs may share the node.
+  return flags.exclusive === true && !isGiven ? { ...flags, mem: 0 } : flags;
 }
 
 /**
@@ -89,7 +106,7 @@ export function batchesOf(
   const alike = groupBy(jobs.keys(), (job) => JSON.stringify(flagsOf(jobs[job] ?? [], byName)));
   const arrays = [...alike].flatMap(([asked, places]) =>
     chunk(places, MAX_ARRAY).map((own) => ({
-      asked: expandIn(JSON.parse(asked), env, secrets),
+      asked: expandIn(withMemory(JSON.parse(asked), env), env, secrets),
       own,
     })),
   );
@@ -98,6 +115,10 @@ export function batchesOf(
   // arrays. If there are more arrays than that, they run one after another.
   const { maxJobs = jobs.length } = plan.suite ?? {};
   const waits = arrays.length > maxJobs;
+  if (waits && new Set(arrays.map(({ asked }) => asked.clusters)).size > 1)
+    throw new UsageError(
+      `a job cannot wait for one on another cluster, so max-jobs must be at least ${arrays.length}.`,
+    );
   const limitFor = (size: number): number =>
     waits ? maxJobs : 1 + Math.floor(((maxJobs - arrays.length) * size) / jobs.length);
   const words = command.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(' ');

@@ -14,14 +14,17 @@ const COMMAND_TIMEOUT_MS = 120_000;
 /** These variables would change what Slurm's commands select or print. */
 const INTERFERING_VARIABLE = /^(SQUEUE_|SCANCEL_|SINFO_|SBATCH_WAIT$)/;
 const ENDED =
-  /^(BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT)$/;
+  /^(BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|REVOKED|TIMEOUT)$/;
+
+function flagsFor(cluster: string | undefined): string[] {
+  return cluster ? [`--clusters=${cluster}`] : [];
+}
 
 export function slurm(env: Environment): Scheduler {
-  const clean = omitBy(env, (_, name) => INTERFERING_VARIABLE.test(String(name)));
   const linesOf = async (program: string, args: string[], input?: string): Promise<string[]> => {
     try {
       const output = await outputOf(program, args, {
-        env: clean,
+        env: omitBy(env, (_, name) => INTERFERING_VARIABLE.test(String(name))),
         timeout: COMMAND_TIMEOUT_MS,
         input,
       });
@@ -36,16 +39,24 @@ export function slurm(env: Environment): Scheduler {
   return {
     batchesOf: (order) => batchesOf(order, env),
     async submit({ script, flags, waits, jobs }, last) {
-      const order = waits && last ? [`--dependency=afterany:${last.split('_')[0]}`] : [];
+      // A job can depend only on a job of its own cluster.
+      const order =
+        waits && last
+          ? [`--dependency=afterany:${last.id.split('_')[0]}`, ...flagsFor(last.cluster)]
+          : [];
       // A user's SBATCH_ variables would override the script, and do not override flags.
-      const id = (await linesOf('sbatch', ['--parsable', ...flags, ...order], script))
-        .at(-1)
-        ?.split(';')[0];
-      return jobs.map((_, task) => `${id}_${task}`);
+      const lines = await linesOf('sbatch', ['--parsable', ...flags, ...order], script);
+      // A site's wrapper of sbatch may print lines of its own.
+      const [, id, cluster] =
+        lines.map((line) => /^(\d+)(?:;(\S+))?$/.exec(line.trim())).findLast(Boolean) ?? [];
+      if (!id)
+        throw new ServerError(`sbatch printed no job id, but "${excerpt(lines.join(' '), 200)}"`);
+      return jobs.map((_, task) => ({ id: `${id}_${task}`, cluster }));
     },
-    async statesOf(name, ids = []) {
+    async statesOf(name, ids = [], cluster) {
       const lines = await linesOf('squeue', [
         `--name=${name}`,
+        ...flagsFor(cluster),
         '--states=all',
         '--all',
         '--array',
@@ -53,7 +64,8 @@ export function slurm(env: Environment): Scheduler {
         '--format=%F_%K|%T|%r',
       ]);
       const states = new Map<string, JobState>();
-      for (const line of lines) {
+      // With --clusters, squeue heads its lines with the cluster's name, even under --noheader.
+      for (const line of lines.filter((one) => one.includes('|'))) {
         const [id = '', state = '', reason = 'None'] = line.split('|');
         states.set(id, {
           state: reason === 'None' ? state : `${state} (${reason})`,
@@ -74,7 +86,8 @@ export function slurm(env: Environment): Scheduler {
         [];
       return state && (cause ? `${state} (${cause})` : state);
     },
-    cancel: async (name) => void (await linesOf('scancel', [`--name=${name}`])),
+    cancel: async (name, cluster) =>
+      void (await linesOf('scancel', [`--name=${name}`, ...flagsFor(cluster)])),
     async allocation() {
       const list = env.SLURM_JOB_NODELIST;
       if (!list) throw new UsageError('this runs only inside a job.');
@@ -89,12 +102,13 @@ export function slurm(env: Environment): Scheduler {
       const names = await linesOf('scontrol', ['show', 'hostnames', list]);
       // Node 0 is the one that the job's script runs on.
       names.sort((a, b) => Number(b === env.SLURMD_NODENAME) - Number(a === env.SLURMD_NODENAME));
-      return allocationOf(names.map((name) => ({ name, address: addresses.get(name) ?? name })));
+      const nodes = names.map((name) => ({ name, address: addresses.get(name) ?? name }));
+      return allocationOf(nodes, env.SLURM_CPUS_PER_TASK);
     },
   };
 }
 
-export function allocationOf(nodes: Allocation['nodes']): Allocation {
+export function allocationOf(nodes: Allocation['nodes'], cpusPerTask?: string): Allocation {
   return {
     nodes,
     wordsOn(places, container) {
@@ -108,6 +122,8 @@ export function allocationOf(nodes: Allocation['nodes']): Allocation {
         `--nodes=${names.length}`,
         `--ntasks=${names.length}`,
         '--ntasks-per-node=1',
+        // In Slurm 22.05 a step does not inherit this from its job.
+        ...(cpusPerTask ? [`--cpus-per-task=${cpusPerTask}`] : []),
       ];
       if (!container) return step;
 

@@ -5,14 +5,14 @@
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { countBy } from 'es-toolkit';
+import { countBy, uniq } from 'es-toolkit';
 import { sleep } from '../../core/base/clock.ts';
 import { ServerError } from '../../core/base/errors.ts';
 import { readEnd } from '../../core/base/text-file.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import { JOBS, type RunFolder } from '../../core/store/run-folder.ts';
 import { type Dispatched, type Job, readReceipt, saveManifest } from './manifest.ts';
-import type { Scheduler } from './scheduler.ts';
+import type { JobState, Scheduler } from './scheduler.ts';
 
 export interface JobStatus {
   id?: string;
@@ -34,15 +34,41 @@ export async function logEndOf(folder: RunFolder, { id }: Job): Promise<string> 
   return existsSync(path) ? (await readEnd(path, LOG_END_BYTES)).end : '';
 }
 
+function clustersOf(jobs: Job[]): (string | undefined)[] {
+  const submitted = jobs.filter(({ id }) => id !== undefined);
+  return submitted.length > 0 ? uniq(submitted.map(({ cluster }) => cluster)) : [undefined];
+}
+
+/** Resolves to the states of a run's jobs, by cluster and then by id. */
+export async function statesByCluster(
+  name: string,
+  jobs: Job[],
+  scheduler: Scheduler,
+): Promise<Map<string | undefined, Map<string, JobState>>> {
+  const states = new Map<string | undefined, Map<string, JobState>>();
+  for (const cluster of clustersOf(jobs)) {
+    const ids = jobs.filter((job) => job.cluster === cluster).flatMap(({ id }) => id ?? []);
+    states.set(cluster, await scheduler.statesOf(name, ids, cluster));
+  }
+  return states;
+}
+
+export async function cancelJobs(
+  { folder, manifest }: Pick<Dispatched, 'folder' | 'manifest'>,
+  scheduler: Scheduler,
+): Promise<void> {
+  const name = jobNameOf(folder);
+  await Promise.all(clustersOf(manifest.jobs).map((cluster) => scheduler.cancel(name, cluster)));
+}
+
 export async function statusOf(
   { folder, manifest }: Dispatched,
   scheduler: Scheduler,
 ): Promise<JobStatus[]> {
-  const ids = manifest.jobs.flatMap(({ id }) => id ?? []);
-  const states = await scheduler.statesOf(jobNameOf(folder), ids);
+  const states = await statesByCluster(jobNameOf(folder), manifest.jobs, scheduler);
   const statusOfJob = async (job: Job): Promise<JobStatus> => {
     const { id, servers } = job;
-    const known = id === undefined ? undefined : states.get(id);
+    const known = id === undefined ? undefined : states.get(job.cluster)?.get(id);
     if (known && !known.isOver) return { id, servers, state: known.state, outcome: 'active' };
     job.ending = known?.state ?? job.ending;
     if (readReceipt(folder, job)) return { id, servers, state: 'done', outcome: 'done' };

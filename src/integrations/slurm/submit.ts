@@ -26,8 +26,8 @@ import {
   readReceipt,
   saveManifest,
 } from './manifest.ts';
-import type { Batch, Scheduler } from './scheduler.ts';
-import { jobNameOf } from './status.ts';
+import type { Batch, Queued, Scheduler } from './scheduler.ts';
+import { cancelJobs, jobNameOf, statesByCluster } from './status.ts';
 
 function batchesOf(
   scheduler: Scheduler,
@@ -91,10 +91,13 @@ export async function submit(
 ): Promise<Dispatched> {
   const plan = await planJobs(file, options, context);
   const earlier = findEarlier(plan);
+  const earlierJobs = (earlier && readManifest(earlier.folder)?.jobs) ?? [];
   // The scheduler is asked even without an earlier run, so that a missing one is noticed before a
   // run is made.
-  const states = await scheduler.statesOf(jobNameOf(earlier ? earlier.folder : { id: 'none' }));
-  if (earlier && [...states.values()].some(({ isOver }) => !isOver))
+  const name = jobNameOf(earlier ? earlier.folder : { id: 'none' });
+  const clusters = await statesByCluster(name, earlierJobs, scheduler);
+  const states = [...clusters.values()].flatMap((own) => [...own.values()]);
+  if (earlier && states.some(({ isOver }) => !isOver))
     throw new UsageError(
       `jobs of ${earlier.run.id} are still in the queue. Collect or cancel them first.`,
     );
@@ -105,7 +108,6 @@ export async function submit(
   savePlan(folder, { ...plan, out }, context.secrets);
   const results = await new RunResults({ run, folder }, plan, context.secrets).load();
   results.save();
-  const earlierJobs = (earlier && readManifest(earlier.folder)?.jobs) ?? [];
   const broken = earlierJobs.filter((job) => earlier && !readReceipt(earlier.folder, job));
   const unfinished = new Set(broken.flatMap((job) => job.servers));
   const jobs = jobsOf(selectedServers(plan)).filter((job) =>
@@ -144,18 +146,18 @@ export async function submit(
   saveManifest(folder, manifest);
 
   try {
-    let last: string | undefined;
+    let last: Queued | undefined;
     for (const batch of batches) {
       if (context.signal.aborted) break;
-      const ids = await scheduler.submit(batch, last);
+      const queued = await scheduler.submit(batch, last);
       for (const [at, job] of batch.jobs.entries())
-        Object.assign(manifest.jobs[job] ?? {}, { id: ids[at] });
+        Object.assign(manifest.jobs[job] ?? {}, queued[at]);
       saveManifest(folder, manifest);
-      last = ids[0];
+      last = queued[0];
     }
   } catch (error) {
     if (!(error instanceof ServerError)) throw error;
-    await scheduler.cancel(jobNameOf(folder));
+    await cancelJobs({ folder, manifest }, scheduler);
     if (!context.signal.aborted) {
       if (!earlier) rmSync(folder.path, { recursive: true, force: true, maxRetries: 3 });
       throw new UsageError(`${messageOf(error)}. Nothing is left in the queue.`);
