@@ -3,11 +3,12 @@
  * token.
  */
 
-import { mapValues, median, sum, sumBy } from 'es-toolkit';
+import { mapValues, median, sum, sumBy, uniqBy } from 'es-toolkit';
 import type { JsonObject } from '../../core/base/json.ts';
 import type { Metrics } from '../../core/schema/metrics.ts';
 import type { Load } from '../../core/schema/settings.ts';
 import { summarise } from '../../core/stats/distribution.ts';
+import { measuredPhasesIn, PHASE_MANIFEST } from './aiperf-files.ts';
 import {
   at,
   dateOf,
@@ -20,7 +21,7 @@ import {
   sumOf,
   textAt,
 } from './fields.ts';
-import { type Foreign, UNKNOWN_TOOL } from './foreign.ts';
+import { type Foreign, type Source, UNKNOWN_TOOL } from './foreign.ts';
 
 const NAMES = {
   ttft_ms: 'time_to_first_token',
@@ -30,10 +31,6 @@ const NAMES = {
   e2e_ms: 'request_latency',
   user_tokens_per_s: 'output_token_throughput_per_user',
 };
-
-/** AIPerf and genai-perf write these files beside its summary. */
-export const AIPERF_EXTRAS =
-  /^(inputs|outputs|(server_metrics|gpu_telemetry)_export|profile_export_(raw|aiperf_timeslices))\.jsonl?$/;
 
 const TO_MS = new Map(Object.entries({ ns: 1e-6, us: 1e-3, ms: 1, s: 1000, sec: 1000 }));
 const TOOL = { tool: 'AIPerf', definitions: 'AIPerf' };
@@ -70,16 +67,39 @@ export function forcesLengths(...extras: unknown[]): boolean {
   return /"ignore_eos"[:,]"?true|"min_tokens"/i.test(JSON.stringify(extras));
 }
 
-export function readAiperf(data: JsonObject): Foreign | undefined {
+/** The summary of several measured phases pools their loads, so each phase's own summary gives a cell. */
+export function readAiperf(data: JsonObject, source: Source): Foreign | Foreign[] | undefined {
+  const isOfPhase =
+    objectsAt(data, 'input_config', 'phases').some(({ name }) => name === source.folder) &&
+    source.beside(`../../${PHASE_MANIFEST}`);
+  const whole = summaryOf(data, isOfPhase ? source.folder : undefined);
+  const names = whole ? measuredPhasesIn(source.beside(PHASE_MANIFEST)) : [];
+  if (names.length < 2) return whole;
+
+  const phases = names.flatMap(
+    (name) => summaryOf(source.beside(`phases/${name}/${source.name}`) ?? {}, name) ?? [],
+  );
+  if (phases.length < names.length) return whole;
+  // Phases with the same load would be taken for one cell, unless their names tell them apart.
+  const areDistinct = uniqBy(phases, ({ load }) => JSON.stringify(load)).length === phases.length;
+  return areDistinct
+    ? phases
+    : phases.map((phase, index) => ({ ...phase, workload: names[index] }));
+}
+
+/** Without `phaseName`, the summary is of all measured phases. */
+function summaryOf(data: JsonObject, phaseName?: string): Foreign | undefined {
   const mean = (name: string): number | undefined => numberAt(data, name, 'avg');
   const [ok, failed] = [mean('request_count'), mean('error_request_count')];
   if (ok === undefined && failed === undefined) return undefined;
 
   const config = data.input_config;
+  const phases = objectsAt(config, 'phases').filter(({ kind, name }) =>
+    phaseName ? name === phaseName : (kind ?? name) === 'profiling',
+  );
   // Older versions have one `loadgen` in place of phases.
-  const phase =
-    objectsAt(config, 'phases').find(({ kind, name }) => (kind ?? name) === 'profiling') ??
-    at(config, 'loadgen');
+  const phase = phases[0] ?? at(config, 'loadgen');
+  const isOneLoad = uniqBy(phases, (one) => JSON.stringify(loadOf(one))).length <= 1;
   const total = (whole: string, each: string): number | undefined =>
     mean(whole) ?? scaled(mean(each), ok);
   const tokens = {
@@ -93,7 +113,7 @@ export function readAiperf(data: JsonObject): Foreign | undefined {
     model:
       textAt(config, 'models', 'items', 0, 'name') ?? textAt(config, 'endpoint', 'model_names', 0),
     forced: forcesLengths(at(config, 'endpoint', 'extra'), at(config, 'input', 'extra')),
-    load: loadFrom(at(phase, 'concurrency'), at(phase, 'rate') ?? at(phase, 'request_rate')),
+    load: isOneLoad ? loadOf(phase) : undefined,
     date: dateOf(textAt(data, 'start_time')),
     // AIPerf leaves out a count that is 0.
     requests: { ok: ok ?? 0, failed: data.error_request_count ? failed : 0 },
@@ -106,6 +126,10 @@ export function readAiperf(data: JsonObject): Foreign | undefined {
       goodput_per_s: mean('goodput'),
     },
   };
+}
+
+function loadOf(phase: unknown): Load | undefined {
+  return loadFrom(at(phase, 'concurrency'), at(phase, 'rate') ?? at(phase, 'request_rate'));
 }
 
 export function isAiperfRequest(data: unknown): boolean {
@@ -140,6 +164,8 @@ export function readAiperfRequests(data: JsonObject): Foreign | undefined {
     .filter(({ ns }) => ns > 0)
     .sort((a, b) => a.ns - b.ns || a.step - b.step);
   const isTimed = edges.length === 2 * measured.length;
+  const isOnePhase =
+    uniqBy(measured, (request) => at(request, 'metadata', 'phase_name')).length === 1;
   const startNs = edges[0]?.ns ?? 0;
   const durationS = isTimed ? ((edges.at(-1)?.ns ?? 0) - startNs) / 1e9 : undefined;
   const [input, output] = ['input', 'output']
@@ -148,7 +174,7 @@ export function readAiperfRequests(data: JsonObject): Foreign | undefined {
   return {
     ...TOOL,
     forced: false,
-    load: isTimed ? closedLoopOf(edges) : undefined,
+    load: isTimed && isOnePhase ? closedLoopOf(edges) : undefined,
     date: new Date(startNs / 1e6),
     requests: { ok: ok.length, failed: measured.length - ok.length },
     tokens: { input, output },

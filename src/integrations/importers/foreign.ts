@@ -38,8 +38,10 @@ export const UNKNOWN_TOOL = { tool: 'unknown tool', definitions: 'an unknown too
 
 export interface Source {
   name: string;
+  /** The name of the folder that holds the file. */
+  folder: string;
   modified: Date;
-  /** Reads another file in the same folder. */
+  /** Reads another file, by its path from the same folder. */
   beside(name: string): JsonObject | undefined;
 }
 

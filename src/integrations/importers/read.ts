@@ -1,12 +1,14 @@
 /** Reads runs and other tools' result files. A file's format is recognised by its content. */
 
 import { existsSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { globSync } from 'tinyglobby';
+import { groupBy } from '../../core/base/collections.ts';
 import { messageOf, UsageError } from '../../core/base/errors.ts';
 import {
   isObject,
   isTooDeep,
+  type JsonObject,
   parseObject,
   TOO_DEEP,
   withoutPythonNumbers,
@@ -16,7 +18,8 @@ import type { Run } from '../../core/schema/run.ts';
 import { INVENTORY } from '../../core/store/inventory.ts';
 import { type Found, readRun } from '../../core/store/read.ts';
 import { RUN_FILE } from '../../core/store/run-folder.ts';
-import { AIPERF_EXTRAS, isAiperfRequest, readAiperf, readAiperfRequests } from './aiperf.ts';
+import { isAiperfRequest, readAiperf, readAiperfRequests } from './aiperf.ts';
+import { accompaniesAiperf } from './aiperf-files.ts';
 import { type Naming, type Reader, runOf, type Source } from './foreign.ts';
 import { GENAI_METADATA, readGenaiBench } from './genai-bench.ts';
 import { readGenaiPerf } from './genai-perf.ts';
@@ -79,9 +82,10 @@ function filesIn(folder: string): string[] {
     name !== '.' && (runs.has(dirname(name)) || isInRun(dirname(name)));
   const hasSummary = (stem: string): boolean =>
     ['aiperf', 'genai_perf'].some((tool) => existsSync(join(folder, `${stem}_${tool}.json`)));
+  const byFolder = groupBy(names, (name) => dirname(name));
   const isCompanion = (name: string): boolean =>
     basename(name) === GENAI_METADATA ||
-    (AIPERF_EXTRAS.test(basename(name)) && hasSummary(join(dirname(name), 'profile_export'))) ||
+    accompaniesAiperf(folder, name, byFolder.get(dirname(name)) ?? [], objectIn) ||
     /(^|\/)published\/\d+_/.test(name) ||
     hasSummary(name.replace(/\.jsonl?$/, ''));
   return [...runs]
@@ -104,10 +108,8 @@ function readFound(path: string, naming: Naming): Found[] {
   const source: Source = {
     name: basename(path),
     modified: stats?.mtime ?? new Date(),
-    beside(name) {
-      const other = join(dirname(path), name);
-      return existsSync(other) ? parseObject(readTextFile(other, MAX_FILE_MIB)) : undefined;
-    },
+    folder: basename(dirname(resolve(path))),
+    beside: (name) => objectIn(join(dirname(path), name)),
   };
   const documents = isAiperfRequest(parsed[0]) ? [{ requests: parsed }] : parsed;
   const found = documents.flatMap((data) => {
@@ -117,6 +119,16 @@ function readFound(path: string, naming: Naming): Found[] {
   if (found.length === 0 || found.length < documents.length)
     throw new UsageError(`${path} is not a result of ${KNOWN}.`);
   return found;
+}
+
+/** A file that cannot be read gives nothing here. It is reported if it is read as a result. */
+function objectIn(path: string): JsonObject | undefined {
+  try {
+    return parseObject(withoutPythonNumbers(readTextFile(path, MAX_FILE_MIB)));
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return undefined;
+  }
 }
 
 function parseDocuments(written: string, path: string): unknown[] {
