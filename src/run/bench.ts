@@ -25,7 +25,11 @@ import type { RunContext } from './context.ts';
 import { runPlan } from './execute/run-plan.ts';
 import { newPlan, plannedWorkloadOf, serverAt } from './plan.ts';
 
-export type BenchSettings = OptionsOf<'bench'> & { rowLimits?: RowLimits };
+export type BenchSettings = OptionsOf<'bench'> & {
+  rowLimits?: RowLimits;
+  /** A drop-in reads these counters of the server, and has no gates that would name them. */
+  counters?: string[];
+};
 
 const DEFAULT_SCENARIO = 'D(256,128)';
 
@@ -127,7 +131,7 @@ async function planBench(options: BenchSettings, context: RunContext): Promise<R
     workload: name,
     load: loadOf(settings.load),
     fingerprint: fingerprintOf(route, settings),
-    settings,
+    settings: { ...settings, counters: options.counters ?? settings.counters },
     gates: givenAmong(GATES, options),
     overrides: [],
     salt: options.salt && `${options.salt}-${index + 1}`,

@@ -12,11 +12,10 @@ import { type SharedAt, sharedAt } from '../../core/options/shared.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
 import type { Cell } from '../../core/schema/run.ts';
-import type { RowLimits } from '../../core/schema/run-plan.ts';
 import { quantileOf } from '../../core/stats/distribution.ts';
 import { meanOf, varianceOf } from '../../core/stats/moments.ts';
 import { readRecords } from '../../core/store/read.ts';
-import { bench } from '../../run/bench.ts';
+import { type BenchSettings, bench } from '../../run/bench.ts';
 import { withRunContext } from '../../run/context.ts';
 
 export type BenchOptions = Written<SharedAt<'bench'>>;
@@ -36,7 +35,7 @@ export function keyVariableIn(env: Environment): string | undefined {
 export async function measure(
   options: BenchOptions,
   controls: Controls,
-  rowLimits?: RowLimits,
+  internal: Pick<BenchSettings, 'rowLimits' | 'counters'> = {},
 ): Promise<Measured> {
   const scratch = mkdtempSync(join(tmpdir(), 'tokendyno-compat-'));
   try {
@@ -48,7 +47,7 @@ export async function measure(
       out: options.out ?? scratch,
     });
     const { run, folder } = await withRunContext(controls, (context) =>
-      bench({ ...parsed, rowLimits }, context),
+      bench({ ...parsed, ...internal }, context),
     );
     const cell = run.cells[0] as Cell;
     const records: RequestRecord[] = [];

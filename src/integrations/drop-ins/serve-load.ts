@@ -8,6 +8,7 @@ import { prepareTarget } from '../../measure/server/target.ts';
 import { resolveEndpoint } from '../../measure/transport/endpoint.ts';
 import { type BenchOptions, keyVariableIn, type Measured, measure } from './measure.ts';
 import { backendOf, type ServeFlags, type Variant } from './serve-flags.ts';
+import { SPECULATION_COUNTERS } from './serve-speculation.ts';
 
 /**
  * This is vLLM's own timeout. Without a limit on concurrency, a request can wait that long in the
@@ -68,7 +69,7 @@ export async function measureServing(flags: ServeFlags, controls: Controls): Pro
     startupTimeout: readyCheckTimeoutSec ? `${readyCheckTimeoutSec}s` : undefined,
     ignoreEos: flags.ignoreEos ?? (variant === 'vllm' && datasetName === 'random'),
     temperature: flags.temperature,
-    body: bodyOf(flags),
+    body: bodyOf(flags, isChat, isTemplated),
   };
   // These are the lengths that vLLM keeps of ShareGPT.
   const rowLimits = {
@@ -77,7 +78,10 @@ export async function measureServing(flags: ServeFlags, controls: Controls): Pro
     minOutput: options.outputTokens ? 1 : 4,
     maxTotal: 2048,
   };
-  return measure(options, controls, datasetName === 'sharegpt' ? rowLimits : undefined);
+  return measure(options, controls, {
+    rowLimits: datasetName === 'sharegpt' ? rowLimits : undefined,
+    counters: variant === 'vllm' ? SPECULATION_COUNTERS : undefined,
+  });
 }
 
 function urlOf({ baseUrl, host, port, endpoint }: ServeFlags, isChat: boolean): string {
@@ -88,15 +92,22 @@ function urlOf({ baseUrl, host, port, endpoint }: ServeFlags, isChat: boolean): 
   return `${baseUrl?.replace(/\/$/, '') ?? `http://${host.includes(':') ? `[${host}]` : host}:${port}`}${path}`;
 }
 
-function bodyOf(flags: ServeFlags): Record<string, unknown> {
+/** `isChat` is the backend that the script chose. A templated prompt goes to chat whatever it chose. */
+function bodyOf(flags: ServeFlags, isChat: boolean, isTemplated: boolean): Record<string, unknown> {
+  // Both tools ask for logprobs only in completions. Chat has other fields for the same work.
+  const logprobs = isChat ? undefined : flags.logprobs;
+  // vLLM's completions turn off a penalty that the model's own generation config may set.
+  const defaultPenalty = flags.variant === 'vllm' && !isChat ? 1 : undefined;
   const fields = {
     top_p: flags.topP,
     top_k: flags.topK,
     min_p: flags.minP,
-    logprobs: flags.logprobs,
+    ...(isTemplated && logprobs !== undefined
+      ? { logprobs: true, top_logprobs: logprobs }
+      : { logprobs }),
     frequency_penalty: flags.frequencyPenalty,
     presence_penalty: flags.presencePenalty,
-    repetition_penalty: flags.repetitionPenalty,
+    repetition_penalty: flags.repetitionPenalty ?? defaultPenalty,
     // vLLM leaves the temperature to the server, and InferenceX sends 0.
     temperature: flags.temperature === undefined && flags.variant === 'vllm' ? null : undefined,
   };

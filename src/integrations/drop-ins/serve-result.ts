@@ -10,6 +10,7 @@ import type { RequestRecord } from '../../core/schema/record.ts';
 import { tpotMs, waitMs } from '../../measure/metrics/request.ts';
 import { type Measured, stampOf, statisticsOf } from './measure.ts';
 import { backendOf, LATENCIES, type Latency, type ServeFlags } from './serve-flags.ts';
+import { speculationOf } from './serve-speculation.ts';
 
 const SAMPLES_MS: Record<Latency, (record: RequestRecord) => number[]> = {
   ttft: (record) => [record.ttft_ms ?? record.e2e_ms],
@@ -74,7 +75,7 @@ export function resultOf(flags: ServeFlags, { cell, records }: Measured): JsonOb
           max_output_tokens_per_s: metrics.peak_output_tokens_per_s ?? tokens.output,
           max_concurrent_requests: requests.peak_in_flight ?? 0,
           rtfx: 0,
-          spec_decode_acceptance_length: metrics.acceptance_length,
+          ...speculationOf(metrics),
         }
       : {
           best_of: 1,
@@ -119,10 +120,13 @@ function detailsOf(records: RequestRecord[]): JsonObject {
 
 export function tableOf(flags: ServeFlags, result: JsonObject): string {
   const isVllm = flags.variant === 'vllm';
-  const line = (label: string, key: string, decimals = 2): string[] =>
-    typeof result[key] === 'number'
-      ? [`${`${label}:`.padEnd(40)} ${result[key].toFixed(decimals).padEnd(10)}`]
+  const row = (label: string, value: unknown, decimals = 2): string[] =>
+    typeof value === 'number'
+      ? [`${`${label}:`.padEnd(40)} ${value.toFixed(decimals).padEnd(10)}`]
       : [];
+  const line = (label: string, key: string, decimals?: number): string[] =>
+    row(label, result[key], decimals);
+  const shares = [result.spec_decode_per_position_acceptance_rates ?? []].flat();
   const centred = (title: string, fill: string): string =>
     title.padStart((TABLE_WIDTH + title.length) >> 1, fill).padEnd(TABLE_WIDTH, fill);
 
@@ -148,6 +152,15 @@ export function tableOf(flags: ServeFlags, result: JsonObject): string {
           line(`${statistic} ${name.toUpperCase()} (ms)`, `${statistic.toLowerCase()}_${name}_ms`),
       ),
     ]),
+    result.spec_decode_acceptance_length ? centred('Speculative Decoding', '-') : [],
+    line('Acceptance rate (%)', 'spec_decode_acceptance_rate'),
+    line('Acceptance length', 'spec_decode_acceptance_length'),
+    line('Drafts', 'spec_decode_num_drafts', 0),
+    line('Draft tokens', 'spec_decode_draft_tokens', 0),
+    line('Accepted tokens', 'spec_decode_accepted_tokens', 0),
+    line('Verified tokens', 'spec_decode_verified_tokens', 0),
+    shares.length > 0 ? 'Per-position acceptance (%):' : [],
+    shares.flatMap((share, position) => row(`  Position ${position}`, 100 * Number(share))),
     centred('', '='),
   ]
     .flat()

@@ -67,6 +67,9 @@ export const COUNTERS = [
   'verifyCalls',
   'drafts',
   'acceptedTokens',
+  'draftTokens',
+  'verifiedTokens',
+  'acceptedByPosition',
 ] as const;
 
 export type ServerMetric = (typeof GAUGES)[number] | (typeof COUNTERS)[number];

@@ -71,6 +71,9 @@ export const vllm = {
     preemptions: ['num_preemptions'],
     drafts: ['spec_decode_num_drafts'],
     acceptedTokens: ['spec_decode_num_accepted_tokens'],
+    draftTokens: ['spec_decode_num_draft_tokens'],
+    verifiedTokens: ['spec_decode_num_verified_tokens'],
+    acceptedByPosition: ['spec_decode_num_accepted_tokens_per_pos'],
   },
   // Its labels are model_name and engine, which is the data-parallel rank, and both add up.
   repeatingLabels: { all: [] },

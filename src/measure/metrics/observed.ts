@@ -8,6 +8,7 @@ import type { AuditLimits } from '../../core/schema/settings.ts';
 import { costPerMillion, perGpu } from '../../core/stats/costs.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { seriesNamesOf } from '../engines/engines.ts';
+import { positionsOf } from '../transport/draft-positions.ts';
 import {
   acceptanceLengthOf,
   averageOf,
@@ -48,6 +49,9 @@ export function serverMetrics(scrapes: Sampled<Scrape>[], counters: string[]): M
   const most = (values: number[]): number => values.reduce((a, b) => Math.max(a, b));
 
   const grown = counters.map((name) => [name, growthIn(scrapes, keysOf(name))]);
+  for (const counter of counters)
+    for (const name of positionsOf(counter, (one) => scrapes.at(-1)?.value.has(one)))
+      grown.push([name, growthIn(scrapes, [name])]);
   return {
     server_running_mean: over('running', meanOf),
     server_queue_mean: over('queued', meanOf),

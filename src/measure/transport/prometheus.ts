@@ -5,6 +5,7 @@ import type { DialectName } from '../../core/schema/settings.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { COUNTERS, GAUGES, type ServerMetric } from '../engines/engine.ts';
 import { ENGINES, repeatingLabelsOf, seriesNamesOf } from '../engines/engines.ts';
+import { namesOfSample } from './draft-positions.ts';
 import { type Endpoint, parseUrl, resolveEndpoint } from './endpoint.ts';
 import { ask } from './http.ts';
 
@@ -60,7 +61,8 @@ export function parseScrape(text: string): Scrape {
       .map(([, label, quoted]) => `${label}=${quoted}`);
     const key = labels.sort().join();
     const selections = labels.map((label) => `${name}{${label}}`);
-    for (const selection of [name, ...selections.filter((one) => KNOWN_SERIES.has(one))]) {
+    const known = selections.filter((one) => KNOWN_SERIES.has(one));
+    for (const selection of [...namesOfSample(name, labelText), ...known]) {
       const prefixes = series.get(selection) ?? new Map<string, Map<string, number>>();
       const values = prefixes.get(prefix) ?? new Map<string, number>();
       values.set(key, Math.max(value, values.get(key) ?? value));
