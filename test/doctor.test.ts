@@ -201,7 +201,11 @@ describe('tools on a server that cannot choose one', () => {
       ? call.json(400, { error: { message } })
       : call.stream();
   const measureWith = (options) =>
-    measure(script, { tools: 2, turns: 3, requests: 3, ...options }, { probe: script, ...routes('vllm') });
+    measure(
+      script,
+      { tools: 2, turns: 3, requests: 3, ...options },
+      { probe: script, ...routes('vllm') },
+    );
 
   test('are refused before the load, with what works', () =>
     expect(measureWith({})).rejects.toThrow(`--body '{"tool_choice":"none"}'`));

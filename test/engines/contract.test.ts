@@ -85,17 +85,23 @@ describe.each(PARTS)('$name', (part) => {
         output,
       ]);
       const [, outputAfter] = await countedBy(server.url, counters);
-      // Each probe makes one token, and the request that warms the server makes eight.
-      expect(outputAfter - outputBefore).toBe(output + cell.trials[0].engine.probes + 8);
+      // Each probe makes one token.
+      expect(outputAfter - outputBefore).toBe(output + cell.trials[0].engine.probes);
     });
 
     test('a repeated prompt is a cache hit, or is said to be unchecked', async () => {
       const options = { scenario: 'D(300,4)', requests: 1, salt: randomUUID() };
       const [first, second] = [await bench(options), await bench(options)];
-      expect(alarmsOf(first.cell)).toEqual([]);
       const isReported = counters || !missing.includes('cached_tokens');
-      if (isReported) expect(alarmsOf(second.cell)).toEqual(['cache-hits']);
-      else expect(findingOf(second.cell, 'cache-unchecked')).toBeDefined();
+      expect([first, second].map(({ cell }) => alarmsOf(cell))).toEqual(
+        isReported ? [[], ['cache-hits']] : [['cache-unchecked'], ['cache-unchecked']],
+      );
+      if (isReported) return;
+      const { cell } = await bench({ scenario: 'D(300,4)' });
+      expect([cell.verdict, findingOf(cell, 'cache-unchecked').severity]).toEqual([
+        'valid',
+        'note',
+      ]);
     });
 
     test('a model that it lacks is refused', async () => {

@@ -11,6 +11,9 @@ export const WEIGHTS = join(SMOL, 'hub');
 export const TRANSFORMERS = join(EXAMPLE, 'env/bin/python');
 export const KEY = 'sk-made-up-for-the-contract';
 
+/** conda-forge's build of b9222 tells only its commit. */
+const LLAMA_VERSION = /3c585b3$/;
+
 const llama = (port) =>
   `${ROOT}/.cache/llama.cpp/bin/llama-server -m ${SMOL}/f32.gguf --alias smol --host 127.0.0.1 --port ${port} -t 1 -tb 1 --offline -c 4096 -np 4`;
 const vllm = `${ENGINES}/bin/vllm serve ${WEIGHTS} --served-model-name smol --host 127.0.0.1 --port $PORT --dtype float32 --enforce-eager --max-model-len 2048 --kv-cache-memory-bytes 1G`;
@@ -25,14 +28,14 @@ const ollama = `${ENGINES}/.cache/ollama/env/bin/ollama`;
 export const PARTS = [
   {
     name: 'llama.cpp',
-    engine: { name: 'llama.cpp', version: /^b9222/ },
+    engine: { name: 'llama.cpp', version: LLAMA_VERSION },
     processes: { llama: llama('$PORT') },
     missing: ['metrics'],
     crash: { victim: /^\S*llama-server/, cause: /SIGKILL|code 137/ },
   },
   {
     name: 'llama.cpp-metrics',
-    engine: { name: 'llama.cpp', version: /^b9222/ },
+    engine: { name: 'llama.cpp', version: LLAMA_VERSION },
     processes: { llama: `${llama('$PORT')} --metrics` },
     missing: [],
     counters: ['llamacpp:prompt_tokens_total', 'llamacpp:tokens_predicted_total'],

@@ -5,7 +5,15 @@ import type { CellSettings } from '../../core/schema/settings.ts';
 
 export interface AuditContext {
   settings: CellSettings;
-  engine: Pick<Engine, 'dialect' | 'ignore_eos' | 'template_tokens' | 'prompt_lengths' | 'refused_fields' | 'probe_tokens'>;
+  engine: Pick<
+    Engine,
+    | 'dialect'
+    | 'ignore_eos'
+    | 'template_tokens'
+    | 'prompt_lengths'
+    | 'refused_fields'
+    | 'probe_tokens'
+  >;
 }
 
 /** What the server itself counted during a trial. */

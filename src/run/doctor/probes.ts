@@ -7,11 +7,17 @@ import { plural } from '../../core/format/numbers.ts';
 import type { FeatureResult } from '../../core/schema/diagnosis.ts';
 import type { RequestSettings } from '../../core/schema/settings.ts';
 import { Client } from '../../judge/parity/client.ts';
+import { countsCacheHits } from '../../measure/metrics/cache-counters.ts';
 import type { Generating } from '../../measure/server/generating.ts';
 import { adviceAboutTools, refusalOfTools } from '../../measure/server/tool-probe.ts';
 import type { Outcome } from '../../measure/transport/exchange.ts';
 import { probe } from '../../measure/transport/probe.ts';
-import { type MetricsEndpoint, scrape, totalOf } from '../../measure/transport/prometheus.ts';
+import {
+  type MetricsEndpoint,
+  scrape,
+  totalOf,
+  withMetricsRoute,
+} from '../../measure/transport/prometheus.ts';
 import { LETTERS } from '../../measure/workload/words.ts';
 
 export interface Prober {
@@ -52,10 +58,11 @@ export async function tryCounts(
   );
   await send(prober, text, 1);
   const { failure, reply } = await send(prober, text, 1);
-  const { metricsEndpoint, signal } = prober;
-  const scraped = metricsEndpoint && (await scrape(metricsEndpoint, signal));
+  const { server, metricsEndpoint, signal } = prober;
+  const scraped =
+    metricsEndpoint && (await scrape(withMetricsRoute(metricsEndpoint, server.dialect), signal));
 
-  const has = (metric: 'running' | 'outputTokens' | 'cacheHits'): boolean =>
+  const has = (metric: 'running' | 'outputTokens'): boolean =>
     totalOf(scraped, metric) !== undefined;
   const metrics =
     has('running') || has('outputTokens')
@@ -75,7 +82,7 @@ export async function tryCounts(
     const seen = `in usage: ${cached} of ${input} for a repeated prompt`;
     return { usage, cached_tokens: present(seen), metrics };
   }
-  const cachedTokens = has('cacheHits')
+  const cachedTokens = countsCacheHits(scraped)
     ? missing('only as a total in its metrics, which the audit uses')
     : missing('neither in usage nor in its metrics');
   return { usage, cached_tokens: cachedTokens, metrics };
