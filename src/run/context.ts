@@ -70,7 +70,7 @@ export class RunContext implements Controls {
   readonly #provenances = new Memo<Promise<Provenance>>();
   readonly #versions = new Memo<Promise<string | undefined>>();
   readonly #revisions = new Memo<Promise<Revision | undefined>>();
-  #setup: Promise<unknown> | undefined;
+  readonly #setups = new Memo<Promise<unknown>>();
   #scratch: string | undefined;
 
   constructor(controls: RunControls) {
@@ -123,19 +123,20 @@ export class RunContext implements Controls {
     };
   }
 
-  async setUp({ setup, folder }: RunPlan): Promise<void> {
+  /** Runs the suite's own setup, once in each folder. */
+  async setUp({ setup, folder }: Pick<RunPlan, 'setup' | 'folder'>): Promise<void> {
     if (!setup) return;
     const watch = watchOf({ activity: 'setting-up' }, this);
-    this.#setup ??= runTask(setup, this.processesIn(folder), watch);
-    await this.#setup;
+    await this.#setups.get(folder, () => runTask(setup, this.processesIn(folder), watch));
   }
 
   manage(spec: ServerSpec, plan: RunPlan): ManagedServer {
+    const home = spec.checkout ?? plan;
     return new ManagedServer(spec, {
-      processes: this.processesIn(plan.folder),
+      processes: this.processesIn(home.folder),
       controls: this,
       machine: this.cluster?.machine,
-      setUp: () => this.setUp(plan),
+      setUp: () => this.setUp(home),
       versions: this.#versions,
       probed: this.probed,
       tokenizerOf: (name) => this.tokenizerOf(plan.folder, name),

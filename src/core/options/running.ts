@@ -43,6 +43,13 @@ export const SELECTION = group('Settings and filters', ['run', 'plan', 'ci matri
   baselineStore: option(folderPath, 'The store that holds history and published runs.', {
     otherwise: 'out',
   }),
+  against: option(
+    text,
+    'Also measure the servers as they are at this commit, or main..., as the baseline.',
+    {
+      value: '<ref>',
+    },
+  ),
   changedSince: option(text, 'Only what has changed since a commit, main... or published.', {
     value: '<ref>',
   }),

@@ -15,7 +15,7 @@ import type { SlurmOptions } from '../options/slurm.ts';
 import type { WorkloadOptions } from '../options/workload.ts';
 import type { CheckIdentity } from './checks.ts';
 import type { FailOn } from './comparison.ts';
-import type { CellIdentity, Labels, Provenance, Recipe, Recipes } from './run.ts';
+import type { CellIdentity, Labels, Provenance, Recipe, Recipes, ServerRevision } from './run.ts';
 import type { ServerSpec, Task } from './server.ts';
 import type { CellSettings, RequestSettings } from './settings.ts';
 
@@ -134,6 +134,8 @@ export interface PlannedServer extends Deployment {
   dependsOnCheckout: boolean;
   /** The patterns of the plan's `files` that the server watches. If they are unknown, all count. */
   files?: string[];
+  /** It is a server of the suite as it is at this commit. */
+  revision?: ServerRevision;
   /** The server is compared with the server of this name. */
   baseline?: string;
   goldenLength?: number;

@@ -183,6 +183,12 @@ export interface Imported {
 }
 
 /** A cell's figures are pooled over all its trials. */
+export interface ServerRevision {
+  commit: string;
+  /** The server's name in the suite. */
+  server: string;
+}
+
 export interface Cell extends CellIdentity, CellMeasurement {
   simulated: boolean;
   /** The engine was told to simulate this acceptance length, so its output is not real. */
@@ -190,6 +196,8 @@ export interface Cell extends CellIdentity, CellMeasurement {
   labels?: Labels;
   /** These are the variables of the cell's row in the server's matrix. */
   variables?: Record<string, string>;
+  /** The cell measured this server as it is at another commit than the run's own. */
+  revision?: ServerRevision;
   /** These profiles and `--set` values changed the cell. */
   overrides?: string[];
   /** The cell did not record its overrides, so they are those of its run. */

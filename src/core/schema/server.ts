@@ -45,8 +45,19 @@ export interface ProcessSpec extends Command {
   logs: { require: string[]; forbid: string[]; during: Record<string, string[]> };
 }
 
+/** A commit that is checked out outside the user's tree. */
+export interface Checkout {
+  commit: string;
+  /** The suite's folder in that checkout. */
+  folder: string;
+  /** The suite's own setup, as it is at that commit. */
+  setup?: Task;
+}
+
 export interface ServerSpec {
   name: string;
+  /** The server is set up and started there, and not in the plan's folder. */
+  checkout?: Checkout;
   model?: string;
   env: Record<string, string>;
   /** The list is empty for a server that is already running. */

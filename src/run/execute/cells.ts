@@ -27,6 +27,7 @@ export function factsOf(planned: PlannedCell, server: PlannedServer): CellFacts 
     synthetic_acceptance: server.syntheticLength,
     labels: server.labels,
     variables: splitSecrets(server.variables).visible,
+    revision: server.revision,
     overrides: planned.overrides,
     settings: splitSecrets(planned.settings).visible,
   };

@@ -46,15 +46,16 @@ export function gatesOf({ gates = {}, workloads }: WrittenSuite, workload: strin
 export async function planBaseline(
   servers: PlannedServer[],
   expansion: Expansion,
+  isRequired: boolean,
 ): Promise<string[] | undefined> {
   const { suite, folder, report } = expansion;
   const { baseline } = suite;
   const relative = relativeGatesIn(suite);
   const { min, max } = repeatsOf(suite);
-  if (!baseline && relative[0]) {
+  if (isRequired && !baseline && relative[0]) {
     report({
       path: ['gates'],
-      message: `${relative[0].gate} needs a baseline: a server, a run, commit:REF or history.`,
+      message: `${relative[0].gate} needs a baseline. Give --against main..., or name a server, a run, commit:REF or history as the baseline.`,
       atKey: true,
     });
   }

@@ -6,12 +6,9 @@ import { UsageError } from '../../core/base/errors.ts';
 import { formerPathsOf } from '../../core/base/git.ts';
 import { type Given, withDefaults } from '../../core/options/option.ts';
 import { OUTPUT, RUNNING, type SELECTION } from '../../core/options/running.ts';
-import { LIFECYCLE } from '../../core/options/server.ts';
-import type { WrittenSuite } from '../../core/options/suite.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
 import type { Plan } from '../../core/schema/plan.ts';
 import type { RunPlan } from '../../core/schema/run-plan.ts';
-import type { Task } from '../../core/schema/server.ts';
 import type { StoredRun } from '../../core/store/read.ts';
 import type { RunContext } from '../context.ts';
 import { openStoredBaseline } from '../execute/run-gates.ts';
@@ -25,6 +22,7 @@ import { planNameOf } from '../select/resume.ts';
 import { type Selection, selectWork } from '../select/selection.ts';
 import { repeatsOf } from './gates.ts';
 import { readSuiteToRun } from './read.ts';
+import { setupOf } from './server-spec.ts';
 
 export type SuiteOptions = Given<typeof SELECTION & typeof RUNNING & typeof OUTPUT> & {
   out: string;
@@ -65,7 +63,12 @@ export async function planSuite(
   };
   context.secrets.collect(work);
   const selection = await selectWork(newPlan(work, choices), options, context, isMeasuredHere);
-  return { ...selection, remarks };
+  if (options.against === undefined) return { ...selection, remarks };
+
+  const { planAgainst } = await import('../experiments/against.ts');
+  const plan = await planAgainst(options.against, selection.plan, options, context);
+  context.secrets.collect(plan);
+  return { ...selection, plan, remarks };
 }
 
 /**
@@ -109,11 +112,4 @@ export async function previewSuite(
 ): Promise<Plan> {
   const { plan, changes, remarks } = await planSuite(file, options, context);
   return previewOf(plan, context.secrets, changes, remarks);
-}
-
-function setupOf(settings: WrittenSuite): Task | undefined {
-  const { setup: command, setupTimeout, grace } = withDefaults(LIFECYCLE, settings);
-  if (!command) return undefined;
-  const env = { ...settings.env, ...(settings.model !== undefined && { MODEL: settings.model }) };
-  return { kind: 'setup', title: 'setup', command, env, graceMs: grace, timeoutMs: setupTimeout };
 }

@@ -1,7 +1,7 @@
 /** Reads a suite's file into its servers and cells, or reports every mistake in it. */
 
 import { dirname, resolve } from 'node:path';
-import { mapValues, sortBy, uniqBy } from 'es-toolkit';
+import { mapValues, omit, sortBy, uniqBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import { KnownSecrets } from '../../core/base/known-secrets.ts';
@@ -11,6 +11,7 @@ import { suiteShape, type WrittenSuite } from '../../core/options/suite.ts';
 import { type Path, type Problem, validate } from '../../core/options/validate.ts';
 import { WORKLOAD_OPTIONS } from '../../core/options/workload.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
+import type { Task } from '../../core/schema/server.ts';
 import { openWorkload } from '../../measure/workload/open.ts';
 import type { Workload } from '../../measure/workload/outline.ts';
 import { plannedWorkloadOf } from '../plan.ts';
@@ -20,6 +21,7 @@ import { reportingAt } from './expansion.ts';
 import { planBaseline } from './gates.ts';
 import { type Layered, type Overrides, readLayers } from './layers.ts';
 import { noteOverrides } from './overrides.ts';
+import { setupOf } from './server-spec.ts';
 import { watchFolder } from './watch.ts';
 
 export interface Suite {
@@ -38,11 +40,12 @@ export interface Suite {
 /** Reads the suite as `readSuite` does, and notes on each cell which overrides changed it. */
 export async function readSuiteToRun(
   file: string,
-  overrides: Overrides,
+  overrides: Overrides & { against?: string },
   open: typeof openWorkload,
 ): Promise<Suite> {
   const layers = readLayers(file, overrides);
-  const suite = await expandSuite(file, layers, open);
+  const use = overrides.against === undefined ? 'required' : 'replaced';
+  const suite = await expandSuite(file, layers, open, use);
   await noteOverrides(suite.servers, layers.changes, () =>
     readSuite(file, {}, open).then(
       ({ servers }) => servers,
@@ -60,16 +63,45 @@ export async function readSuite(
   overrides: Overrides,
   open = openWorkload,
 ): Promise<Suite> {
-  return expandSuite(file, readLayers(file, overrides), open);
+  return expandSuite(file, readLayers(file, overrides), open, 'optional');
+}
+
+/** These keys say what work is done and how it is judged, and not how a server is built or started. */
+const WORK_KEYS = ['load', 'gates', 'baseline', 'repeats', 'parity', 'evals'];
+
+/** Reads only a suite's servers, without cells or checks. Their paths start at `folder`. */
+export async function readServers(
+  file: string,
+  folder: string,
+  overrides: Overrides,
+): Promise<{ servers: PlannedServer[]; setup?: Task }> {
+  const layers = readLayers(file, overrides);
+  const { suite, problems: all } = salvage(omit(layers.data, WORK_KEYS));
+  const problems = all.filter(({ path }) => path[0] !== 'workloads');
+  const report = (problem: Problem): void => void problems.push(problem);
+  const watch = watchFolder(folder);
+  const servers = await planServers({ suite, folder, watch, workloads: new Map(), report });
+  refuseMistakes(layers, problems);
+  return { servers, setup: setupOf(suite) };
+}
+
+function refuseMistakes(layers: Layered, problems: Problem[]): void {
+  const mistakes = [...layers.mistakes, ...problems.map(layers.locate)];
+  if (mistakes.length > 0)
+    throw new MistakesError(inOrder(new KnownSecrets().collect(layers.data).hide(mistakes)));
 }
 
 async function expandSuite(
   file: string,
   layers: Layered,
   open: typeof openWorkload,
+  /** A suite may leave its baseline to `--against` or `bisect`, which replace any that it has. */
+  baseline: 'required' | 'optional' | 'replaced',
 ): Promise<Suite> {
   const folder = resolve(dirname(file));
-  const { suite, problems } = salvage(layers.data);
+  const { suite, problems } = salvage(
+    baseline === 'replaced' ? omit(layers.data, ['baseline']) : layers.data,
+  );
   checkCellCount(suite);
 
   // A problem at, above or inside a value that was removed only follows from its removal, so it is
@@ -89,11 +121,9 @@ async function expandSuite(
   }
   const servers = await planServers(expansion);
   await planChecks(servers, expansion);
-  const storedBaseline = await planBaseline(servers, expansion);
+  const storedBaseline = await planBaseline(servers, expansion, baseline === 'required');
 
-  const mistakes = [...layers.mistakes, ...problems.map(layers.locate)];
-  if (mistakes.length > 0)
-    throw new MistakesError(inOrder(new KnownSecrets().collect(layers.data).hide(mistakes)));
+  refuseMistakes(layers, problems);
   return {
     folder,
     settings: suite,

@@ -13,6 +13,7 @@ import {
   portVariableOf,
   type Readiness,
   type ServerSpec,
+  type Task,
 } from '../../core/schema/server.ts';
 
 const DEFAULT_STARTUP_MS = 30 * 60_000;
@@ -125,4 +126,11 @@ function readinessOf(own: WrittenProcess, portVariable: string, isLast: boolean)
     http: http?.startsWith('/') ? `http://${host}:${ownAddress}${http}` : http,
     log,
   };
+}
+
+export function setupOf(settings: WrittenSuite): Task | undefined {
+  const { setup: command, setupTimeout, grace } = withDefaults(LIFECYCLE, settings);
+  if (!command) return undefined;
+  const env = { ...settings.env, ...(settings.model !== undefined && { MODEL: settings.model }) };
+  return { kind: 'setup', title: 'setup', command, env, graceMs: grace, timeoutMs: setupTimeout };
 }
