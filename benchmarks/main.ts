@@ -15,6 +15,7 @@ import { scale } from './scale.ts';
 import { starved } from './starved.ts';
 import { steps } from './steps.ts';
 import { sweep } from './sweep.ts';
+import { vllmAgreement } from './vllm-agreement.ts';
 import { workloads } from './workloads.ts';
 
 /** Each resolves to whether it met its targets. */
@@ -23,6 +24,7 @@ const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   peers: () => withRig(peers),
   faults: () => withRig(faults),
   agreement: () => withRig(agreement),
+  'vllm-agreement': () => withRig(vllmAgreement),
   'drop-in': () => withRig(dropIn),
   scale,
   starved: () => withRig(starved),

@@ -50,7 +50,7 @@ function reading(glob: string): Client['read'] {
     readResults(String(globSync(glob, { cwd, absolute: true })[0]))[0]?.cells[0] as Cell;
 }
 
-function serving(name: string, program: Words): Client {
+export function serving(name: string, program: Words): Client {
   return {
     name,
     env: { VLLM_NO_USAGE_STATS: '1' },

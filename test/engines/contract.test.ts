@@ -62,9 +62,12 @@ describe.each(PARTS)('$name', (part) => {
         concurrency: [1, 2],
         requests: 8,
       });
-      expect(result.cells.map((cell) => [cell.verdict, alarmsOf(cell)])).toEqual([
-        ['valid', []],
-        ['valid', []],
+      const alarms = result.cells.flatMap(({ findings }) =>
+        findings.filter(({ severity }) => severity !== 'note'),
+      );
+      expect([result.cells.map(({ verdict }) => verdict), alarms]).toEqual([
+        ['valid', 'valid'],
+        [],
       ]);
       for (const { tokens, requests, metrics } of result.cells) {
         expect(requests.ok).toBe(8);
