@@ -1,12 +1,13 @@
 import { arch, cpus, hostname, release, totalmem, type } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
-import { once } from 'es-toolkit';
+import { findKey, once } from 'es-toolkit';
 import { isDirty } from '../core/base/git.ts';
 import type { KnownSecrets } from '../core/base/known-secrets.ts';
 import { VERSION } from '../core/base/package.ts';
 import { outputIfAny } from '../core/base/programs.ts';
 import type { Provenance } from '../core/schema/run.ts';
 import type { RunPlan, SuiteOrigin } from '../core/schema/run-plan.ts';
+import type { GpuTool } from '../measure/machine/gpu.ts';
 import type { Overrides } from './suite/layers.ts';
 import { mayHoldSecret } from './suite/secret-overrides.ts';
 
@@ -43,14 +44,26 @@ async function describeCheckout(folder: string): Promise<Pick<Provenance, 'commi
 }
 
 /** Lists the name of each GPU, once for a process. A Mac's GPU is part of its chip, which is reported as the CPU. */
-const listAccelerators = once(async (): Promise<string[]> => {
+const findAccelerators = once(async (): Promise<Record<GpuTool, string[]>> => {
   const [nvidia = '', amd = ''] = await Promise.all([
     outputIfAny('nvidia-smi', ['--query-gpu=name', '--format=csv,noheader'], GPU_QUERY),
     outputIfAny('amd-smi', ['static', '--asic'], GPU_QUERY),
   ]);
   const amdNames = [...amd.matchAll(/MARKET_NAME: *(.+)/g)].map(([, name = '']) => name);
-  return [...nvidia.split('\n'), ...amdNames].filter(Boolean);
+  return {
+    'nvidia-smi': nvidia.split('\n').filter(Boolean),
+    'amd-smi': amdNames.filter(Boolean),
+  };
 });
+
+async function listAccelerators(): Promise<string[]> {
+  return Object.values(await findAccelerators()).flat();
+}
+
+/** Resolves to the tool that has found a GPU on this machine, if any has. */
+export async function findGpuTool(): Promise<GpuTool | undefined> {
+  return findKey(await findAccelerators(), (names) => names.length > 0);
+}
 
 export async function describeSuite(
   file: string,

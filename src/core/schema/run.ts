@@ -2,6 +2,7 @@
 
 import type { CheckResult } from './checks.ts';
 import type { CellName, Conclusion, Judgement } from './comparison.ts';
+import type { MachineReadings } from './machine.ts';
 import type { Metrics } from './metrics.ts';
 import type { FailureCause } from './record.ts';
 import type { Arguments } from './server.ts';
@@ -148,6 +149,7 @@ export interface Trial extends Measurement {
   search?: Search;
   shards?: Shard[];
   launch?: LaunchFacts;
+  machine?: MachineReadings;
   /** This is the id of the run that measured the trial, if it was reused from another run. */
   reused_from?: string;
 }
@@ -295,7 +297,7 @@ export interface Run extends Partial<Judgement>, Partial<Conclusion> {
 
 export function measurementOf(trial: Trial): Measurement {
   const { round, started_at, salt, threads, engine, records, ...rest } = trial;
-  const { server_samples, search, shards, launch, reused_from, ...measurement } = rest;
+  const { server_samples, search, shards, launch, machine, reused_from, ...measurement } = rest;
   return measurement;
 }
 

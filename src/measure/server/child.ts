@@ -53,6 +53,7 @@ export interface Ending {
 export interface Child {
   log: Log;
   lookup: Lookup;
+  footprint: Footprint;
   /** Resolves when the command has exited and its remaining output has been read. */
   ended: Promise<Ending>;
   /** Ends the command and its descendants. Resolves to a description of each that survived. */
@@ -184,5 +185,13 @@ export async function startChild(
     release = await context.cleanup.assign({ footprint });
     releaseEarlier();
   };
-  return { log, lookup, ended, end, stopBy, stdout: () => log.lastOf(stdout.split(/[\r\n]/)) };
+  return {
+    log,
+    lookup,
+    footprint,
+    ended,
+    end,
+    stopBy,
+    stdout: () => log.lastOf(stdout.split(/[\r\n]/)),
+  };
 }

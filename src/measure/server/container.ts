@@ -82,18 +82,21 @@ export function containerWords(
   return [...words, ...extra, '--entrypoint', 'sh', '--', expand(image, lookup)];
 }
 
+/** Resolves to the short ids of the containers with this mark. */
+export async function containersOf(client: ContainerClient, mark: string): Promise<string[]> {
+  const stdout = await ask(client, [
+    'ps',
+    '--all',
+    '--quiet',
+    '--filter',
+    `label=${LABEL}=${mark}`,
+  ]);
+  return String(stdout).split('\n').filter(Boolean);
+}
+
 /** Removes the containers with this mark, and resolves to a description of each that remains. */
 export async function removeContainers(client: ContainerClient, mark: string): Promise<string[]> {
-  const list = async (): Promise<string[]> => {
-    const stdout = await ask(client, [
-      'ps',
-      '--all',
-      '--quiet',
-      '--filter',
-      `label=${LABEL}=${mark}`,
-    ]);
-    return String(stdout).split('\n').filter(Boolean);
-  };
+  const list = (): Promise<string[]> => containersOf(client, mark);
 
   try {
     const ids = await list();

@@ -25,6 +25,7 @@ import { choosePorts, isListening, refuseOccupiedPorts } from './ports.ts';
 import { requireSeen, unmetCondition } from './ready.ts';
 import type { Watching } from './target.ts';
 import { runTask } from './task.ts';
+import type { Footprint } from './teardown.ts';
 
 const POLL_MS = 100;
 
@@ -87,6 +88,20 @@ export class Launch {
     return this.#running.map(({ child }) => child.log.name);
   }
 
+  get footprints(): Footprint[] {
+    return this.#running.map(({ child }) => child.footprint);
+  }
+
+  /** The variables of the server and of each of its processes, which may choose its devices. */
+  get environments(): { env: Environment; processEnvs: Environment[] } {
+    return {
+      env: this.#environment.env,
+      processEnvs: this.spec.processes.map(
+        (process) => environmentFor({ ...process.env, ...this.#ports }, this.#context).env,
+      ),
+    };
+  }
+
   /** What is left of the start-up timeout, if there is one. */
   get startupLeftMs(): number | undefined {
     const { startupTimeout } = this.spec.connection;
@@ -101,10 +116,8 @@ export class Launch {
   /** Says where the server's metrics and power are read. */
   watching(): Watching {
     const { metricsUrl, power: command } = this.spec;
-    const { env, lookup } = this.#environment;
-    const processEnvs = this.spec.processes.map(
-      (process) => environmentFor({ ...process.env, ...this.#ports }, this.#context).env,
-    );
+    const { lookup } = this.#environment;
+    const { env, processEnvs } = this.environments;
     return {
       metricsEndpoint: metricsEndpointOf(metricsUrl && expand(metricsUrl, lookup), this.endpoint()),
       power:

@@ -3,7 +3,7 @@
 import { now, sleep } from '../../core/base/clock.ts';
 import type { Stopping } from '../engines/engine.ts';
 import { type ContainerClient, removeContainers } from './container.ts';
-import { listProcesses, type ProcessEntry } from './process-table.ts';
+import { listProcesses, type ProcessEntry, withDescendants } from './process-table.ts';
 
 /** Identifies everything that a command may have left behind. */
 export interface Footprint {
@@ -71,11 +71,10 @@ function findMembers({ group, mark }: Footprint, known: Set<number>): ProcessEnt
   const table = listProcesses();
   const isMember = ({ pid, group: own, environment }: ProcessEntry): boolean =>
     own === group || known.has(pid) || environment().includes(mark);
-  const members = new Set(table.filter(isMember).map(({ pid }) => pid));
-  // Iterating over a Set also visits what is added meanwhile, so this finds all descendants.
-  for (const pid of members) {
-    for (const entry of table) if (entry.parent === pid) members.add(entry.pid);
-  }
+  const members = withDescendants(
+    table,
+    table.filter(isMember).map(({ pid }) => pid),
+  );
 
   known.clear();
   for (const pid of members) known.add(pid);

@@ -1,6 +1,7 @@
 /** Observers measure what the records of a trial cannot show, such as queue length or power. */
 
 import { sleep } from '../../core/base/clock.ts';
+import type { MachineReadings } from '../../core/schema/machine.ts';
 import type { Metrics } from '../../core/schema/metrics.ts';
 import type { ServerSample } from '../../core/schema/record.ts';
 import type { Figures, Finding } from '../../core/schema/run.ts';
@@ -28,6 +29,7 @@ export interface Observation extends ServerCounts {
   findings: Finding[];
   /** These are saved in the trial's `.server.jsonl` file. */
   samples: ServerSample[];
+  machine?: MachineReadings;
 }
 
 /** Samples at intervals. The function that it returns stops that, and waits for the last sample. */

@@ -6,6 +6,7 @@
 import { formatNumber } from '../../core/format/numbers.ts';
 import { loadAt } from '../../core/options/resolve.ts';
 import type { Controls } from '../../core/schema/events.ts';
+import { meanReadings } from '../../core/schema/machine.ts';
 import { valueAt } from '../../core/schema/metrics.ts';
 import type { Finding, SearchPoint, Trial } from '../../core/schema/run.ts';
 import { type LoadSettings, loadOf, type SearchSettings } from '../../core/schema/settings.ts';
@@ -99,6 +100,7 @@ async function searchLoads(
       ...trial.metrics,
       [by === 'rate' ? 'highest_rate_per_s' : 'highest_concurrency']: low,
     },
+    machine: meanReadings(trials.map(({ machine }) => machine)),
     search: { by, low, high, confirmed, trials: trials.length, points },
   };
 }

@@ -17,6 +17,7 @@ import { chooseThreadCount } from '../load/threads.ts';
 import { tidy } from '../metrics/figures.ts';
 import type { ServerCondition } from '../server/managed-server.ts';
 import type { Target } from '../server/target.ts';
+import { type MachineSource, machineObserver } from './machine-observer.ts';
 import type { Observation, TrialObserver } from './observer.ts';
 import { type Phase, type Player, playPhase } from './phase.ts';
 import { powerObserver } from './power-observer.ts';
@@ -29,6 +30,7 @@ export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'
   target: Target;
   condition: ServerCondition;
   play?: Player;
+  machine: MachineSource;
   /** The server's label says that it uses this many devices. */
   gpus?: number;
   round: number;
@@ -115,6 +117,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
       ? sumBy(shards, ({ threads }) => threads)
       : chooseThreadCount(load, plan.threadCount),
     shards,
+    machine: observed.machine,
     engine: { ...target.engine },
     records: recordsFile,
     server_samples: samplesFile,
@@ -122,9 +125,11 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
 }
 
 /** Prometheus starts last, so that its first scrape is taken just before the load. */
-function observersOf({ target, settings, gpus }: TrialPlan, signal: AbortSignal): TrialObserver[] {
+function observersOf(plan: TrialPlan, signal: AbortSignal): TrialObserver[] {
+  const { target, settings, gpus } = plan;
   const { power, metricsEndpoint } = target;
   return compact([
+    machineObserver(plan.machine),
     power && powerObserver(power, gpus, target.wire.endpoint.secrets),
     metricsEndpoint &&
       prometheusObserver(metricsEndpoint, ENGINES[target.engine.dialect], settings, signal),
@@ -136,6 +141,7 @@ function combine(all: Observation[]): Observation {
     metrics: Object.assign({}, ...all.map(({ metrics }) => metrics)),
     findings: all.flatMap(({ findings }) => findings),
     samples: all.flatMap(({ samples }) => samples).sort((a, b) => a.at_ms - b.at_ms),
+    machine: all.find(({ machine }) => machine)?.machine,
     countedOutput: all.find(({ countedOutput }) => countedOutput !== undefined)?.countedOutput,
     countedCached: all.find(({ countedCached }) => countedCached !== undefined)?.countedCached,
   };

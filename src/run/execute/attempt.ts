@@ -10,6 +10,7 @@ import type { ManagedServer, ReadyServer } from '../../measure/server/managed-se
 import { checkFit } from '../../measure/trial/fit.ts';
 import { measureCell } from '../../measure/trial/search.ts';
 import type { TrialPlan } from '../../measure/trial/trial.ts';
+import { machineSourceOf } from './machine-source.ts';
 import type { PlannedTrial } from './passes.ts';
 
 type TrialResources = Pick<
@@ -44,6 +45,7 @@ export async function attemptTrial(
       target,
       gpus: server.labels.gpus,
       condition: managed.condition,
+      machine: await machineSourceOf(ready.launch, target),
       recordsFile,
       salt,
       isTagged: !planned.isSentOnce,
