@@ -9,6 +9,7 @@ import { chanceOf, independentDifference } from '../../core/stats/difference.ts'
 import { meanOf } from '../../core/stats/moments.ts';
 import { dependsOnReplyLength, dependsOnSlo } from '../../measure/audit/doubts.ts';
 import { isPlaceholderModel } from '../../measure/engines/engines.ts';
+import { describeMachines } from './machine.ts';
 import type { RelativeGate } from './relative.ts';
 import { type Entry, hasForcedLengths, perRequest, type Series } from './series.ts';
 import { describeUnlikeSettings } from './work.ts';
@@ -93,6 +94,7 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
     outputGap && `${outputGap} They were not forced, so rates and E2E reflect different work.`,
     sharesLaunches(baseline, candidate) &&
       'The trials of a side share one launch or one day, so the interval leaves out the noise between those.',
+    describeMachines(baseline, candidate),
     all.some(({ cell }) => cell.verdict === 'suspect') && 'The audit found a side suspect.',
   ];
   return {

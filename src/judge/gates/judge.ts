@@ -14,6 +14,7 @@ import {
   distrustOf,
 } from './comparable.ts';
 import { type Answer, answerAll, changeOf, type Question } from './evidence.ts';
+import { lacksEvenRounds } from './machine.ts';
 import {
   excused,
   NEW_WORK,
@@ -92,6 +93,9 @@ export function judgePairs(
     judged.gates.push(...gates.map((gate) => ({ ...name, ...gate })));
 
     const wantsRounds =
+      (!comparison?.obstacle &&
+        relativeGatesOf(gatesOf(name)).length > 0 &&
+        lacksEvenRounds(pair, repeats)) ||
       rulings.filter(isOpen).some((open) => mayGainFromRounds(open, answerTo(open), repeats)) ||
       (gates.every(({ outcome }) => outcome !== 'failed') &&
         isRoughFoundation(pair, gatesOf(name), repeats));

@@ -13,14 +13,27 @@ export interface Reading {
   doubt?: Finding;
 }
 
-/** Gives one reading for each trial, or a single one for a cell without trials. */
-export function readingsOf(cell: Cell, metric: string): Reading[] {
+/** This concerns a round of one comparison, so no trial or cell ever stores it. */
+const MACHINE_DIFFERED: Finding = {
+  code: 'machine-differed',
+  severity: 'suspect',
+  message: 'The machine differed between the sides in this round.',
+};
+
+/**
+ * Gives one reading for each trial, or a single one for a cell without trials. In the rounds of
+ * `leftOut`, the machine differed between the sides.
+ */
+export function readingsOf(cell: Cell, metric: string, leftOut: number[] = []): Reading[] {
   const codes = new Set(cell.trials.flatMap(({ findings }) => findings.map(({ code }) => code)));
   const shared = findingsOf(cell).filter(({ code }) => !codes.has(code));
   const parts: (CellMeasurement & { round?: number })[] =
     cell.trials.length > 0 ? cell.trials : [{ ...cell, findings: [] }];
   return parts.map(({ round, metrics, findings }) => {
-    const doubts = [...findings, ...shared].filter((finding) => putsInDoubt(finding, metric));
+    const machine = round && leftOut.includes(round) ? [MACHINE_DIFFERED] : [];
+    const doubts = [...machine, ...findings, ...shared].filter((finding) =>
+      putsInDoubt(finding, metric),
+    );
     return {
       round,
       value: valueAt(metrics, metric),
@@ -44,10 +57,16 @@ function findingsOf({ findings, imported, requests }: Cell): Finding[] {
  * client disturbed says nothing about the server, so it is left out as long as at least half of the
  * trials remain.
  */
-export function doubtAbout(readings: Reading[]): Finding | undefined {
+export function doubtAbout(all: Reading[]): Finding | undefined {
+  const readings = all.filter(isOfEvenRound);
   const doubts = readings.flatMap(({ doubt }) => doubt ?? []);
   const lasting = doubts.find((finding) => !natureOf(finding).isTransient);
   return lasting ?? (doubts.length > readings.length / 2 ? doubts[0] : undefined);
+}
+
+/** A round in which the machine differed neither counts nor keeps a gate from passing. */
+export function isOfEvenRound({ doubt }: Reading): boolean {
+  return doubt !== MACHINE_DIFFERED;
 }
 
 /**

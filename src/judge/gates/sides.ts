@@ -10,7 +10,15 @@ import type { Cell, Finding } from '../../core/schema/run.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { baselineNights, DEFAULT_MIN_STEP } from '../history/nights.ts';
 import { MIN_PAIRED_ROUNDS, type Sides } from './evidence.ts';
-import { doubtAbout, isEvidence, type Reading, readingsOf, reliableValues } from './readings.ts';
+import { roundsLeftOut } from './machine.ts';
+import {
+  doubtAbout,
+  isEvidence,
+  isOfEvenRound,
+  type Reading,
+  readingsOf,
+  reliableValues,
+} from './readings.ts';
 import type { RelativeGate } from './relative.ts';
 import type { Pair, Series } from './series.ts';
 
@@ -87,7 +95,7 @@ export function evidenceOf(
 ): Evidence | undefined {
   const readingsIn = ({ entries }: Series): Reading[] =>
     entries.flatMap(({ cell }) =>
-      isByRun(pair) ? readingOfRun(cell, metric) : readingsOf(cell, metric),
+      isByRun(pair) ? readingOfRun(cell, metric) : readingsOf(cell, metric, roundsLeftOut(pair)),
     );
   const candidate = readingsIn(pair.candidate);
   // Nights from before the metric was measured are skipped, so that the later ones can still be
@@ -105,8 +113,8 @@ export function evidenceOf(
     ? { finding: candidateDoubt, side: 'candidate' }
     : baselineDoubt && { finding: baselineDoubt, side: 'baseline' };
 
-  let before = baselineDoubt ? baseline : baseline.filter(isEvidence);
-  let after = candidateDoubt ? candidate : candidate.filter(isEvidence);
+  let before = baseline.filter(baselineDoubt ? isOfEvenRound : isEvidence);
+  let after = candidate.filter(candidateDoubt ? isOfEvenRound : isEvidence);
   const inBoth = (own: Reading[], other: Reading[]): Reading[] =>
     own.filter(({ round }) => other.some((reading) => reading.round === round));
   const isPaired = isAlternated(pair) && inBoth(before, after).length >= MIN_PAIRED_ROUNDS;

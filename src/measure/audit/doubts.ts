@@ -87,6 +87,7 @@ const DOUBTS: Record<string, Doubts> = {
   },
   'client-bound': { suspect: [...UNDER_LOAD, ...SLO], mayWrongServer: true, isTransient: true },
   'rate-missed': { suspect: [...UNDER_LOAD, ...SLO], mayWrongServer: true, isTransient: true },
+  'machine-differed': { suspect: [...UNDER_LOAD, ...SLO], mayWrongServer: true, isTransient: true },
   drift: { suspect: [...UNDER_LOAD, ...SLO], isTransient: true },
   'token-mismatch': {
     suspect: [
