@@ -1,6 +1,7 @@
 /** `npm run benchmark [-- NAME…]`. It needs Linux, two idle cores, `cc` and `taskset`. */
 
 import { cpus } from 'node:os';
+import { against } from './against.ts';
 import { agreement } from './agreement.ts';
 import { dashboard } from './dashboard.ts';
 import { dropIn } from './drop-in.ts';
@@ -9,7 +10,6 @@ import { gates } from './gates.ts';
 import { healthy } from './healthy.ts';
 import { overhead } from './overhead.ts';
 import { peers } from './peers.ts';
-import { realGates } from './real-gates.ts';
 import { withRig } from './rig.ts';
 import { scale } from './scale.ts';
 import { starved } from './starved.ts';
@@ -33,7 +33,7 @@ const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   dashboard: () => withRig(({ scratch }) => dashboard(scratch)),
   gates,
   steps,
-  'real-gates': realGates,
+  against,
   healthy,
 };
 
