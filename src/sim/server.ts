@@ -32,6 +32,7 @@ export async function startSim(options: SimOptions): Promise<Sim> {
     const name = `${request.method} ${request.url?.split('?')[0]}`;
     if (name === 'GET /health') return sendJson(response, 200, { status: 'ok' });
     if (name === 'GET /metrics') return void response.end(generator.metrics());
+    if (name === 'GET /server_info') return sendJson(response, 200, options);
     if (name === 'GET /v1/models')
       return sendJson(response, 200, { object: 'list', data: [model] });
     if (!/^POST \/v1\/(chat\/)?completions$/.test(name))
