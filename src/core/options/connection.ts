@@ -76,8 +76,22 @@ const labels = withSyntax(
   { value: '<name=value>', isRepeatable: true, read: (items) => readPairs(items, 'gpus=8') },
 );
 
+const metricsUrls = withSyntax(
+  z
+    .union([text, z.array(text).min(1, 'give at least one.').max(64)], {
+      error: 'expected a URL or a list of URLs.',
+    })
+    .refine((urls) => typeof urls === 'string' || urls.length === 1 || !urls.includes('none'), {
+      error: 'none cannot be listed with a URL.',
+    })
+    .refine((urls) => typeof urls === 'string' || new Set(urls).size === urls.length, {
+      error: 'a URL is listed twice, and would be counted twice.',
+    }),
+  { isRepeatable: true, read: (urls) => (urls.length === 1 ? urls[0] : urls) },
+);
+
 export const OBSERVING = group("The server's side", ['bench', 'server'], {
-  metricsUrl: option(text, "The server's Prometheus metrics, or none.", {
+  metricsUrl: option(metricsUrls, "The server's Prometheus metrics, or none. Several add up.", {
     places: ['bench', 'doctor', 'server'],
     value: '<url>',
     otherwise: "its engine's route",

@@ -6,6 +6,7 @@ import type { MachineReadings } from './machine.ts';
 import type { Metrics } from './metrics.ts';
 import type { FailureCause } from './record.ts';
 import type { Arguments } from './server.ts';
+import type { ServerReport } from './server-report.ts';
 import type { CellSettings, DialectName } from './settings.ts';
 
 export const FORMAT = 1;
@@ -209,6 +210,7 @@ export interface Cell extends CellIdentity, CellMeasurement {
   /** An imported cell has this, and neither settings nor trials. */
   imported?: Imported;
   settings?: CellSettings;
+  server_report?: ServerReport;
   trials: Trial[];
 }
 

@@ -65,7 +65,7 @@ export interface ServerSpec {
   connection: ConnectionOptions & { url: string };
   /** These nodes of the server's job generate its load together. */
   clientNodes?: number[];
-  metricsUrl?: string;
+  metricsUrl?: string | string[];
   power?: string;
   setup?: string;
   version?: string;

@@ -11,6 +11,7 @@ import {
 } from '../schema/checks.ts';
 import { hashOf } from '../schema/fingerprint.ts';
 import { type Cell, type CellIdentity, type Finding, filesOf, type Trial } from '../schema/run.ts';
+import type { ServerReport } from '../schema/server-report.ts';
 import { CHANGED, checkSum, damaged, damageOf, type FileSum, sumsOf } from './checksum.ts';
 import { intactInventory } from './inventory.ts';
 import { checkCounts } from './migrate.ts';
@@ -22,6 +23,7 @@ export interface Attempt {
   cell: CellIdentity;
   round: number;
   trial?: Trial;
+  report?: ServerReport;
   /** The result that another program measured, in place of a trial. */
   imported?: Cell;
   /** This says why there is no trial. */

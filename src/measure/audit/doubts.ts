@@ -36,6 +36,11 @@ const SERVER_LOAD = [
   'server_running_mean',
   'server_queue_mean',
   'server_queue_max',
+  'server_queue_ms',
+  'server_prefill_ms',
+  'server_decode_ms',
+  'server_tokens_per_step',
+  'preemptions_per_request',
   'kv_use_max_percent',
   'power_w',
 ];

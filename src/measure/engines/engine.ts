@@ -12,6 +12,7 @@ export interface EngineDefinition {
   command?: RegExp;
   /** A route beside the API that answers with JSON, and the field of it that holds the version. */
   version?: { route: string; field: string };
+  settings?: SettingsRoute;
   /** How to start the engine so that it does what it leaves out by default. */
   flags?: Partial<Record<Switchable, string>>;
   /** Holds only what differs from the generic dialect. */
@@ -39,6 +40,14 @@ export interface EngineDefinition {
   stopping?: Stopping;
 }
 
+/** A route beside the API that answers with the engine's settings, as JSON. */
+export interface SettingsRoute {
+  route: string;
+  query?: string;
+  /** These fields change from one launch or request to the next. A name matches at any depth. */
+  volatile?: string[];
+}
+
 export interface Stopping {
   /** With `leader`, a process gets TERM only once those that started it have ended. */
   termTo: 'leader' | 'all';
@@ -64,6 +73,14 @@ export const COUNTERS = [
   // These connector hits were computed by a prefill server, so they come from no cache.
   'transferredTokens',
   'preemptions',
+  // An engine that has this series counts preemptions, though it has no counter before the first.
+  'countsPreemptions',
+  // Each of these three adds up the time that all requests spent in a phase.
+  'queueSeconds',
+  'prefillSeconds',
+  'decodeSeconds',
+  // A step is one forward pass of a batch.
+  'steps',
   'verifyCalls',
   'drafts',
   'acceptedTokens',

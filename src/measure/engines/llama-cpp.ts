@@ -4,6 +4,7 @@ export const llamaCpp = {
   title: 'llama.cpp',
   checked: { version: 'b9222', by: 'running' },
   version: { route: '/props', field: 'build_info' },
+  settings: { route: '/props', volatile: ['media_marker', 'is_sleeping'] },
   flags: {
     chatTemplate: 'a --chat-template',
     metrics: '--metrics',
@@ -31,5 +32,9 @@ export const llamaCpp = {
     kvUse: ['kv_cache_usage_ratio'],
     inputTokens: ['prompt_tokens'],
     outputTokens: ['tokens_predicted'],
+    // It has no histograms, and does not time its queue.
+    prefillSeconds: ['prompt_seconds'],
+    decodeSeconds: ['tokens_predicted_seconds'],
+    steps: ['n_decode'],
   },
 } satisfies EngineDefinition;

@@ -16,6 +16,10 @@ export const sglang = {
   checked: { version: '1.0.1', by: 'running' },
   command: /sglang/,
   version: { route: '/server_info', field: 'version' },
+  settings: {
+    route: '/server_info',
+    volatile: ['internal_states', 'startup_time', 'launch_command', 'instance_id', 'kv_events'],
+  },
   flags: {
     chatTemplate: 'a --chat-template',
     metrics: '--enable-metrics',
@@ -47,6 +51,11 @@ export const sglang = {
     cacheQueries: ['prompt_tokens'],
     countsCacheHits: ['sglang:prompt_tokens'],
     preemptions: ['num_retracted_requests'],
+    countsPreemptions: ['sglang:prompt_tokens'],
+    queueSeconds: ['queue_time_seconds_sum'],
+    prefillSeconds: ['per_stage_req_latency_seconds_sum{stage="prefill_forward"}'],
+    // It has no stage for decode, but the gaps between tokens add up to that.
+    decodeSeconds: ['inter_token_latency_seconds_sum'],
     verifyCalls: ['spec_verify_calls'],
   },
   repeatingLabels: {

@@ -6,6 +6,7 @@ export const sim = {
   title: 'The simulator',
   checked: { version: 'this release', by: 'running' },
   command: /tokendyno sim/,
+  settings: { route: '/server_info' },
   dialect: {
     signs: { owners: ['tokendyno-sim'] },
     continuousUsage: true,

@@ -32,6 +32,19 @@ export const vllm = {
   checked: { version: '0.36.0', by: 'running' },
   command: /vllm/,
   version: { route: '/version', field: 'version' },
+  // The route exists only with VLLM_SERVER_DEV_MODE=1.
+  settings: {
+    route: '/server_info',
+    query: 'config_format=json',
+    volatile: [
+      'instance_id',
+      'engine_id',
+      'cache_dir',
+      'local_cache_dir',
+      'compilation_time',
+      'system_env',
+    ],
+  },
   flags: {
     chatTemplate: 'a --chat-template',
     metrics: 'its default logging, without --disable-log-stats',
@@ -69,6 +82,10 @@ export const vllm = {
     connectorQueries: ['external_prefix_cache_queries'],
     transferredTokens: ['prompt_tokens_cached_by_source{source="p2p"}'],
     preemptions: ['num_preemptions'],
+    queueSeconds: ['request_queue_time_seconds_sum'],
+    prefillSeconds: ['request_prefill_time_seconds_sum'],
+    decodeSeconds: ['request_decode_time_seconds_sum'],
+    steps: ['iteration_tokens_total_count'],
     drafts: ['spec_decode_num_drafts'],
     acceptedTokens: ['spec_decode_num_accepted_tokens'],
     draftTokens: ['spec_decode_num_draft_tokens'],

@@ -70,11 +70,14 @@ export function countedOutputIn(scrapes: Sampled<Scrape>[]): number | undefined 
 /**
  * Compares the server's token counters with the usage in its replies. This needs every request to
  * have succeeded, because one that failed or was cut off made tokens that only the server counted.
+ * A request may pass through each of several `processes`, as from a prefill server to a decode
+ * server. Each then counts its input, and all but the last count one output token.
  */
 export function tokenMismatch(
   scrapes: Sampled<Scrape>[],
   { requests, tokens }: Figures,
   audit: AuditLimits,
+  processes = 1,
 ): Finding | undefined {
   if (requests.ok === 0 || requests.ok < requests.sent) return undefined;
   const input = growthIn(scrapes, seriesNamesOf('inputTokens'));
@@ -86,10 +89,10 @@ export function tokenMismatch(
   const uncached = tokens.input - (tokens.cached ?? tokens.input);
   const mismatches = [
     input !== undefined &&
-      isOutside(input, uncached, tokens.input) &&
+      isOutside(input, uncached, processes * tokens.input) &&
       `${formatCount(input)} input tokens, and its replies ${formatCount(tokens.input)}`,
     output !== undefined &&
-      isOutside(output, tokens.output, tokens.output) &&
+      isOutside(output, tokens.output, tokens.output + (processes - 1) * requests.ok) &&
       `${formatCount(output)} output tokens, and its replies ${formatCount(tokens.output)}`,
   ].filter(Boolean);
   if (mismatches.length === 0) return undefined;

@@ -22,16 +22,23 @@ interface Fault {
   series: string[];
 }
 
-/** Returns the scrapes without the series that cannot be true, and a finding for each reason. */
+/**
+ * Returns the scrapes without the series that cannot be true, and a finding for each reason. Each of
+ * several `processes` may hold the same request.
+ */
 export function checkScrapes(
   scrapes: Sampled<Scrape>[],
   requests: Figures['requests'],
+  processes = 1,
 ): { usable: Sampled<Scrape>[]; findings: Finding[] } {
   const all = scrapes.map(({ value }) => value);
   const fall = fallingCounter(all);
   if (fall) return { usable: [], findings: [fall] };
 
-  const faults = compact([moreThanSent(all.slice(1, -1), requests), impossibleValues(all)]);
+  const faults = compact([
+    moreThanSent(all.slice(1, -1), requests, processes),
+    impossibleValues(all),
+  ]);
   const unusable = faults.flatMap(({ series }) => series);
   return {
     usable: scrapes.map(({ atMs, value }) => ({
@@ -49,7 +56,7 @@ function fallingCounter(scrapes: Scrape[]): Finding | undefined {
     return {
       code: 'metrics-inconsistent',
       severity: 'suspect',
-      message: `The server's counter ${name} fell from ${formatCount(fall.from)} to ${formatCount(fall.to)} between scrapes. Several replicas may answer /metrics in turn, or the server restarted. No figure is taken from its metrics, and they cannot confirm the token counts. Give a metrics-url that covers all replicas, or none.`,
+      message: `The server's counter ${name} fell from ${formatCount(fall.from)} to ${formatCount(fall.to)} between scrapes. Several replicas may answer /metrics in turn, or the server restarted. No figure is taken from its metrics, and they cannot confirm the token counts. Give a metrics-url that covers all replicas, one for each, or none.`,
     };
   }
   return undefined;
@@ -58,10 +65,11 @@ function fallingCounter(scrapes: Scrape[]): Finding | undefined {
 function moreThanSent(
   during: Scrape[],
   { peak_in_flight: peak = 0, ok, sent }: Figures['requests'],
+  processes: number,
 ): Fault | undefined {
   const tooMany = during
     .map((found) => (totalOf(found, 'running') ?? 0) + (totalOf(found, 'queued') ?? 0))
-    .filter((held) => held > peak * (1 + LAG_SLACK.share) + LAG_SLACK.requests);
+    .filter((held) => held > processes * peak * (1 + LAG_SLACK.share) + LAG_SLACK.requests);
   if (tooMany.length === 0) return undefined;
 
   // A gauge may still show the load before this one, and a server may go on with a request that the

@@ -84,8 +84,8 @@ export class Launch {
     return this.spec.model === undefined ? undefined : expand('$MODEL', this.#environment.lookup);
   }
 
-  get logs(): string[] {
-    return this.#running.map(({ child }) => child.log.name);
+  get logs(): Log[] {
+    return this.#running.map(({ child }) => child.log);
   }
 
   get footprints(): Footprint[] {
@@ -119,7 +119,10 @@ export class Launch {
     const { lookup } = this.#environment;
     const { env, processEnvs } = this.environments;
     return {
-      metricsEndpoint: metricsEndpointOf(metricsUrl && expand(metricsUrl, lookup), this.endpoint()),
+      metricsEndpoint: metricsEndpointOf(
+        [metricsUrl ?? []].flat().map((url) => expand(url, lookup)),
+        this.endpoint(),
+      ),
       power:
         command === undefined
           ? undefined

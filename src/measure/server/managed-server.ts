@@ -15,6 +15,7 @@ import type { Tokenizer } from '../workload/tokenizer/tokenizer.ts';
 import type { ProcessContext } from './child.ts';
 import { LaunchError } from './failure.ts';
 import { Launch } from './launch.ts';
+import { type ReadReport, reporterOf } from './report.ts';
 import { revisionsOf } from './revision.ts';
 import { prepareTarget, type Target } from './target.ts';
 import { runTask } from './task.ts';
@@ -45,6 +46,8 @@ export interface ReadyServer {
   /** The signal of these controls also aborts when the server exits or logs a forbidden line. */
   controls: Controls;
   targetFor(settings: TargetSettings): Promise<Target>;
+  /** Call this before a trial, and the function that it returns once the trial has ended. */
+  beginReport(): ReadReport;
 }
 
 /** What earlier loads have done to a server. A new launch starts without either. */
@@ -263,12 +266,13 @@ export class ManagedServer {
       host: processes.allocation?.nodes[0]?.name ?? hostname(),
       machine,
       ...(await this.identify()),
-      logs: launch.logs,
+      logs: launch.logs.map(({ name }) => name),
     };
     if (isLaunched) {
       facts.startup_s = Math.round(startupMs) / 1000;
       outer.emit({ kind: 'server-ready', server: spec.name, startupMs });
     }
-    return { launch, facts, controls, targetFor };
+    const beginReport = reporterOf(launch.logs, processes, outer.signal);
+    return { launch, facts, controls, targetFor, beginReport };
   }
 }

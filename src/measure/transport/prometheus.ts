@@ -21,6 +21,8 @@ export interface MetricsEndpoint extends Endpoint {
   metricsPath?: string;
   /** The user gave this address. */
   isGiven?: boolean;
+  /** The server's other processes have their metrics here, and all series add up. */
+  others?: MetricsEndpoint[];
 }
 
 /** Every series that gives a figure or a finding. */
@@ -82,8 +84,23 @@ export function parseScrape(text: string): Scrape {
   return found;
 }
 
-/** Resolves to undefined if the server has no metrics, or answers with something else, such as JSON. */
+/** Resolves to undefined unless every address gives metrics, since a part would pass for the total. */
 export async function scrape(
+  endpoint: MetricsEndpoint,
+  signal: AbortSignal,
+): Promise<Scrape | undefined> {
+  const parts = await Promise.all(
+    [endpoint, ...(endpoint.others ?? [])].map((one) => scrapeOne(one, signal)),
+  );
+  return parts.reduce((all, part) => {
+    if (!all || !part) return undefined;
+    for (const [name, values] of part) all.set(name, [...(all.get(name) ?? []), ...values]);
+    return all;
+  });
+}
+
+/** Resolves to undefined if the server has no metrics, or answers with something else, such as JSON. */
+async function scrapeOne(
   endpoint: MetricsEndpoint,
   signal: AbortSignal,
 ): Promise<Scrape | undefined> {
@@ -168,11 +185,16 @@ export function acceptanceLengthOf(scrapes: (Scrape | undefined)[]): number | un
  * is never sent the server's keys.
  */
 export function metricsEndpointOf(
-  url: string | undefined,
+  urls: string | string[] | undefined,
   server: Endpoint,
 ): MetricsEndpoint | undefined {
+  const [url, ...others] = [urls ?? []].flat();
   if (url === undefined) return server;
   if (url === 'none') return undefined;
+  return { ...endpointAt(url), others: others.map(endpointAt) };
+}
+
+function endpointAt(url: string): MetricsEndpoint {
   const { pathname } = parseUrl(url, 'metrics-url');
   return {
     ...resolveEndpoint({ url }, {}),
@@ -184,7 +206,11 @@ export function metricsEndpointOf(
 
 /** Gives an endpoint without a path the route at which this engine has its metrics. */
 export function withMetricsRoute(endpoint: MetricsEndpoint, dialect: DialectName): MetricsEndpoint {
-  return { ...endpoint, metricsPath: endpoint.metricsPath ?? ENGINES[dialect].metricsRoute };
+  return {
+    ...endpoint,
+    metricsPath: endpoint.metricsPath ?? ENGINES[dialect].metricsRoute,
+    others: endpoint.others?.map((other) => withMetricsRoute(other, dialect)),
+  };
 }
 
 /** Returns a scrape's keys for a name that a user gave: with its prefix, and else under any prefix. */

@@ -8,6 +8,7 @@ import type { EngineDefinition } from '../engines/engine.ts';
 import { countedCachedIn } from '../metrics/cache-counters.ts';
 import type { Sampled } from '../metrics/observed.ts';
 import { countedOutputIn, sampleOf, serverMetrics, tokenMismatch } from '../metrics/observed.ts';
+import { phaseMetrics } from '../metrics/phases.ts';
 import { checkScrapes } from '../metrics/scrape-checks.ts';
 import { laggingGauges, missingMetrics, preemptions } from '../metrics/server-notes.ts';
 import {
@@ -37,6 +38,7 @@ export function prometheusObserver(
   signal: AbortSignal,
 ): TrialObserver {
   const scrapes: Sampled<Scrape>[] = [];
+  const processes = 1 + (endpoint.others?.length ?? 0);
   let stopPolling = async (): Promise<void> => {};
 
   /** Resolves to whether the server answered with metrics. */
@@ -59,21 +61,21 @@ export function prometheusObserver(
         return { metrics: {}, findings: signal.aborted ? [] : compact([lost]), samples: [] };
       }
 
-      let checked = checkScrapes(scrapes, figures.requests);
-      if (tokenMismatch(checked.usable, figures, audit)) {
+      let checked = checkScrapes(scrapes, figures.requests, processes);
+      if (tokenMismatch(checked.usable, figures, audit, processes)) {
         await sleep(COUNTER_LAG_MS, signal);
         const isRepeated = await sample();
         // The earlier scrape is dropped, unless it shows that the counters fell since.
-        const hasFallen = checkScrapes(scrapes, figures.requests).usable.length === 0;
+        const hasFallen = checkScrapes(scrapes, figures.requests, processes).usable.length === 0;
         if (isRepeated && !hasFallen) scrapes.splice(-2, 1);
-        checked = checkScrapes(scrapes, figures.requests);
+        checked = checkScrapes(scrapes, figures.requests, processes);
       }
 
       const { usable, findings } = checked;
-      const mismatch = tokenMismatch(usable, figures, audit);
+      const mismatch = tokenMismatch(usable, figures, audit, processes);
       const ofThisLoad = mismatch ? [] : usable;
       const values = ofThisLoad.map(({ value }) => value);
-      const metrics = serverMetrics(ofThisLoad, counters);
+      const metrics = { ...serverMetrics(ofThisLoad, counters), ...phaseMetrics(values, figures) };
       const notes = [missing, preemptions(values), laggingGauges(metrics, figures, engine)];
       return {
         metrics,

@@ -31,6 +31,9 @@ const SERVER = [
   'server_running_mean',
   'server_queue_mean',
   'server_queue_max',
+  'server_queue_ms',
+  'server_prefill_ms',
+  'server_decode_ms',
   'kv_use_max_percent',
   'acceptance_length',
 ];

@@ -51,6 +51,7 @@ export async function attemptTrial(
       isTagged: !planned.isSentOnce,
     };
     const checkLogs = ready.launch.expectLogs(cell.workload);
+    const readReport = ready.beginReport();
     const trial = { ...(await measureCell(plan, ready.controls)), launch: ready.facts };
     if (signal.aborted)
       return trial.requests.ok > 0 ? { cell, round, trial, isWhole: false } : undefined;
@@ -62,7 +63,8 @@ export async function attemptTrial(
         (missingLogLine: LaunchError) => blame(trial, missingLogLine),
       );
       const isWhole = !trial.findings.some(({ code }) => code === 'shard-lost');
-      return { cell, round, trial: checked, isWhole };
+      const report = await readReport(target, resources.workload);
+      return { cell, round, trial: checked, report, isWhole };
     }
 
     await managed.stop({ isExplained: true });

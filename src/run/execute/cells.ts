@@ -9,6 +9,7 @@ import {
   type Trial,
 } from '../../core/schema/run.ts';
 import type { PlannedCell, PlannedServer } from '../../core/schema/run-plan.ts';
+import { poolReports } from '../../core/schema/server-report.ts';
 import type { Attempt } from '../../core/store/attempts.ts';
 import { readRecords } from '../../core/store/read.ts';
 import type { RunFolder } from '../../core/store/run-folder.ts';
@@ -69,7 +70,7 @@ export async function cellsFrom(
   const measurement = await poolRounds([first, ...later], settings, samplesOf);
   return [
     cellOf(
-      facts,
+      { ...facts, server_report: poolReports(attempts.flatMap(({ report }) => report ?? [])) },
       measurement,
       attempts.flatMap(({ trial }) => trial ?? []),
     ),

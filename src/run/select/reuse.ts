@@ -68,7 +68,7 @@ export async function reuseResults(
         }
         for (const trial of cell.trials) {
           const attempt = { cell: identityOf(planned), round: trial.round, trial, isWhole: true };
-          takeOver(attempt, folder, results.folder);
+          takeOver({ ...attempt, report: cell.server_report }, folder, results.folder);
         }
         from.push(run.id);
         break;
