@@ -21,6 +21,7 @@ export type { CheckResult, ParityResult } from './core/schema/checks.ts';
 export type { CompareResult, Conclusion, GateResult } from './core/schema/comparison.ts';
 export type { Diagnosis } from './core/schema/diagnosis.ts';
 export type { RunEvent } from './core/schema/events.ts';
+export type { Explanation } from './core/schema/explanation.ts';
 export type { Plan } from './core/schema/plan.ts';
 /** A line of a trial's `records` file. */
 export type { RequestRecord } from './core/schema/record.ts';

@@ -1,6 +1,7 @@
 /** The results of comparing and gating. They are part of `run.json`, and what `compare` prints. */
 
 import type { Outcome } from './checks.ts';
+import type { Explanation } from './explanation.ts';
 import type { Load } from './settings.ts';
 
 export interface CellName {
@@ -39,6 +40,8 @@ export interface GateResult extends CellName, Partial<Change> {
   limit?: number;
   outcome: Outcome;
   message: string;
+  /** The first failed gate of each cell has this, for all of that cell's gates. */
+  explanation?: Explanation;
   /** An inconclusive gate would have caught a change of at least this size four times in five. */
   detectable?: number;
   /** This many more trials on each side would settle an inconclusive gate, if the figures stay the same. */

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { uniq } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
+import { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { suggest } from '../../core/base/suggest.ts';
 import { isHistory } from '../../core/options/gates.ts';
 import type { OptionsOf } from '../../core/options/shared.ts';
@@ -10,6 +11,7 @@ import type { Run } from '../../core/schema/run.ts';
 import { damageIn } from '../../core/store/damage.ts';
 import { asStored, type DamagedRun, requireStore } from '../../core/store/read.ts';
 import { RUN_FILE } from '../../core/store/run-folder.ts';
+import { explainFailures } from '../explain/explain.ts';
 import { conclude } from '../outcome.ts';
 import { type BaselineSource, readRuns } from './baseline.ts';
 import { judgePairs } from './judge.ts';
@@ -75,7 +77,9 @@ export async function compare(
     isFounding:
       pair.isFounding && baseline.runs.some(({ id }) => id === pair.candidate?.entries[0].run.id),
   }));
-  const { comparisons, gates } = judgePairs(named, () => options);
+  const judged = judgePairs(named, () => options);
+  const { comparisons } = judged;
+  const gates = await explainFailures(judged, { folder: '.', secrets: new KnownSecrets() });
   if (comparisons.length === 0 && gates.length === 0)
     throw new UsageError('the baseline holds nothing to compare with.');
   const conclusion = conclude({ comparisons, gates, fail_on: options.failOn });

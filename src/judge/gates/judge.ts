@@ -58,6 +58,7 @@ interface Open {
 export interface PairsJudgement extends Judgement {
   /** The cells whose gates further rounds may settle. */
   undecided: CellName[];
+  pairs: Pair[];
 }
 
 const ONE_ROUND: Repeats = { min: 1, max: 1 };
@@ -83,7 +84,7 @@ export function judgePairs(
     .map(({ question }) => question);
   const answers = new Map(answerAll(questions, looks).map((answer, at) => [questions[at], answer]));
 
-  const judged: PairsJudgement = { comparisons: [], gates: [], undecided: [] };
+  const judged: PairsJudgement = { comparisons: [], gates: [], undecided: [], pairs };
   for (const { pair, name, comparison, rulings } of examined) {
     if (comparison) judged.comparisons.push(comparison);
     const answerTo = ({ question }: Open): Answer => answers.get(question) as Answer;

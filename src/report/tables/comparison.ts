@@ -5,6 +5,7 @@ import { formatChange, formatNumber, formatPercent } from '../../core/format/num
 import type { Change, Comparison, GateResult, Judgement } from '../../core/schema/comparison.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { infoOf } from '../../core/schema/metrics.ts';
+import { explanationSections } from './explanation.ts';
 import { notesOn, OUTCOME_TONES } from './outcome.ts';
 import { figure, type Note, numbers, type Section, type Tone, words } from './section.ts';
 
@@ -23,7 +24,8 @@ const SHOWN = [
 export function judgementSections({ comparisons = [], gates = [] }: Partial<Judgement>): Section[] {
   const pairs = groupBy(comparisons, ({ server, baseline }) => JSON.stringify([server, baseline]));
   const tables = [...pairs.values()].map(comparisonSection);
-  return [...tables, gateSection(gates)].filter(({ rows }) => rows.length > 0);
+  const filled = [...tables, gateSection(gates)].filter(({ rows }) => rows.length > 0);
+  return [...filled, ...explanationSections(gates)];
 }
 
 function figuresOf({ baseline, candidate, change, interval }: Partial<Change>): string[] {

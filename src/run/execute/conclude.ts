@@ -3,6 +3,7 @@
 import type { Finding } from '../../core/schema/run.ts';
 import type { RunPlan } from '../../core/schema/run-plan.ts';
 import { asStored, type StoredRun } from '../../core/store/read.ts';
+import { explainFailures } from '../../judge/explain/explain.ts';
 import { saveReports } from '../../report/save.ts';
 import type { RunContext } from '../context.ts';
 import { publishIfAsked } from '../publish.ts';
@@ -16,7 +17,9 @@ export async function concludeRun(
 ): Promise<StoredRun> {
   const run = results.toRun();
   run.status = context.signal.aborted ? 'interrupted' : 'complete';
-  const { comparisons, gates } = (await RunGates.open(plan, context)).judge(run);
+  const judged = (await RunGates.open(plan, context)).judge(run);
+  const { comparisons } = judged;
+  const gates = await explainFailures(judged, { folder: plan.folder, secrets: context.secrets });
   if (comparisons.length + gates.length > 0) Object.assign(run, { comparisons, gates });
   await saveReports(results.folder, run, plan.failOn);
   publishIfAsked(run, plan, context);

@@ -1,0 +1,55 @@
+/** Finds the commits that lie between two sides. */
+
+import { git } from '../../core/base/git.ts';
+import type { KnownSecrets } from '../../core/base/known-secrets.ts';
+import { excerpt } from '../../core/format/text.ts';
+import type { Checkout, CommitRange, Unknown } from '../../core/schema/explanation.ts';
+import type { Entry } from '../gates/series.ts';
+import { lacking } from './unknown.ts';
+
+export interface ExplainContext {
+  /** Git is asked about the commits here. */
+  folder: string;
+  secrets: KnownSecrets;
+}
+
+const MAX_SUBJECTS = 8;
+const MAX_SUBJECT_LENGTH = 100;
+
+function checkoutOf({ run: { provenance }, cell }: Entry): Checkout | undefined {
+  const commit = cell.revision?.commit ?? provenance.commit;
+  // A stored run may come from anywhere, and its commit becomes an argument of git.
+  if (!commit || !/^[\da-f]+$/.test(commit)) return undefined;
+  return { commit, dirty: (!cell.revision && provenance.dirty) || undefined };
+}
+
+export async function commitsBetween(
+  before: Entry,
+  after: Entry,
+  { folder, secrets }: ExplainContext,
+): Promise<{ commits?: CommitRange; unknown: Unknown[] }> {
+  const isOneCheckout =
+    before.run.id === after.run.id && before.cell.revision?.commit === after.cell.revision?.commit;
+  if (isOneCheckout) return { unknown: [] };
+  const [baseline, candidate] = [checkoutOf(before), checkoutOf(after)];
+  if (!baseline || !candidate) return { unknown: lacking('commits', baseline, candidate) };
+
+  const commits: CommitRange = { baseline, candidate, newest: [] };
+  if (baseline.commit === candidate.commit)
+    return { commits: { ...commits, ahead: 0, behind: 0 }, unknown: [] };
+  const both = `${baseline.commit}...${candidate.commit}`;
+  const answers = await Promise.all([
+    git(folder, ['rev-list', '--left-right', '--count', both, '--']),
+    git(folder, ['rev-list', '--right-only', `-${MAX_SUBJECTS}`, '--format=oneline', both, '--']),
+  ]).catch(() => undefined);
+  if (!answers) return { commits, unknown: [] };
+
+  const [behind, ahead] = answers[0].trim().split(/\s+/).map(Number);
+  const newest = [...answers[1].matchAll(/^(\w+) (.*)$/gm)].map(
+    ([, commit = '', subject = '']) => ({
+      commit,
+      subject: excerpt(secrets.hideInSettings(subject), MAX_SUBJECT_LENGTH),
+    }),
+  );
+  return { commits: { ...commits, ahead, behind, newest }, unknown: [] };
+}

@@ -1,0 +1,29 @@
+/** Gathers the evidence on each cell that failed a gate. */
+
+import type { GateResult, Judgement } from '../../core/schema/comparison.ts';
+import type { Explanation } from '../../core/schema/explanation.ts';
+import { cellId } from '../../core/schema/ids.ts';
+import type { Pair } from '../gates/series.ts';
+import type { ExplainContext } from './commits.ts';
+
+/** Gives the gates, with an explanation on the first failed gate of each cell. */
+export async function explainFailures(
+  { gates, comparisons, pairs }: Judgement & { pairs: Pair[] },
+  context: ExplainContext,
+): Promise<GateResult[]> {
+  const explanations = new Map<GateResult, Explanation>();
+  const failed = gates.filter(({ outcome }) => outcome === 'failed');
+  for (const pair of pairs) {
+    const { candidate } = pair;
+    if (!candidate) continue;
+    const id = cellId(candidate);
+    const gate = failed.find((one) => cellId(one) === id);
+    if (!gate) continue;
+    const { explainCell } = await import('./cell.ts');
+    const comparison = comparisons.find((one) => cellId(one) === id);
+    explanations.set(gate, await explainCell({ ...pair, candidate }, gate, comparison, context));
+  }
+  return gates.map((gate) =>
+    explanations.has(gate) ? { ...gate, explanation: explanations.get(gate) } : gate,
+  );
+}
