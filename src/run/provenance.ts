@@ -1,7 +1,7 @@
 import { arch, cpus, hostname, release, totalmem, type } from 'node:os';
 import { basename, dirname, resolve } from 'node:path';
 import { findKey, once } from 'es-toolkit';
-import { isDirty } from '../core/base/git.ts';
+import { git, isDirty } from '../core/base/git.ts';
 import type { KnownSecrets } from '../core/base/known-secrets.ts';
 import { VERSION } from '../core/base/package.ts';
 import { outputIfAny } from '../core/base/programs.ts';
@@ -39,7 +39,7 @@ export async function gatherProvenance(folder: string): Promise<Provenance> {
 }
 
 async function describeCheckout(folder: string): Promise<Pick<Provenance, 'commit' | 'dirty'>> {
-  const commit = await outputIfAny('git', ['rev-parse', '--verify', 'HEAD'], { cwd: folder });
+  const commit = (await git(folder, ['rev-parse', '--verify', 'HEAD']).catch(() => '')).trim();
   return commit ? { commit, dirty: await isDirty(folder).catch(() => true) } : {};
 }
 
@@ -70,9 +70,9 @@ export async function describeSuite(
   secrets: KnownSecrets,
   { profiles = [], set = [], order }: Overrides & Pick<RunPlan, 'order'>,
 ): Promise<SuiteOrigin['provenance']> {
-  const prefix = await outputIfAny('git', ['rev-parse', '--show-prefix'], { cwd: dirname(file) });
+  const prefix = await git(dirname(file), ['rev-parse', '--show-prefix']).catch(() => undefined);
   return {
-    file: prefix === undefined ? resolve(file) : prefix + basename(file),
+    file: prefix === undefined ? resolve(file) : prefix.trim() + basename(file),
     profiles,
     order,
     // The value of a header, a variable or a whole map may be a secret, whatever its name.

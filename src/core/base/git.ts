@@ -1,35 +1,124 @@
-import { basename, dirname } from 'node:path';
+import { cpSync, existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { omit } from 'es-toolkit';
 import { excerpt } from '../format/text.ts';
 import { messageOf, UsageError } from './errors.ts';
 import { outputOf } from './programs.ts';
+import { withTemporaryFolder } from './temporary-folder.ts';
+import type { Environment } from './variables.ts';
+
+/** These are the variables of `git rev-parse --local-env-vars` that name a part of a repository. */
+const REPOSITORY_VARIABLES = [
+  'GIT_DIR',
+  'GIT_WORK_TREE',
+  'GIT_IMPLICIT_WORK_TREE',
+  'GIT_COMMON_DIR',
+  'GIT_INDEX_FILE',
+  'GIT_OBJECT_DIRECTORY',
+  'GIT_ALTERNATE_OBJECT_DIRECTORIES',
+  'GIT_CONFIG',
+  'GIT_GRAFT_FILE',
+  'GIT_SHALLOW_FILE',
+  'GIT_PREFIX',
+];
+
+export const LINK_MODE = '120000';
+export const SUBMODULE_MODE = '160000';
+
+/** Git sets these variables for a hook. With them, a command in any folder would act on the hook's repository. */
+export function withoutRepository(env: Environment): Environment {
+  return omit(env, REPOSITORY_VARIABLES);
+}
 
 export async function git(folder: string, args: string[]): Promise<string> {
   return (await gitBytes(folder, args)).toString();
 }
 
-export function gitBytes(folder: string, args: string[]): Promise<Buffer> {
-  return outputOf('git', args, { cwd: folder }).catch((error: unknown) => {
-    throw new UsageError(`git ${args[0]}: ${excerpt(messageOf(error), 300)}`);
+export async function gitBytes(folder: string, args: string[]): Promise<Buffer> {
+  const command = args.find((word, at) => !word.startsWith('-') && args[at - 1] !== '-c');
+  const run = (variables?: Environment): Promise<Buffer> =>
+    outputOf('git', args, {
+      cwd: folder,
+      env: { ...withoutRepository(process.env), ...variables },
+    }).catch((error: unknown) => {
+      throw new UsageError(`git ${command}: ${excerpt(messageOf(error), 300)}`);
+    });
+  if (command !== 'diff') return run();
+
+  // `git diff` rewrites the index even with --no-optional-locks, so it gets a copy.
+  const index = await gitPath(folder, 'index');
+  return withTemporaryFolder('tokendyno-index-', (scratch) => {
+    const copy = join(scratch, 'index');
+    if (existsSync(index)) cpSync(index, copy, { preserveTimestamps: true });
+    return run({ GIT_INDEX_FILE: copy });
   });
+}
+
+/** Gives the absolute path of a file in the git folder of the checkout that holds `folder`. */
+export async function gitPath(folder: string, name: string): Promise<string> {
+  return resolve((await git(folder, ['rev-parse', '--absolute-git-dir'])).trim(), name);
+}
+
+/** Gives the root of the checkout that holds the folder, without links in its path. */
+export async function rootOf(folder: string): Promise<string> {
+  const root = await git(folder, ['rev-parse', '--show-toplevel']).catch((error: unknown) => {
+    throw new UsageError(
+      `${resolve(folder)} is not in a git repository that can be read, so there is no other commit. Use a clone that has its .git folder. ${messageOf(error)}`,
+    );
+  });
+  return realpathSync(root.trim());
+}
+
+/** Lists a commit's files, links and submodules. Their names start at the root of the checkout. */
+export async function treeOf(
+  root: string,
+  commit: string,
+): Promise<{ mode: string; object: string; name: string }[]> {
+  const listed = await git(root, ['ls-tree', '-r', '-z', commit]);
+  return [...listed.matchAll(/(\d+) \w+ (\w+)\t([^\0]*)\0/g)].map(
+    ([, mode = '', object = '', name = '']) => ({ mode, object, name }),
+  );
 }
 
 /** Resolves a ref to a commit. As in `git diff`, `main...` means the commit where this branch left `main`. */
 export async function resolveCommit(folder: string, ref: string): Promise<string> {
-  if (ref.endsWith('...')) {
-    const other = await resolveCommit(folder, ref.slice(0, -3));
-    return (await git(folder, ['merge-base', 'HEAD', other])).trim();
-  }
-  await git(folder, ['rev-parse', '--git-dir']);
-  const found = await git(folder, [
-    'rev-parse',
-    '--verify',
-    '--quiet',
-    '--end-of-options',
-    `${ref}^{commit}`,
-  ]).catch(() => '');
+  if (ref.endsWith('...')) return mergeBase(folder, ref.slice(0, -3));
+  const found = await findCommit(folder, ref);
+  if (found) return found;
+
+  await rootOf(folder);
+  const unknown = `git knows no commit "${ref}".`;
+  if (await findCommit(folder, `origin/${ref}`))
+    throw new UsageError(`${unknown} It knows "origin/${ref}", so name that.`);
+  const name = ref.replace(/^origin\//, '');
+  const fetch = /[~^]/.test(ref)
+    ? '--unshallow'
+    : /^[\da-f]{40}$/.test(ref)
+      ? `origin ${ref}`
+      : `origin ${name}:${ref === name ? ref : `refs/remotes/${ref}`}`;
+  const advice = (await isShallow(folder))
+    ? 'This is a shallow clone, so fetch it first'
+    : 'Check its spelling, or fetch it first';
+  throw new UsageError(`${unknown} ${advice}: git fetch ${fetch}`);
+}
+
+async function findCommit(folder: string, ref: string): Promise<string> {
+  const query = ['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`];
+  return (await git(folder, query).catch(() => '')).trim();
+}
+
+async function isShallow(folder: string): Promise<boolean> {
+  return (await git(folder, ['rev-parse', '--is-shallow-repository'])).trim() === 'true';
+}
+
+async function mergeBase(folder: string, ref: string): Promise<string> {
+  const other = await resolveCommit(folder, ref);
+  const found = await git(folder, ['merge-base', 'HEAD', other]).catch(() => '');
   if (found) return found.trim();
   throw new UsageError(
-    `git knows no commit "${ref}". In CI, fetch it first: a shallow clone holds only one.`,
+    (await isShallow(folder))
+      ? `this shallow clone does not reach back to where HEAD left "${ref}". Fetch the history first: git fetch --unshallow. On GitHub, give the checkout "fetch-depth: 0".`
+      : `HEAD and "${ref}" have no commit in common. Name a commit, without the dots.`,
   );
 }
 

@@ -12,11 +12,8 @@ import {
 } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { UsageError } from './errors.ts';
-import { git, gitBytes, resolveCommit } from './git.ts';
+import { git, gitBytes, LINK_MODE, resolveCommit, rootOf, SUBMODULE_MODE, treeOf } from './git.ts';
 import { withTemporaryFolder } from './temporary-folder.ts';
-
-const LINK_MODE = '120000';
-const SUBMODULE_MODE = '160000';
 
 /**
  * Calls `read` with the path of `file` in a temporary mirror of the file system. Files that changed since
@@ -30,7 +27,7 @@ export async function withCheckout<Result>(
 ): Promise<Result> {
   const folder = realpathSync(dirname(resolve(file)));
   const commit = await resolveCommit(folder, ref);
-  const root = (await git(folder, ['rev-parse', '--show-toplevel'])).trim();
+  const root = await rootOf(folder);
   const differing = await differencesSince(commit, root);
 
   return withTemporaryFolder('tokendyno-past-', async (mirror) => {
@@ -59,14 +56,13 @@ async function differencesSince(commit: string, root: string): Promise<Differenc
   const [changed, untracked, tree] = await Promise.all([
     list('diff', '--name-only', '--no-renames', '--ignore-submodules=none', '-z', commit, '--'),
     list('ls-files', '--others', '--exclude-standard', '--directory', '-z'),
-    list('ls-tree', '-r', '-z', commit),
+    treeOf(root, commit),
   ]);
 
   const differing: Differences = new Map(
     [...changed, ...untracked].map((name) => [resolve(root, name), undefined]),
   );
-  for (const line of tree) {
-    const [, mode, object = '', name = ''] = /^(\d+) \w+ (\w+)\t(.*)$/s.exec(line) ?? [];
+  for (const { mode, object, name } of tree) {
     const path = resolve(root, name);
     const isLink = mode === LINK_MODE;
     if (!isLink && !differing.has(path)) continue;
