@@ -7,6 +7,7 @@ import type { Command } from './command.ts';
 import { flagsFor, readFlags, spellOut } from './flags.ts';
 
 // Each of these files holds several commands.
+const builds = () => import('./commands/builds.ts');
 const parity = () => import('./commands/parity.ts');
 const report = () => import('./commands/report.ts');
 const jobs = () => import('./commands/jobs.ts');
@@ -68,6 +69,9 @@ export const COMMANDS: Record<string, [summary: string, load?: () => Promise<Com
     'Browse the store.',
     async () => (await import('./commands/dashboard.ts')).dashboardCommand,
   ],
+  builds: ['The checkouts and builds of other commits that are kept.'],
+  'builds list': ['Show them.', async () => (await builds()).listCommand],
+  'builds clear': ['Remove those that no run is using.', async () => (await builds()).clearCommand],
   jobs: ['Follow a run that was sent to a cluster.'],
   'jobs status': ['Show how its jobs stand.', async () => (await jobs()).statusCommand],
   'jobs collect': [

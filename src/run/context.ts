@@ -8,6 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Memo } from '../core/base/collections.ts';
 import { ServerError, UsageError } from '../core/base/errors.ts';
+import { withoutRepository } from '../core/base/git.ts';
 import { KnownSecrets } from '../core/base/known-secrets.ts';
 import type { Environment } from '../core/base/variables.ts';
 import { type Controls, watchOf } from '../core/schema/events.ts';
@@ -20,7 +21,11 @@ import type { Baseline } from '../judge/gates/baseline.ts';
 import { Threads } from '../measure/load/threads.ts';
 import type { Allocation, ProcessContext } from '../measure/server/child.ts';
 import { CleanupProcess } from '../measure/server/cleanup-process.ts';
-import { ManagedServer, type Revision } from '../measure/server/managed-server.ts';
+import {
+  ManagedServer,
+  type Revision,
+  type ServerContext,
+} from '../measure/server/managed-server.ts';
 import type { Target } from '../measure/server/target.ts';
 import { runTask } from '../measure/server/task.ts';
 import type { Player } from '../measure/trial/phase.ts';
@@ -28,6 +33,7 @@ import { openWorkload, privateTextsOf } from '../measure/workload/open.ts';
 import type { Workload } from '../measure/workload/outline.ts';
 import { tokenizerIn } from '../measure/workload/tokenizer/open.ts';
 import type { Tokenizer } from '../measure/workload/tokenizer/tokenizer.ts';
+import type { Sides } from './experiments/sides.ts';
 import { gatherProvenance } from './provenance.ts';
 
 /** The nodes that a cluster's job may use besides this machine. */
@@ -57,6 +63,8 @@ export class RunContext implements Controls {
   readonly privatePrompts = new Set<string>();
   /** These findings concern no single cell. They are added to the run when it is saved. */
   readonly findings: Finding[] = [];
+  /** The root of the checkout that this run has claimed for each other commit. */
+  readonly checkouts = new Memo<Promise<string>>();
   cluster: Cluster | undefined;
   /** The plan's stored baseline, once `openStoredBaseline` has been asked for it. */
   baseline: Promise<Baseline> | undefined;
@@ -71,6 +79,8 @@ export class RunContext implements Controls {
   readonly #versions = new Memo<Promise<string | undefined>>();
   readonly #revisions = new Memo<Promise<Revision | undefined>>();
   readonly #setups = new Memo<Promise<unknown>>();
+  readonly #closers: (() => void)[] = [];
+  #sides: Promise<Sides> | undefined;
   #scratch: string | undefined;
 
   constructor(controls: RunControls) {
@@ -109,11 +119,12 @@ export class RunContext implements Controls {
     return this.#provenances.get(folder, () => gatherProvenance(folder));
   }
 
-  processesIn(folder: string): ProcessContext {
+  /** `commit` is given if the folder is in a checkout of another commit. */
+  processesIn(folder: string, commit?: string): ProcessContext {
     this.beforeEffects();
     return {
       folder,
-      env: this.env,
+      env: commit ? { ...withoutRepository(this.env), TOKENDYNO_REVISION: commit } : this.env,
       secrets: this.secrets,
       logs: this.#folder ?? this.#scratchFolder(),
       cleanup: this.cleanup,
@@ -124,16 +135,41 @@ export class RunContext implements Controls {
   }
 
   /** Runs the suite's own setup, once in each folder. */
-  async setUp({ setup, folder }: Pick<RunPlan, 'setup' | 'folder'>): Promise<void> {
+  async setUp(home: Pick<RunPlan, 'setup' | 'folder'> & { commit?: string }): Promise<void> {
+    const { setup, folder, commit } = home;
     if (!setup) return;
-    const watch = watchOf({ activity: 'setting-up' }, this);
-    await this.#setups.get(folder, () => runTask(setup, this.processesIn(folder), watch));
+    const watch = watchOf({ activity: 'setting-up', server: commit?.slice(0, 7) }, this);
+    await this.#setups.get(folder, () => runTask(setup, this.processesIn(folder, commit), watch));
   }
 
   manage(spec: ServerSpec, plan: RunPlan): ManagedServer {
+    const usual = this.serverContextOf(spec, plan);
+    if (!plan.servers.some((server) => server.spec.checkout)) return new ManagedServer(spec, usual);
+    // `Sides` runs the server's own setup too, since it caches and watches both together.
+    return new ManagedServer(
+      { ...spec, setup: undefined },
+      {
+        ...usual,
+        setUp: async () => (await this.sides()).setUp(spec, plan),
+        guard: {
+          beforeLaunch: async () => (await this.sides()).beforeLaunch(spec, plan),
+          afterLaunch: async (pids) => (await this.sides()).afterLaunch(spec, plan, pids),
+          explain: async (error) => (await this.sides()).explain(spec, plan, error),
+        },
+      },
+    );
+  }
+
+  /** Only a run with servers of other commits loads this. */
+  sides(): Promise<Sides> {
+    this.#sides ??= import('./experiments/sides.ts').then(({ Sides }) => new Sides(this));
+    return this.#sides;
+  }
+
+  serverContextOf(spec: ServerSpec, plan: RunPlan): ServerContext {
     const home = spec.checkout ?? plan;
-    return new ManagedServer(spec, {
-      processes: this.processesIn(home.folder),
+    return {
+      processes: this.processesIn(home.folder, spec.checkout?.commit),
       controls: this,
       machine: this.cluster?.machine,
       setUp: () => this.setUp(home),
@@ -141,7 +177,7 @@ export class RunContext implements Controls {
       probed: this.probed,
       tokenizerOf: (name) => this.tokenizerOf(plan.folder, name),
       note: (finding) => this.findings.push(finding),
-    });
+    };
   }
 
   /** Sets the server up and asks what it would launch. If that fails, its cells will fail in the same way. */
@@ -157,15 +193,25 @@ export class RunContext implements Controls {
     });
   }
 
+  /** `release` is called once all of the run's processes have ended. */
+  onClose(release: () => void): void {
+    this.#closers.push(release);
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.threads.close(), this.cleanup.close()]);
+    for (const release of this.#closers) release();
     if (this.#scratch) rmSync(this.#scratch, { recursive: true, force: true });
   }
 
   /** Moves the logs of commands that ran before the run had a folder into it. */
   moveInto(folder: RunFolder): void {
     this.#folder = folder;
-    if (this.#scratch) copyOutput(folder, this.#scratchFolder());
+    this.copyLogsTo(folder.path);
+  }
+
+  copyLogsTo(path: string): void {
+    if (this.#scratch) copyOutput({ id: '', path }, this.#scratchFolder());
   }
 
   #scratchFolder(): RunFolder {

@@ -30,7 +30,8 @@ export function newPlan(
   if (force && !publish) throw new UsageError('--force goes with --publish.');
   const hasRelativeGate = servers
     .flatMap(({ cells }) => cells)
-    .some(({ gates }) => gates.maxRegression ?? gates.minImprovement ?? gates.maxImprovement);
+    .flatMap(({ gates, improvement }) => [gates, improvement?.gates ?? {}])
+    .some((gates) => gates.maxRegression ?? gates.minImprovement ?? gates.maxImprovement);
   if (repeats.max > repeats.min && !hasRelativeGate)
     throw new UsageError(
       '--repeats: a range goes on until the gates are decided, so it needs one like max-regression.',

@@ -17,7 +17,7 @@ export function preflight(plan: RunPlan, env: Environment, { isPlaced = false } 
   const references = new Memo<unknown>();
   const problems = new Set<string>();
   // Each server copies the variables, and copying `process.env` itself is slow.
-  const processes = { env: { ...env }, folder: plan.folder };
+  const variables = { ...env };
   for (const { family, spec, cells, checks } of selectedServers(plan)) {
     try {
       if (nodeCountOf(spec) > 0 && !isPlaced)
@@ -29,7 +29,8 @@ export function preflight(plan: RunPlan, env: Environment, { isPlaced = false } 
       for (const { settings } of spec.clientNodes ? [] : cells) {
         checkFileLimit(settings.load, chooseThreadCount(settings.load, plan.threads), fileLimit);
       }
-      if (!spec.isOptional) resolveEverything(spec, processes);
+      const folder = spec.checkout?.folder ?? plan.folder;
+      if (!spec.isOptional) resolveEverything(spec, { env: variables, folder });
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       problems.add(`server ${family}: ${error.message}`);

@@ -5,7 +5,7 @@ import { plural } from '../../core/format/numbers.ts';
 import { option } from '../../core/options/option.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { flag } from '../../core/options/values.ts';
-import { identityOf } from '../../core/schema/run.ts';
+import { identityOf, ofOwnCommit } from '../../core/schema/run.ts';
 import {
   isPublishable,
   officialIn,
@@ -35,7 +35,7 @@ export const publishCommand = command({
           throw new UsageError(`${out} holds no run ${id}. Copy its folder there first.`);
         const { run } = readRun(join(out, id));
         checkPublishable(run, force);
-        return { id, cells: run.cells };
+        return { id, cells: ofOwnCommit(run).cells };
       });
     for (const { id, cells } of named) {
       recordPublication(out, id);

@@ -13,6 +13,7 @@ const servers = option(oneOrMore(text), 'The servers to check.', { otherwise: 'a
 
 export const RECORD_SOURCE = group('Recording a reference', ['parity.record'], {
   server: option(text, 'Record from this server of the suite.'),
+  baseline: option(flag, 'Record from the same server at the commit of --against or --good.'),
 });
 
 export const SUITE_PARITY = group('Parity in a suite', ['parity'], {

@@ -33,6 +33,7 @@ export const SUITE = group('The suite', ['suite'], {
     'The workloads, by name. Each is a map, or only a scenario.',
   ),
   baseline: option(oneOrMore(text), 'A server, stored runs, commit:REF, published or history.'),
+  shared: option(oneOrMore(text), "Untracked paths that another commit's checkout may use too."),
   parity: option(oneOrMore(parity), 'One parity check, or a list of them.'),
   evals: option(z.record(name, keysOf(EVAL)), 'The evals, by name.'),
   slurm: option(keysOf({ ...SLURM, ...SLURM_QUEUE }), 'What each job asks of Slurm.'),

@@ -38,7 +38,8 @@ export type Activity =
 export type Detail = string | { done: number; total: number };
 
 /** Says what differs from an earlier run, so that `resume` cannot continue it. */
-export type RestartCause = 'commit' | 'hardware' | 'sources' | 'plan' | 'checkout' | 'host';
+export type RestartCause =
+  'commit' | 'hardware' | 'sources' | 'plan' | 'pairing' | 'checkout' | 'host';
 
 export type RunEvent =
   | ({ kind: 'activity'; detail?: Detail } & Activity)

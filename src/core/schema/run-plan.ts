@@ -62,6 +62,8 @@ export interface SuiteOrigin {
   /** These stores may lie inside the checkout, and are no part of a server's sources. */
   stores: string[];
   maxJobs?: number;
+  /** A checkout of another commit gets links to these paths, which start at the suite's folder. */
+  shared?: string[];
 }
 
 export interface Repeats {
@@ -103,6 +105,8 @@ export interface PlannedWorkload extends WorkloadFacts {
 export interface PlannedCell extends CellIdentity {
   settings: CellSettings;
   gates: Gates;
+  /** These gates hold the cell against this server of the suite, while the others have another commit. */
+  improvement?: { over: string; gates: Gates };
   /** The profiles and `--set` values that changed the cell. */
   overrides: string[];
   /** The salt decides the prompts' text, which is otherwise new for each trial. */
@@ -138,6 +142,8 @@ export interface PlannedServer extends Deployment {
   revision?: ServerRevision;
   /** The server is compared with the server of this name. */
   baseline?: string;
+  /** The commit of its baseline lacks this server, or gives it another model. */
+  isNewWork?: boolean;
   goldenLength?: number;
   syntheticLength?: number;
   cells: PlannedCell[];
@@ -161,6 +167,8 @@ export interface Recording extends RecordingOptions {
   env?: Record<string, string>;
   /** The reference is recorded from this server of the plan, if not with a library. */
   server?: string;
+  /** That server is the checked one at another commit, which `--against` or `bisect` names. */
+  isOfBaseline?: boolean;
 }
 
 export interface Thresholds {

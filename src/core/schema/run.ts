@@ -185,13 +185,13 @@ export interface Imported {
   names_workload?: boolean;
 }
 
-/** A cell's figures are pooled over all its trials. */
 export interface ServerRevision {
   commit: string;
   /** The server's name in the suite. */
   server: string;
 }
 
+/** A cell's figures are pooled over all its trials. */
 export interface Cell extends CellIdentity, CellMeasurement {
   simulated: boolean;
   /** The engine was told to simulate this acceptance length, so its output is not real. */
@@ -313,6 +313,11 @@ export function filesOf(trial: Trial | undefined): string[] {
 
 export function identityOf({ server, workload, load, fingerprint }: CellIdentity): CellIdentity {
   return { server, workload, load, fingerprint };
+}
+
+/** Leaves out the cells that measured another commit than the run's own. */
+export function ofOwnCommit(run: Run): Run {
+  return { ...run, cells: run.cells.filter(({ revision }) => !revision) };
 }
 
 export function isUntrusted({ verdict }: Pick<Measurement, 'verdict'>): boolean {

@@ -48,6 +48,11 @@ export interface ProcessSpec extends Command {
 /** A commit that is checked out outside the user's tree. */
 export interface Checkout {
   commit: string;
+  root: string;
+  /** The root of the user's own checkout. */
+  workingTree: string;
+  /** The checkout may use these absolute paths of the working tree. */
+  shared: string[];
   /** The suite's folder in that checkout. */
   folder: string;
   /** The suite's own setup, as it is at that commit. */

@@ -5,7 +5,7 @@ import { uniqBy } from 'es-toolkit';
 import { writeTextFile } from '../base/text-file.ts';
 import { cellId } from '../schema/ids.ts';
 import { overridesOf } from '../schema/overrides.ts';
-import { type Cell, hardwareOf, type Run } from '../schema/run.ts';
+import { type Cell, hardwareOf, ofOwnCommit, type Run } from '../schema/run.ts';
 import { CHANGED, damaged, damageOf } from './checksum.ts';
 import { intactInventory } from './inventory.ts';
 import { readPrivateFile, withChecksum } from './private-file.ts';
@@ -16,7 +16,8 @@ const PUBLISHED = 'published';
 const PUBLICATION = /^\d+_(.+)\.json$/;
 
 /** Only a cell with one of these verdicts replaces an earlier official result. */
-export function isPublishable({ verdict }: Cell): boolean {
+export function isPublishable({ verdict, revision }: Cell): boolean {
+  if (revision) return false;
   return verdict === 'valid' || verdict === 'suspect' || verdict === 'unaudited';
 }
 
@@ -79,7 +80,7 @@ export function checkPublications(store: string): { id: string; damage?: string 
 }
 
 /**
- * Reads every published run with all its cells, newest publication first. One whose run or publication is
+ * Reads every published run with all the cells of its commit, newest publication first. One whose run or publication is
  * damaged is reported, and left out.
  */
 export function readPublished(store: string, onDamaged: OnDamaged): Run[] {
@@ -88,7 +89,7 @@ export function readPublished(store: string, onDamaged: OnDamaged): Run[] {
     const stored = damage
       ? new DamagedRun(damage, folder, intactInventory(folder)?.outline)
       : tryRun(join(folder.path, RUN_FILE));
-    if (!(stored instanceof DamagedRun)) return stored.run;
+    if (!(stored instanceof DamagedRun)) return ofOwnCommit(stored.run);
     onDamaged(stored.message, stored);
     return [];
   });

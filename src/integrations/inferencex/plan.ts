@@ -33,7 +33,7 @@ export async function selectMasterJobs(
   options: Given<typeof SELECTION & typeof RUNNING>,
   runnerName?: string,
 ): Promise<{ jobs: Job[]; changes: Changes }> {
-  const foreign = (['profiles', 'set', 'only', 'reuse', 'canary'] as const).find(
+  const foreign = (['profiles', 'set', 'only', 'reuse', 'canary', 'against'] as const).find(
     (name) => options[name],
   );
   if (foreign) throw new UsageError(`${foreign} does not go with an InferenceX config.`);

@@ -10,7 +10,13 @@ import { parseCount } from '../../core/base/units.ts';
 import { isHistory } from '../../core/options/gates.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { haveSameOverrides, withSameVariables } from '../../core/schema/overrides.ts';
-import { hardwareOf, isUntrusted, type Provenance, type Run } from '../../core/schema/run.ts';
+import {
+  hardwareOf,
+  isUntrusted,
+  ofOwnCommit,
+  type Provenance,
+  type Run,
+} from '../../core/schema/run.ts';
 import { officialIn, readPublished } from '../../core/store/published.ts';
 import { locateRun, type OnDamaged, readStore } from '../../core/store/read.ts';
 import { matchHistory } from '../history/match.ts';
@@ -57,7 +63,7 @@ export function storedRuns(
 ): Run[] {
   const onDamaged: OnDamaged = (message, run) =>
     warn(message, run?.outline && !isWanted(run.outline) ? undefined : run);
-  return [...readStore(store, onDamaged)].map(({ run }) => run).filter(isWanted);
+  return [...readStore(store, onDamaged)].map(({ run }) => ofOwnCommit(run)).filter(isWanted);
 }
 
 /** Each name is a path, a run's id, `commit:REF` or `published`. */
@@ -116,7 +122,8 @@ export async function openBaseline(names: string[], from: BaselineSource): Promi
     runs,
     match(candidates, keeps, isRenamed = false) {
       const kept = entriesOf(runs).filter(
-        (entry) => entry.cell.verdict !== 'skipped' && keeps(entry),
+        (entry) =>
+          entry.cell.verdict !== 'skipped' && (isRenamed || !entry.cell.revision) && keeps(entry),
       );
       const eligible = withoutCopies(isFound ? eligibleBaselines(kept, candidates) : kept);
       const entries =

@@ -53,7 +53,9 @@ export async function compare(
   const baselineServers = new Set<string>();
   const isBaseline = ({ cell }: Entry): boolean =>
     baselineServers.add(cell.server) && (baselineServer ?? cell.server) === cell.server;
-  const candidates = all.filter(({ cell }) => (candidateServer ?? cell.server) === cell.server);
+  const candidates = all.filter(({ cell }) =>
+    candidateServer === undefined ? !cell.revision : candidateServer === cell.server,
+  );
   requireServer(candidateServer, 'candidate', new Set(all.map(({ cell }) => cell.server)));
   if (candidates.length === 0) throw new UsageError('the candidate holds no cell.');
   const pairs = baseline.match(groupSeries(candidates), isBaseline, baselineServer !== undefined);

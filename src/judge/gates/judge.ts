@@ -75,7 +75,7 @@ export function judgePairs(
   const examined = pairs.map((pair) => {
     const { server, workload, load } = (pair.candidate ?? pair.baseline) as Series;
     const name: CellName = { server, workload, load };
-    return { pair, name, ...examine(pair, name, gatesOf(name), looks) };
+    return { pair, name, ...examine(pair, name, pair.gates ?? gatesOf(name), looks) };
   });
 
   // False alarms are controlled over all the open questions together.

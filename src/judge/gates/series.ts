@@ -4,6 +4,7 @@
  */
 
 import { groupBy } from '../../core/base/collections.ts';
+import type { Gates } from '../../core/options/gates.ts';
 import type { CellName } from '../../core/schema/comparison.ts';
 import { loadId } from '../../core/schema/ids.ts';
 import { type Cell, namesItsServer, type Run } from '../../core/schema/run.ts';
@@ -20,6 +21,8 @@ export interface Series extends CellName {
 export interface Pair {
   baseline?: Series;
   candidate?: Series;
+  /** Only these gates apply to the pair, since the cell's own have another baseline. */
+  gates?: Gates;
   /** The name that reports give to the baseline. */
   baselineName: string;
   /** For a history baseline, this is the most nights that are used. */

@@ -20,12 +20,14 @@ export function keyOf(entry: Entry): string {
   return cellId(entry.cell) + hardwareOf(entry);
 }
 
-/** Leaves out cells that were not tried, and a reused result if the run that measured it is present. */
+/** Leaves out cells that were not tried or are of another commit, and a reused result if the run that measured it is present. */
 export function measuredIn(runs: Run[]): Entry[] {
   const ids = new Set(runs.map(({ id }) => id));
   const isRepeated = ({ cell }: Entry): boolean =>
     cell.trials.length > 0 && cell.trials.every((trial) => ids.has(trial.reused_from ?? ''));
-  return entriesOf(runs).filter((entry) => entry.cell.verdict !== 'skipped' && !isRepeated(entry));
+  return entriesOf(runs).filter(
+    (entry) => entry.cell.verdict !== 'skipped' && !entry.cell.revision && !isRepeated(entry),
+  );
 }
 
 /** `runs` are oldest first. */

@@ -18,7 +18,7 @@ import type { Stopping } from '../engines/engine.ts';
 import type { CleanupProcess } from './cleanup-process.ts';
 import { clientFor, containerWords, IMAGE_SHELL } from './container.ts';
 import { Log } from './log.ts';
-import { type Footprint, tearDown } from './teardown.ts';
+import { type Footprint, findMembers, tearDown } from './teardown.ts';
 
 /** The nodes that a scheduler has given a job. */
 export interface Allocation {
@@ -58,6 +58,8 @@ export interface Child {
   ended: Promise<Ending>;
   /** Ends the command and its descendants. Resolves to a description of each that survived. */
   end(): Promise<string[]>;
+  /** Lists the ids of the command's process and its descendants. */
+  pids(): number[];
   /** Changes how it is ended, here and in the cleanup process. */
   stopBy(stopping: Stopping | undefined): Promise<void>;
   /** With `separatesStdout`, this gives the last lines of stdout. */
@@ -93,6 +95,7 @@ export function environmentFor(
   context: Pick<ProcessContext, 'env' | 'folder'>,
 ): { env: Environment; own: Record<string, string>; lookup: Lookup } {
   const outer = {
+    TOKENDYNO_REVISION: 'working-tree',
     ...context.env,
     PATH: [OWN_BIN, context.env.PATH].join(delimiter),
     PWD: context.folder,
@@ -185,12 +188,14 @@ export async function startChild(
     release = await context.cleanup.assign({ footprint });
     releaseEarlier();
   };
+  const pids = (): number[] => findMembers(footprint, new Set()).map(({ pid }) => pid);
   return {
-    log,
-    lookup,
-    footprint,
-    ended,
-    end,
+ log,
+ lookup,
+ footprint,
+ ended,
+ end,
+ pids,
     stopBy,
     stdout: () => log.lastOf(stdout.split(/[\r\n]/)),
   };

@@ -35,6 +35,11 @@ export class CleanupProcess {
     return this.#child?.pid;
   }
 
+  /** Starts the process ahead of its first task, and gives its id. */
+  start(): number {
+    return (this.#child ?? this.#start()).pid as number;
+  }
+
   /** Sends a task to the process, and then resolves to a function that cancels the task. */
   async assign(task: CleanupTask): Promise<() => void> {
     const id = ++this.#lastId;

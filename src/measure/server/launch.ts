@@ -102,6 +102,10 @@ export class Launch {
     };
   }
 
+  get pids(): number[] {
+    return this.#running.flatMap(({ child }) => child.pids());
+  }
+
   /** What is left of the start-up timeout, if there is one. */
   get startupLeftMs(): number | undefined {
     const { startupTimeout } = this.spec.connection;

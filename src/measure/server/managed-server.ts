@@ -35,6 +35,13 @@ export interface ServerContext {
   probed: Map<string, Promise<Target>>;
   tokenizerOf(name: string | undefined): Promise<Tokenizer | undefined>;
   note(finding: Finding): void;
+  /** In a run with several revisions, this refuses a launch that would run another one's code. */
+  guard?: {
+    beforeLaunch(): Promise<void>;
+    afterLaunch(pids: number[]): Promise<void>;
+    /** Adds likely causes to the error of a failed start. */
+    explain(error: unknown): Promise<void>;
+  };
 }
 
 export type Revision = Pick<LaunchFacts, 'version' | 'images' | 'model_revision'>;
@@ -100,6 +107,7 @@ export class ManagedServer {
       const cause = breakage ?? error;
       const wasProbed = this.#launch?.stage !== 'starting';
       await this.stop({ isExplained: true });
+      await this.#context.guard?.explain(cause);
       // A rejected request may be the fault of its workload, so only the server's own failures are
       // remembered.
       if (breakage && wasProbed) this.#probeErrors.set(requestKey, breakage);
@@ -191,6 +199,7 @@ export class ManagedServer {
 
   async #start(settings?: TargetSettings): Promise<ReadyServer> {
     await this.#setUpOnce();
+    await this.#context.guard?.beforeLaunch();
     await this.#context.tokenizerOf(settings?.tokenizer);
 
     const spec = this.#spec;
@@ -261,6 +270,7 @@ export class ManagedServer {
     launch.broken.throwIfAborted();
 
     const startupMs = now() - launch.startedAt;
+    await this.#context.guard?.afterLaunch(launch.pids);
     const { processes, machine } = this.#context;
     const facts: LaunchFacts = {
       host: processes.allocation?.nodes[0]?.name ?? hostname(),

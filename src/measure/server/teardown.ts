@@ -67,7 +67,7 @@ function leadersAmong(members: ProcessEntry[]): ProcessEntry[] {
 }
 
 /** A process that left the group is still found by its parent or by the mark. */
-function findMembers({ group, mark }: Footprint, known: Set<number>): ProcessEntry[] {
+export function findMembers({ group, mark }: Footprint, known: Set<number>): ProcessEntry[] {
   const table = listProcesses();
   const isMember = ({ pid, group: own, environment }: ProcessEntry): boolean =>
     own === group || known.has(pid) || environment().includes(mark);

@@ -75,6 +75,7 @@ const CHANGED: Record<RestartCause, string> = {
   hardware: 'The hardware',
   sources: 'A server',
   plan: 'The work',
+  pairing: 'The pairing of trials in rounds',
   checkout: 'The checkout',
   host: 'The host',
 };

@@ -73,6 +73,7 @@ function outlineOf(cell: Cell): Cell {
     labels,
     overrides,
     overrides_assumed: cell.overrides_assumed,
+    revision: cell.revision,
     names_server: cell.names_server,
     imported,
     settings: cell.settings,

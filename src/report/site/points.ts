@@ -46,6 +46,8 @@ export interface Point {
   verdict: Verdict;
   simulated?: boolean;
   isOfficial?: boolean;
+  /** The cell measured another commit than its run's own. */
+  isOfOtherCommit?: boolean;
   gpus?: number;
   prefillGpus?: number;
   decodeGpus?: number;
@@ -87,6 +89,7 @@ export function pointOf(run: Run, cell: Cell, index: number): Point {
     model: modelOf({ run, cell }) ?? '',
     hardware: hardwareOf({ run, cell }),
     simulated: cell.simulated || undefined,
+    isOfOtherCommit: cell.revision && true,
     gpus: labels?.gpus,
     price: labels?.price,
     values,
@@ -178,7 +181,9 @@ function isSameDeployment(a: Point, b: Point): boolean {
 /** Keeps the latest result of each cell and deployment, even if it failed. `points` are newest first. */
 export function latestOf(points: Point[]): Point[] {
   const kept = new Memo<Point[]>();
+  const isOneRun = points.every(({ run }) => run === points[0]?.run);
   const latest = points.filter((point) => {
+    if (point.isOfOtherCommit && !isOneRun) return false;
     const newer = kept.get([point.server, point.workload, loadId(point.load)], () => []);
     if (point.verdict === 'skipped' || newer.some((other) => isSameDeployment(other, point)))
       return false;

@@ -123,7 +123,7 @@ export class CheckRunner {
   async #record(recording: Recording): Promise<Reference> {
     const { library, model = '', server: name = '' } = recording;
     const watch = watchOf({ activity: 'recording', source: library ?? name }, this.#context);
-    await this.#context.setUp(this.#plan);
+    if (!recording.isOfBaseline) await this.#context.setUp(this.#plan);
     this.#keepPrivate(await readPrompts(recording.prompts));
     if (library) return recordLibrary({ ...recording, library, model }, this.#processes, watch);
 

@@ -17,6 +17,7 @@ import { entriesOf, seriesFrom } from '../../judge/gates/series.ts';
 import { workOfEntry } from '../../judge/gates/work.ts';
 import type { RunContext } from '../context.ts';
 import { roundsUpTo } from './passes.ts';
+import { improvedIdsOf, requireComparison, withRevisionRules } from './revision-gates.ts';
 
 export class RunGates {
   readonly #plan: RunPlan;
@@ -49,7 +50,11 @@ export class RunGates {
   /** The ids of the cells that need more rounds, and of their baselines. */
   undecided(run: Run): Set<string> {
     return new Set(
-      this.judge(run).undecided.flatMap((cell) => [cellId(cell), this.#baselineIdOf(cell)]),
+      this.judge(run).undecided.flatMap((cell) => [
+        cellId(cell),
+        this.#baselineIdOf(cell),
+        ...improvedIdsOf(cell, this.#plan),
+      ]),
     );
   }
 
@@ -57,8 +62,13 @@ export class RunGates {
     const series = entriesOf([run]).map((entry) => seriesFrom([entry]));
     const pairs = this.#stored
       ? this.#pairsWithStored(run, series, this.#stored)
-      : this.#pairsWithin(series);
-    return judgePairs(pairs, (cell) => this.#gatesOf.get(cellId(cell)) ?? {}, this.#plan.repeats);
+      : withRevisionRules(this.#pairsWithin(series), this.#plan);
+    const judged = judgePairs(
+      pairs,
+      (cell) => this.#gatesOf.get(cellId(cell)) ?? {},
+      this.#plan.repeats,
+    );
+    return requireComparison(judged, pairs, this.#plan);
   }
 
   #baselineIdOf(cell: CellName): string {

@@ -1,17 +1,24 @@
 /** Plans a suite's servers as they are at another commit, for the work of the working tree. */
 
 import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { fingerprintOf } from '../../core/schema/fingerprint.ts';
-import type {
-  Deployment,
-  PlannedServer,
-  RunPlan,
-  SuiteOrigin,
+import { dirname, join } from 'node:path';
+import { omit } from 'es-toolkit';
+import { UsageError } from '../../core/base/errors.ts';
+import { formerPathsOf } from '../../core/base/git.ts';
+import { MistakesError } from '../../core/base/mistakes.ts';
+import { fingerprintOf, hashOf } from '../../core/schema/fingerprint.ts';
+import {
+  type Deployment,
+  deploymentForChecks,
+  type PlannedCheck,
+  type PlannedServer,
+  type RunPlan,
+  type SuiteOrigin,
 } from '../../core/schema/run-plan.ts';
 import type { RunContext } from '../context.ts';
+import { selectedServers } from '../plan.ts';
 import type { Overrides } from '../suite/layers.ts';
-import { readServers } from '../suite/read.ts';
+import { readServers } from '../suite/read-servers.ts';
 import { checkOut } from './checkout.ts';
 
 export function nameAt(server: string, commit: string): string {
@@ -28,24 +35,40 @@ export async function serversAt(
   overrides: Overrides,
   context: RunContext,
 ): Promise<PlannedServer[]> {
-  const { path } = plan.suite as SuiteOrigin;
-  const folder = await checkOut(plan.folder, commit, context.env);
-  const own = join(folder, basename(path));
-  const { servers, setup } = await readServers(existsSync(own) ? own : path, folder, overrides);
-  const checkout = { commit, folder, setup };
+  const { path, provenance, shared = [] } = plan.suite as SuiteOrigin;
+  const selected = selectedServers(plan);
+  for (const server of selected) requireCommand(server, '');
+  const place = await checkOut(plan.folder, commit, shared, context);
+  const own = [provenance.file, ...(await formerPathsOf(path))]
+    .map((file) => join(place.root, file))
+    .find(existsSync);
+  const folder = own ? dirname(own) : place.folder;
+  const families = selected.map(({ family }) => family);
+  const { servers, setup } = await readServers(own ?? path, folder, overrides, {
+    file: path,
+    families,
+  }).catch((error: unknown) => {
+    if (!(error instanceof MistakesError)) throw error;
+    throw new UsageError(
+      `the suite's servers at ${commit.slice(0, 7)} cannot be read. Name a commit where they can, or mend them with --set.\n${error.message}`,
+    );
+  });
+  const checkout = { ...place, folder, setup };
 
   return plan.servers.flatMap((current): PlannedServer[] => {
     const past = servers.find((server) => server.name === current.name);
     if (!past) return [];
+    if (selected.some(({ name }) => name === past.name))
+      requireCommand(past, ` at ${commit.slice(0, 7)}`);
     const name = nameAt(current.name, commit);
     const moved = ({ spec, recipe }: Deployment): Deployment => ({
       spec: { ...spec, name, checkout },
       recipe,
     });
     const cells = current.cells.map((cell) => ({
-      ...cell,
+      ...omit(cell, ['improvement']),
       server: name,
-      fingerprint: fingerprintOf(past.recipe, cell.settings),
+      fingerprint: fingerprintOf({ ...past.recipe, commit }, cell.settings),
     }));
     return [
       {
@@ -64,4 +87,33 @@ export async function serversAt(
       },
     ];
   });
+}
+
+function requireCommand({ family, spec }: PlannedServer, when: string): void {
+  if (spec.processes.length > 0) return;
+  throw new UsageError(
+    `the server "${family}" has only a url${when}, so both revisions would be the same running server. Give it a command that starts it, or leave it out with --server.`,
+  );
+}
+
+export function needsBaseline(check: PlannedCheck): boolean {
+  return check.kind === 'parity' && check.recording?.isOfBaseline === true;
+}
+
+/**
+ * Makes a parity check with `record: { baseline: true }` record its reference from `baseline`, which must
+ * be among the plan's servers. This gives the check a new key. Any other check stays as it is.
+ */
+export function withReferenceFrom(baseline: PlannedServer, check: PlannedCheck): PlannedCheck {
+  if (check.kind !== 'parity' || !check.recording?.isOfBaseline) return check;
+  const source = [baseline.name, baseline.revision, deploymentForChecks(baseline).recipe];
+  return {
+    ...check,
+    fingerprint: hashOf([check.fingerprint, source]),
+    recording: {
+      ...check.recording,
+      server: baseline.name,
+      fileName: `${hashOf([check.recording.fileName, source])}.json`,
+    },
+  };
 }

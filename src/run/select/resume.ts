@@ -35,6 +35,7 @@ import type { RunContext } from '../context.ts';
 import { checkEnded } from '../execute/lock.ts';
 import { areJudgedAlike } from './judging.ts';
 import { sourcesOf, versionChangeSince } from './sources.ts';
+import { inWholeRounds } from './whole-rounds.ts';
 
 /** With `isElsewhere`, other machines will measure the run, so this one's hardware and engines play no part. */
 export async function resumeRun(
@@ -82,10 +83,12 @@ export async function resumeRun(
   context.signal.throwIfAborted();
 
   const checks = judged.filter((check) => keys.has(checkKeyOf(check)));
-  const attempts = whole.filter(({ cell }) => keys.has(keyOf(cell)));
+  const unchanged = whole.filter(({ cell }) => keys.has(keyOf(cell)));
+  const attempts = inWholeRounds(unchanged, plan);
   const cause =
     (reason && 'sources') ||
-    (attempts.length + checks.length < whole.length + judged.length && 'plan') ||
+    (unchanged.length + checks.length < whole.length + judged.length && 'plan') ||
+    (attempts.length < unchanged.length && 'pairing') ||
     move ||
     (before.dirty !== provenance.dirty && 'checkout') ||
     (before.host?.name !== provenance.host?.name && 'host');

@@ -15,6 +15,7 @@ import type { RunResults } from '../execute/results.ts';
 import { selectedServers } from '../plan.ts';
 import { areJudgedAlike } from './judging.ts';
 import { sourcesOf } from './sources.ts';
+import { counterpartsIn } from './whole-rounds.ts';
 
 interface Offer extends StoredRun {
   cell: Cell;
@@ -31,13 +32,14 @@ export async function reuseResults(
     .filter(({ run }) => run.id !== results.run.id)
     .flatMap((source) =>
       source.run.cells
-        .filter(({ verdict }) => verdict === 'valid')
+        .filter(({ verdict, revision }) => verdict === 'valid' && !revision)
         .map((cell): Offer => ({ ...source, cell })),
     );
   const byFingerprint = groupBy(valid, ({ cell }) => cell.fingerprint);
   const machine = machineOf(results.run.provenance.host);
-  const servers = selectedServers(plan);
-  const names = new Set(servers.map(({ name }) => name));
+  const paired = counterpartsIn(plan);
+  const names = new Set(selectedServers(plan).map(({ name }) => name));
+  const servers = selectedServers(plan).filter(({ name }) => !paired.has(name));
 
   for (const server of servers.filter(({ spec }) => spec.processes.length > 0)) {
     const offersFor = (planned: PlannedCell): Offer[] =>

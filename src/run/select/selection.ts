@@ -64,7 +64,9 @@ async function publishedOf({ suite }: RunPlan, store: string, context: RunContex
 function gatedPairsIn(servers: PlannedServer[]): [candidate: string, baseline: string][] {
   return servers.flatMap(({ cells, baseline }) =>
     cells
-      .filter(({ gates }) => baseline && relativeGatesOf(gates).length > 0)
+      .filter(
+        ({ gates, improvement }) => baseline && (improvement || relativeGatesOf(gates).length > 0),
+      )
       .map((cell): [string, string] => [
         cellId(cell),
         cellId({ ...cell, server: String(baseline) }),

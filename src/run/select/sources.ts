@@ -36,7 +36,7 @@ const MAX_SCRIPTS = 200;
  * These variables differ from one checkout or job to the next, and do not affect a result by
  * themselves.
  */
-const INCIDENTAL_VARIABLE = /^(PWD|PATH|NODE_\d+)$/;
+const INCIDENTAL_VARIABLE = /^(PWD|PATH|TOKENDYNO_REVISION|NODE_\d+)$/;
 
 const statesByContext = new WeakMap<RunContext, Promise<SourceState>>();
 
@@ -162,7 +162,7 @@ function digestOf(text: string): string {
   return hash('sha256', text).slice(0, 16);
 }
 
-function commandsOf({ setup = '', processes, env }: ServerSpec): string[] {
+export function commandsOf({ setup = '', processes, env }: ServerSpec): string[] {
   return [
     setup,
     ...Object.values(env),

@@ -71,6 +71,7 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
             model: settings.record.model ?? suite.model,
             env: suite.env,
             server: source.server?.name,
+            isOfBaseline: settings.record.baseline,
           },
         });
       }
@@ -137,14 +138,15 @@ function sourceOf(
   servers: PlannedServer[],
   model: string | undefined,
 ): { name: string; server?: PlannedServer } {
-  if ([reference, record?.library, record?.server].filter(Boolean).length !== 1) {
+  if ([reference, record?.library, record?.server, record?.baseline].filter(Boolean).length !== 1) {
     throw new UsageError(
-      'parity needs one source: a reference file, or a library or a server under record.',
+      'parity needs one source: a reference file, or a library or a server under record, or baseline: true there.',
     );
   }
   if (reference && record) throw new UsageError('record does not go with a reference file.');
   if (record?.library && !(record.model ?? model))
     throw new UsageError('recording with a library needs a model.');
+  if (record?.baseline) return { name: 'baseline' };
   if (!record?.server) return { name: reference ?? record?.library ?? '' };
 
   const [server, ...others] = choose(servers, [record.server]);

@@ -59,6 +59,13 @@ export async function planBaseline(
       atKey: true,
     });
   }
+  const recording = suite.parity?.findIndex(({ record }) => record?.baseline) ?? -1;
+  if (isRequired && recording >= 0) {
+    report({
+      path: ['parity', recording, 'record', 'baseline'],
+      message: 'this reference is recorded at another commit. Give --against main...',
+    });
+  }
   if (max > min && !relative.some(needsInterval)) {
     report({
       path: ['repeats'],
@@ -88,6 +95,26 @@ export async function planBaseline(
     });
   }
   return baseline;
+}
+
+/** Another commit takes the place of the suite's baseline, except where `min-improvement` holds its servers against one of them. */
+export function dropReplacedBaseline(suite: WrittenSuite): void {
+  const family = suite.baseline?.[0]?.replace(/\[.*/s, '') ?? '';
+  const hasImprovement = relativeGatesIn(suite).some(({ gate }) => gate === 'min-improvement');
+  if (!hasImprovement || !Object.hasOwn(suite.servers ?? {}, family)) suite.baseline = undefined;
+}
+
+/** No server can improve on itself with every change, so `min-improvement` keeps the suite's own baseline. */
+export function keepImprovements(servers: PlannedServer[]): void {
+  if (!servers.some(({ baseline }) => baseline)) return;
+  for (const server of servers) {
+    for (const cell of server.cells) {
+      const { minImprovement, ...gates } = cell.gates;
+      cell.gates = gates;
+      if (server.baseline && minImprovement)
+        cell.improvement = { over: server.baseline, gates: { minImprovement } };
+    }
+  }
 }
 
 /**

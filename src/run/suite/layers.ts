@@ -19,6 +19,8 @@ export interface Overrides {
 export interface Layered extends YamlFile {
   data: JsonObject;
   profiles: string[];
+  /** The settings of each profile. */
+  definitions: JsonObject;
   /** Each value that a profile or `--set` changed. */
   changes: LayerChange[];
 }
@@ -42,7 +44,12 @@ function keepsSpelling(path: Path, value: unknown): boolean {
   return !(path.includes('body') || (args >= 0 && typeof path[args + 2] === 'string'));
 }
 
-export function readLayers(file: string, { profiles = [], set = [] }: Overrides): Layered {
+/** `lent` defines the profiles that the file lacks. */
+export function readLayers(
+  file: string,
+  { profiles = [], set = [] }: Overrides,
+  lent: JsonObject = {},
+): Layered {
   const yaml = readYaml(file, { keepsSpelling });
   const refuse = (path: Path, message: string): never => {
     throw new MistakesError([yaml.locate({ path, message })]);
@@ -50,8 +57,9 @@ export function readLayers(file: string, { profiles = [], set = [] }: Overrides)
   if (!isObject(yaml.data)) return refuse([], 'a suite is a map with servers and workloads.');
 
   const { profiles: written, ...rest } = yaml.data;
-  const known = written ?? {};
-  if (!isObject(known)) return refuse(['profiles'], 'expected a map of names and settings.');
+  const own = written ?? {};
+  if (!isObject(own)) return refuse(['profiles'], 'expected a map of names and settings.');
+  const known = { ...lent, ...own };
   // Keys that start with x- only hold YAML anchors, and are dropped.
   const base = Object.fromEntries(Object.entries(rest).filter(([key]) => !key.startsWith('x-')));
 
@@ -90,6 +98,7 @@ export function readLayers(file: string, { profiles = [], set = [] }: Overrides)
   return {
     data: data as JsonObject,
     profiles: Object.keys(known),
+    definitions: known,
     changes,
     mistakes: yaml.mistakes,
     locate(problem) {

@@ -20,6 +20,7 @@ import { describeSuite } from '../provenance.ts';
 import { findNewWork } from '../select/new-work.ts';
 import { planNameOf } from '../select/resume.ts';
 import { type Selection, selectWork } from '../select/selection.ts';
+import { sourcesOf } from '../select/sources.ts';
 import { repeatsOf } from './gates.ts';
 import { readSuiteToRun } from './read.ts';
 import { setupOf } from './server-spec.ts';
@@ -41,6 +42,10 @@ export async function planSuite(
   const suite = await readSuiteToRun(file, options, context.workloadOf);
   const { folder, settings, servers, workloads, files, storedBaseline: names, remarks } = suite;
   const choices = { ...settings, repeats: repeatsOf(settings), ...options };
+  if (options.against !== undefined && choices.order === 'grouped') {
+    choices.order = 'alternate';
+    remarks.push('With --against the order is not grouped, since drift would pass for a change.');
+  }
   context.secrets.collect(settings);
   const provenance = await describeSuite(file, context.secrets, {
     ...options,
@@ -49,7 +54,13 @@ export async function planSuite(
   const stores = [out, baselineStore, OUTPUT.out.default].map((store) => resolve(store));
   const work = {
     name: planNameOf(provenance),
-    suite: { path: resolve(file), provenance, stores, maxJobs: settings.slurm?.maxJobs },
+    suite: {
+      path: resolve(file),
+      provenance,
+      stores,
+      maxJobs: settings.slurm?.maxJobs,
+      shared: settings.shared,
+    },
     folder,
     setup: setupOf(settings),
     workloads,
@@ -66,9 +77,9 @@ export async function planSuite(
   if (options.against === undefined) return { ...selection, remarks };
 
   const { planAgainst } = await import('../experiments/against.ts');
-  const plan = await planAgainst(options.against, selection.plan, options, context);
-  context.secrets.collect(plan);
-  return { ...selection, plan, remarks };
+  const both = await planAgainst(options.against, selection, options, context);
+  context.secrets.collect(both.plan);
+  return { ...both, remarks: [...remarks, ...both.remarks] };
 }
 
 /**
@@ -102,6 +113,11 @@ export async function runSuite(
 ): Promise<StoredRun> {
   const plan = await planSuiteRun(file, options, context, { isMeasuredHere: true });
   preflight(plan, context.env);
+  if (options.against !== undefined) {
+    // The sources are read first, so that an edit during a long build does not pass for what was built.
+    await sourcesOf(plan, context);
+    await (await import('../experiments/build-first.ts')).buildFirst(plan, context);
+  }
   return runPlan(plan, context);
 }
 

@@ -1,7 +1,7 @@
 /** Reads a suite's file into its servers and cells, or reports every mistake in it. */
 
 import { dirname, resolve } from 'node:path';
-import { mapValues, omit, sortBy, uniqBy } from 'es-toolkit';
+import { mapValues, sortBy, uniqBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import { KnownSecrets } from '../../core/base/known-secrets.ts';
@@ -11,17 +11,15 @@ import { suiteShape, type WrittenSuite } from '../../core/options/suite.ts';
 import { type Path, type Problem, validate } from '../../core/options/validate.ts';
 import { WORKLOAD_OPTIONS } from '../../core/options/workload.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
-import type { Task } from '../../core/schema/server.ts';
 import { openWorkload } from '../../measure/workload/open.ts';
 import type { Workload } from '../../measure/workload/outline.ts';
 import { plannedWorkloadOf } from '../plan.ts';
 import { checkCellCount, planServers } from './cells.ts';
 import { planChecks } from './checks.ts';
 import { reportingAt } from './expansion.ts';
-import { planBaseline } from './gates.ts';
+import { dropReplacedBaseline, keepImprovements, planBaseline } from './gates.ts';
 import { type Layered, type Overrides, readLayers } from './layers.ts';
 import { noteOverrides } from './overrides.ts';
-import { setupOf } from './server-spec.ts';
 import { watchFolder } from './watch.ts';
 
 export interface Suite {
@@ -60,32 +58,14 @@ export async function readSuiteToRun(
 
 export async function readSuite(
   file: string,
-  overrides: Overrides,
+  overrides: Overrides & { against?: string },
   open = openWorkload,
 ): Promise<Suite> {
-  return expandSuite(file, readLayers(file, overrides), open, 'optional');
+  const use = overrides.against === undefined ? 'optional' : 'replaced';
+  return expandSuite(file, readLayers(file, overrides), open, use);
 }
 
-/** These keys say what work is done and how it is judged, and not how a server is built or started. */
-const WORK_KEYS = ['load', 'gates', 'baseline', 'repeats', 'parity', 'evals'];
-
-/** Reads only a suite's servers, without cells or checks. Their paths start at `folder`. */
-export async function readServers(
-  file: string,
-  folder: string,
-  overrides: Overrides,
-): Promise<{ servers: PlannedServer[]; setup?: Task }> {
-  const layers = readLayers(file, overrides);
-  const { suite, problems: all } = salvage(omit(layers.data, WORK_KEYS));
-  const problems = all.filter(({ path }) => path[0] !== 'workloads');
-  const report = (problem: Problem): void => void problems.push(problem);
-  const watch = watchFolder(folder);
-  const servers = await planServers({ suite, folder, watch, workloads: new Map(), report });
-  refuseMistakes(layers, problems);
-  return { servers, setup: setupOf(suite) };
-}
-
-function refuseMistakes(layers: Layered, problems: Problem[]): void {
+export function refuseMistakes(layers: Layered, problems: Problem[]): void {
   const mistakes = [...layers.mistakes, ...problems.map(layers.locate)];
   if (mistakes.length > 0)
     throw new MistakesError(inOrder(new KnownSecrets().collect(layers.data).hide(mistakes)));
@@ -99,9 +79,8 @@ async function expandSuite(
   baseline: 'required' | 'optional' | 'replaced',
 ): Promise<Suite> {
   const folder = resolve(dirname(file));
-  const { suite, problems } = salvage(
-    baseline === 'replaced' ? omit(layers.data, ['baseline']) : layers.data,
-  );
+  const { suite, problems } = salvage(layers.data);
+  if (baseline === 'replaced') dropReplacedBaseline(suite);
   checkCellCount(suite);
 
   // A problem at, above or inside a value that was removed only follows from its removal, so it is
@@ -122,6 +101,7 @@ async function expandSuite(
   const servers = await planServers(expansion);
   await planChecks(servers, expansion);
   const storedBaseline = await planBaseline(servers, expansion, baseline === 'required');
+  if (baseline === 'replaced') keepImprovements(servers);
 
   refuseMistakes(layers, problems);
   return {
@@ -160,7 +140,7 @@ function inOrder(mistakes: Mistake[]): Mistake[] {
 }
 
 /** Takes wrong values out until the rest parses, so that the later checks can still be made. */
-function salvage(written: JsonObject): { suite: WrittenSuite; problems: Problem[] } {
+export function salvage(written: JsonObject): { suite: WrittenSuite; problems: Problem[] } {
   const data = structuredClone(written);
   let first: Problem[] | undefined;
   for (;;) {
