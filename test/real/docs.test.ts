@@ -7,7 +7,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { gitIn } from '../support/git.ts';
-import { ROOT, startSim, tokendyno } from '../support/product.ts';
+import { ROOT, scratch, startSim, tokendyno } from '../support/product.ts';
 import { vllmFile } from '../support/results.ts';
 import { fake, project } from '../support/suites.ts';
 import { startSlurm } from './slurm.ts';
@@ -87,6 +87,8 @@ test.each(PAGES.filter((page) => commandsOf(page).length > 0))(
     const url = await startSim('--decode', '1ms', '--max-batch', 2, '--decode-per-request', '0ms');
     const bins = ['bin', 'examples/llama-cpp/.cache/env/bin'].map((name) => join(ROOT, name));
     const env = { ...process.env, ...slurm.env, PATH: [...bins, process.env.PATH].join(':') };
+    // The manual clears the build cache, which must not be the user's own.
+    env.TOKENDYNO_BUILDS = scratch();
 
     for (const shown of commandsOf(page).filter((line) => !NOT_RUN.test(line))) {
       const command = [
