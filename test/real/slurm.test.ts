@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { recordsOf, storedText, tokendyno } from '../support/product.ts';
+import { gitIn } from '../support/git.ts';
+import { recordsOf, scratch, storedText, tokendyno } from '../support/product.ts';
 import { ENGINE, fake, outcomesOf, project } from '../support/suites.ts';
 import { startLlama } from './llama-server.ts';
 import { startSlurm } from './slurm.ts';
@@ -159,6 +160,56 @@ test('a job that is lost in a further round is not taken for finished', async ()
     undefined,
     [2, 2],
   ]);
+});
+
+test('both sides of --against share one job, at the commit that was submitted', async () => {
+  const [cache, builds] = [scratch(), join(scratch(), 'builds')];
+  const { send, jobs, cwd, write } = onSlurm(
+    {
+      setup: `cp ms built; echo "$(cat built) in $SLURM_ARRAY_JOB_ID" >> ${builds}`,
+      servers: { s: { command: `TOKEN_MS=$(cat built) exec ${ENGINE}`, slurm: { nodes: 2 } } },
+      gates: { threshold: { 'e2e_ms.p50': '200%' } },
+      repeats: 2,
+      slurm: { args: { hold: true } },
+    },
+    { ms: '10', '.gitignore': 'built\nresults\nevents.jsonl' },
+    { XDG_CACHE_HOME: cache },
+  );
+  const { git, commit } = gitIn(cwd);
+  const baseline = `s@${commit().slice(0, 7)}`;
+  git('checkout', '-qb', 'topic');
+  write('ms', '150');
+  commit();
+  const submit = async (...flags) => (await send('--against', 'main', ...flags).ended).json;
+
+  expect((await submit('--dry-run')).scripts).toEqual([expect.stringContaining('--array=0-0')]);
+  const first = await submit('--detach');
+  expect([first.jobs.map(({ servers }) => servers), existsSync(builds)]).toEqual([
+    [[baseline, 's']],
+    false,
+  ]);
+  git('branch', '-f', 'main', 'topic');
+  rmSync(join(cache, 'tokendyno'), { recursive: true });
+  slurm.ask('scontrol', 'release', first.jobs[0].id);
+  const lost = await jobs('collect');
+  expect([lost.code, lost.json.cells[0].findings[0].message]).toEqual([
+    3,
+    expect.stringMatching(/n1, n2 cannot see the checkout.*XDG_CACHE_HOME/),
+  ]);
+
+  const [{ id }] = (await submit('--detach', '--resume')).jobs;
+  slurm.ask('scontrol', 'release', id);
+  const { code, json } = await jobs('collect');
+  expect([code, json.id, ...outcomesOf(json)]).toEqual([
+    1,
+    first.id,
+    `${baseline} valid`,
+    's valid',
+  ]);
+  expect(json.cells.map(({ trials }) => trials.length)).toEqual([2, 2]);
+  expect(readFileSync(builds, 'utf8').trim().split('\n').sort()).toEqual(
+    [10, 150].map((ms) => `${ms} in ${id.split('_')[0]}`),
+  );
 });
 
 test('a job that is cancelled while it waits says so', async () => {

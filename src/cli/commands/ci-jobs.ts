@@ -26,7 +26,8 @@ export const matrixCommand = command({
     const jobs = jobsOf(selectedServers(plan));
     const shares = groupBy(jobs.entries(), ([index]) => index % MAX_JOBS);
     const include = [...shares].map(([id, share]) => {
-      const servers = share.flatMap(([, job]) => job);
+      // `--server` takes the suite's own names, and `--against` adds each one's baseline to its job.
+      const servers = share.flatMap(([, job]) => job).filter(({ revision }) => !revision);
       return { id, servers: servers.map(({ name }) => name).join(','), labels: servers[0]?.labels };
     });
     return printOutputs({ matrix: { include }, jobs: include.length });

@@ -47,6 +47,8 @@ export interface Manifest {
    */
   file: string;
   options: SuiteOptions;
+  /** What the user gave as `--against`. The options hold the commit that it named at submission. */
+  againstRef?: string;
   /**
    * Counts the submissions, so that a receipt from an earlier one is not mistaken for a new one.
    */

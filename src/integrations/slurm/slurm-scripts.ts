@@ -36,6 +36,23 @@ function withMemory(flags: Record<string, unknown>, env: Environment): Record<st
   return flags.exclusive === true && !isGiven ? { ...flags, mem: 0 } : flags;
 }
 
+function countOf(gpus: string): string {
+  return gpus.replace(/^.*:/, '');
+}
+
+/**
+ * A server of another commit needs as many GPUs and nodes as it did then. The rest of what that
+ * commit asked for, such as a partition, may no longer exist, so it comes from the working tree.
+ */
+function requestOf(
+  { slurm, revision }: PlannedServer,
+  byName: Map<string, PlannedServer>,
+): SlurmOptions {
+  if (!revision) return slurm;
+  const { gpus, nodes } = slurm;
+  return { ...byName.get(revision.server)?.slurm, gpus: gpus && countOf(gpus), nodes };
+}
+
 /**
  * A job's servers, and those that give it a parity reference, run one after another. So the job
  * asks for the most of each resource that any of them needs.
@@ -45,7 +62,7 @@ function flagsOf(
   byName: Map<string, PlannedServer>,
 ): Record<string, unknown> {
   const servers = serversStartedFor(own).flatMap((name) => byName.get(name) ?? []);
-  const all = servers.map((server) => server.slurm);
+  const all = servers.map((server) => requestOf(server, byName));
   const givenFor = <Key extends keyof SlurmOptions>(key: Key): NonNullable<SlurmOptions[Key]>[] =>
     all.map((options) => options[key]).filter((value) => value !== undefined && value !== null);
   const sole = (what: string, values: (string | undefined)[]): string | undefined => {
@@ -59,7 +76,7 @@ function flagsOf(
   // GPUs are written as a count, or as a kind and a count, like `h100:8`.
   const kinds = givenFor('gpus').map((gpus) => /^.*:/.exec(gpus)?.[0]);
   const kind = sole('kinds of GPU', kinds) ?? '';
-  const counts = givenFor('gpus').map((gpus) => gpus.replace(/^.*:/, ''));
+  const counts = givenFor('gpus').map(countOf);
   const gpus = maxBy(counts, Number);
 
   return {

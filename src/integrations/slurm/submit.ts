@@ -10,13 +10,13 @@ import { keysOfWork } from '../../core/store/attempts.ts';
 import { savePlan } from '../../core/store/plans.ts';
 import { JOBS, type RunFolder } from '../../core/store/run-folder.ts';
 import type { RunContext } from '../../run/context.ts';
-import { jobsOf } from '../../run/execute/merge.ts';
+import { baselineCommitOf, jobsOf } from '../../run/execute/merge.ts';
 import { RunResults } from '../../run/execute/results.ts';
 import { openRun } from '../../run/execute/run-plan.ts';
 import { selectedServers } from '../../run/plan.ts';
 import { preflight } from '../../run/preflight.ts';
 import { findEarlier } from '../../run/select/resume.ts';
-import { planSuiteRun, type SuiteOptions } from '../../run/suite/plan.ts';
+import { planSuite, planSuiteRun, type SuiteOptions } from '../../run/suite/plan.ts';
 import { mayHoldSecret } from '../../run/suite/secret-overrides.ts';
 import {
   type Dispatched,
@@ -48,12 +48,28 @@ function batchesOf(
   });
 }
 
+/** A resumed run keeps its baseline's commit, even if the branch has moved while the jobs waited. */
+async function withEarlierBaseline(
+  file: string,
+  options: SuiteOptions,
+  context: RunContext,
+): Promise<SuiteOptions> {
+  if (!options.resume || options.against === undefined) return options;
+  const { plan } = await planSuite(file, options, context);
+  const earlier = findEarlier(plan);
+  const manifest = earlier && readManifest(earlier.folder);
+  if (manifest?.againstRef !== options.against) return options;
+  const { commit } = await context.provenanceOf(plan.folder);
+  const isSameCandidate = earlier?.run.provenance.commit === commit;
+  return isSameCandidate ? { ...options, against: manifest.options.against } : options;
+}
+
 async function planJobs(
   file: string,
   options: SuiteOptions,
   context: RunContext,
 ): Promise<RunPlan> {
-  const plan = await planSuiteRun(file, options, context);
+  const plan = await planSuiteRun(file, await withEarlierBaseline(file, options, context), context);
   // The options are stored in the manifest, so they must hold no secret.
   const secret = options.set?.find((assignment) => mayHoldSecret(assignment, context.secrets));
   if (secret)
@@ -131,7 +147,9 @@ export async function submit(
       out,
       baselineStore: resolve(options.baselineStore ?? out),
       reuse: plan.reuse,
+      against: baselineCommitOf(plan.servers) ?? options.against,
     },
+    againstRef: options.against,
     round,
     jobs: [
       ...jobs.map((job, index) => ({

@@ -9,7 +9,7 @@ import { canonicalJson } from '../../core/base/json.ts';
 import { describeReason } from '../../core/format/reasons.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
 import type { Provenance } from '../../core/schema/run.ts';
-import type { PlannedWorkload, RunPlan } from '../../core/schema/run-plan.ts';
+import type { PlannedServer, PlannedWorkload, RunPlan } from '../../core/schema/run-plan.ts';
 import { nodeVariablesOf } from '../../core/schema/server.ts';
 import { keyInName } from '../../core/store/attempts.ts';
 import { attemptNamesIn } from '../../core/store/run-folder.ts';
@@ -19,6 +19,7 @@ import { selectedServers, serversStartedFor } from '../../run/plan.ts';
 import { sourcesOf } from '../../run/select/sources.ts';
 import { watchFolder } from '../../run/suite/watch.ts';
 import { Shards } from '../shards/shards.ts';
+import { requireCheckouts } from './checkouts.ts';
 import { type Dispatched, type Job, saveReceipt, submittedPlan } from './manifest.ts';
 import type { Scheduler } from './scheduler.ts';
 
@@ -39,6 +40,7 @@ export async function work(
       jobOf: folder.path,
     };
     context.secrets.collect(plan);
+    await requireCheckouts(startedServersOf(plan), allocation, env);
     const change = await changeSinceSubmission(plan, run.provenance, context);
     if (change)
       throw new UsageError(
@@ -60,6 +62,11 @@ export async function work(
   });
 }
 
+function startedServersOf(plan: RunPlan): PlannedServer[] {
+  const names = new Set(serversStartedFor(selectedServers(plan)));
+  return plan.servers.filter(({ name }) => names.has(name));
+}
+
 /**
  * The plan's fingerprints and the run's provenance are true only of the files as they were submitted. A file
  * that only another job uses may change.
@@ -71,8 +78,7 @@ async function changeSinceSubmission(
 ): Promise<Reason | undefined> {
   const selected = selectedServers(plan);
   const checks = selected.flatMap((server) => server.checks);
-  const names = new Set(serversStartedFor(selected));
-  const servers = plan.servers.filter(({ name }) => names.has(name));
+  const servers = startedServersOf(plan);
 
   const watch = watchFolder(plan.folder);
   const patterns = [...servers, ...checks.filter((check) => check.kind !== 'eval')].flatMap(

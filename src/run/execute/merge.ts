@@ -4,7 +4,13 @@ import { escapeRegExp, sortBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { isJudged } from '../../core/schema/checks.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
-import { type Finding, filesOf } from '../../core/schema/run.ts';
+import {
+  type Finding,
+  filesOf,
+  type Provenance,
+  type Run,
+  type ServerRevision,
+} from '../../core/schema/run.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
 import { readWork, saveAttempt, saveCheck } from '../../core/store/attempts.ts';
 import { damageBesideTrials } from '../../core/store/damage.ts';
@@ -24,6 +30,20 @@ export function jobsOf(servers: PlannedServer[]): PlannedServer[][] {
   return [...groupBy(servers, ({ name, baseline }) => baseline ?? name).values()];
 }
 
+/** The commit that `--against` named, if any of these servers or cells is of it. */
+export function baselineCommitOf(items: { revision?: ServerRevision }[]): string | undefined {
+  return items.find(({ revision }) => revision)?.revision?.commit;
+}
+
+/** Says why a job's run is not part of this one, if it is not. */
+function mismatchOf(job: Run, here: Provenance, plan: RunPlan): string | undefined {
+  if (job.provenance.commit !== here.commit) return 'is of another commit, and is left out.';
+  const against = baselineCommitOf(job.cells);
+  return against && against !== baselineCommitOf(plan.servers)
+    ? `was measured against ${against.slice(0, 7)}, and is left out. To merge it, give --against ${against}.`
+    : undefined;
+}
+
 /**
  * A cell that no job measured is marked as failed. If two jobs ran the same trial, one attempt is kept, and a
  * complete one is preferred.
@@ -36,9 +56,9 @@ export async function mergeRuns(
   const warn = remarkerOf(context);
   const here = await context.provenanceOf(plan.folder);
   const own = jobs.filter(({ run }) => {
-    if (run.provenance.commit !== here.commit)
-      warn(`${run.id} is of another commit, and is left out.`);
-    return run.provenance.commit === here.commit;
+    const mismatch = mismatchOf(run, here, plan);
+    if (mismatch) warn(`${run.id} ${mismatch}`);
+    return !mismatch;
   });
   // The machine that merges has measured nothing, so the run names a job's host.
   const { run, folder } = newRun(plan.out, {

@@ -80,7 +80,6 @@ export async function serversAt(
         forChecks: past.forChecks && moved(past.forChecks),
         // Both sides run on this machine, whatever the suite said of it then.
         labels: current.labels,
-        slurm: current.slurm,
         dependsOnCheckout: false,
         files: [],
         cells,
