@@ -1,6 +1,6 @@
 # Measures the cells that a pull request affects, or on "/ci bench" and "/ci parity", all of that part.
+# Each job measures the pull request and its merge base in turn, so no stored result is needed.
 # Put your copy of tokendyno in place of your-org/tokendyno, and your own runner for self-hosted.
-# The variable TOKENDYNO_STORE names a lasting folder there.
 # Only "resolve" and "report" have a token that can write, and they check out no code.
 # Artifacts leave out the folders of a run that can hold a dataset's text.
 name: pull-request
@@ -49,6 +49,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           ref: ${{ needs.resolve.outputs.sha }}
+          # The merge base can be found only in the whole history.
           fetch-depth: 0
           persist-credentials: false
       - id: scope
@@ -73,6 +74,7 @@ jobs:
             ci
             matrix
             suite.yaml
+            --against=${{ needs.resolve.outputs.base }}...
             ${{ steps.scope.outputs.flag }}
 
   measure:
@@ -91,17 +93,13 @@ jobs:
           ref: ${{ needs.resolve.outputs.sha }}
           fetch-depth: 0
           persist-credentials: false
-      - name: Make the store, if this is its first use
-        env:
-          STORE: ${{ vars.TOKENDYNO_STORE }}
-        run: mkdir -p "$STORE"
       - uses: your-org/tokendyno@main
         with:
           args: |
             run
             suite.yaml
             --server=${{ matrix.servers }}
-            --baseline-store=${{ vars.TOKENDYNO_STORE }}
+            --against=${{ needs.resolve.outputs.base }}...
             ${{ needs.plan.outputs.scope }}
       - if: always()
         uses: actions/upload-artifact@v7
@@ -116,8 +114,8 @@ jobs:
   merge:
     needs: [resolve, plan, measure]
     if: always() && needs.plan.result == 'success'
-    # It judges the gates, so it needs the store.
-    runs-on: self-hosted
+    # It judges the gates from the jobs' results, and builds and starts nothing.
+    runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions: { contents: read }
     steps:
@@ -130,10 +128,6 @@ jobs:
         with:
           pattern: job-*
           path: ${{ runner.temp }}/jobs
-      - name: Make the store, if this is its first use
-        env:
-          STORE: ${{ vars.TOKENDYNO_STORE }}
-        run: mkdir -p "$STORE"
       - uses: your-org/tokendyno@main
         with:
           args: |
@@ -141,7 +135,7 @@ jobs:
             merge
             suite.yaml
             --from=${{ runner.temp }}/jobs
-            --baseline-store=${{ vars.TOKENDYNO_STORE }}
+            --against=${{ needs.resolve.outputs.base }}...
             ${{ needs.plan.outputs.scope }}
       - if: always()
         uses: actions/upload-artifact@v7

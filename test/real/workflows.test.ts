@@ -40,8 +40,13 @@ async function playStep(step, context, { origin, artifacts, cwd, env }) {
   if (step.run)
     execFileSync('bash', ['-e', '-c', step.run], { cwd, env: { ...process.env, ...variables } });
   else if (step.uses.includes('checkout')) {
-    execFileSync('git', ['clone', '-q', origin, cwd]);
-    execFileSync('git', ['checkout', '-q', given.ref ?? context.github.sha], { cwd });
+    // As on GitHub, a checkout holds a single commit unless it asks for the whole history.
+    const ref = given.ref ?? context.github.sha;
+    const git = (...args) => execFileSync('git', args, { cwd, stdio: 'pipe' });
+    git('init');
+    if (given['fetch-depth'] === '0') git('fetch', origin, '+refs/heads/*:refs/remotes/origin/*');
+    else git('fetch', '--depth=1', `file://${origin}`, ref);
+    git('checkout', ref);
   } else if (step.uses.includes('upload')) {
     const [path, ...left] = given.path.trim().split('\n');
     const filter = (name) => !left.some((pattern) => basename(name) === basename(pattern));
@@ -84,9 +89,11 @@ async function playWorkflow(name, shared, place) {
         runner: { temp: scratch() },
       };
       const cwd = scratch();
+      // Jobs may run on different machines, so they share no cache of builds.
+      const env = { ...place.env, XDG_CACHE_HOME: scratch(), JOB: id };
       for (const step of job.steps) {
         if (!isDue(step.if, context.job.status === 'failure', context)) continue;
-        const { code, outputs } = await playStep(step, context, { ...place, artifacts, cwd });
+        const { code, outputs } = await playStep(step, context, { ...place, artifacts, cwd, env });
         context.steps[step.id] = { outputs };
         if (code !== 0) needs[id].result = context.job.status = 'failure';
       }
@@ -98,7 +105,9 @@ async function playWorkflow(name, shared, place) {
 
 async function repository(baseline) {
   const launching = (ms) => `TOKEN_MS=${ms} exec ${ENGINE}`;
+  const builds = join(scratch(), 'builds');
   const suite = {
+    setup: `printenv JOB >> ${builds}`,
     servers: { s: { command: 'sh serve.sh' } },
     baseline,
     gates: { threshold: { 'e2e_ms.p50': '200%' } },
@@ -132,32 +141,42 @@ async function repository(baseline) {
     rewrite: made.rewrite,
     slowTo: (ms) => made.write('serve.sh', launching(ms)),
     commit,
+    builders: () => readFileSync(builds, 'utf8').trim().split('\n'),
     /** Resolves to the conclusion and the text of the check on a pull request that makes this edit. */
-    async propose(edit) {
+    async propose(edit, meanwhile = () => {}) {
       git('checkout', '-qb', `topic-${++branches}`);
       edit();
       state.pull.head = { sha: commit(), ref: 'topic', repo: { full_name: 'org/repo' } };
-      state.pull.base.sha = git('rev-parse', 'main');
       git('checkout', '-q', 'main');
+      meanwhile();
+      state.pull.base.sha = git('rev-parse', 'main');
       await play('pull-request.yml', 'pull_request', { event: { pull_request: state.pull } });
       return [state.checks.at(-1).conclusion, state.checks.at(-1).output.summary];
     },
   };
 }
 
-test('pull requests and publishing found a baseline, catch a regression, and can accept it', async () => {
-  const { play, propose, slowTo, commit, rewrite, suite } = await repository('published');
+test('a pull request is held against its merge base, with no store and wherever main has gone', async () => {
+  const { propose, slowTo, commit, rewrite, suite, builders } = await repository('published');
   const saying = (conclusion, text) => [conclusion, expect.stringContaining(text)];
 
-  expect(await propose(() => slowTo(11))).toEqual(
-    saying('failure', '--publish on the main branch'),
-  );
-  expect(await play('publish.yml', 'push')).toBe('success');
   expect(await propose(() => slowTo(11))).toEqual(saying('success', '1 gate passed'));
-  expect(await propose(() => slowTo(100))).toEqual(saying('failure', '1 gate failed'));
+  expect(builders()).toEqual(['measure', 'measure']);
   expect(
     await propose(() => rewrite({ ...suite, workloads: { chat: 'D(20,4)', long: 'D(40,4)' } })),
-  ).toEqual(saying('success', 'no baseline yet'));
+  ).toEqual(saying('success', '1 gate passed'));
+
+  // Against the head of main, which has become as slow, this one would pass.
+  const slowMain = () => {
+    slowTo(101);
+    commit();
+  };
+  expect(await propose(() => slowTo(100), slowMain)).toEqual(saying('failure', '1 gate failed'));
+});
+
+test('publishing founds a baseline, catches a regression, and can accept it', async () => {
+  const { play, slowTo, commit } = await repository('published');
+  expect(await play('publish.yml', 'push')).toBe('success');
 
   slowTo(100);
   commit();
@@ -170,7 +189,6 @@ test('pull requests and publishing found a baseline, catch a regression, and can
     'failure',
   );
   expect(await play('publish.yml', 'push')).toBe('success');
-  expect(await propose(() => slowTo(101))).toEqual(saying('success', '1 gate passed'));
 });
 
 test('the nightly workflow founds its history, and fails until a regression is mended', async () => {
