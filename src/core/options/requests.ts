@@ -40,4 +40,9 @@ export const REQUESTS = group('Requests', ['bench', 'suite', 'workload', 'server
   stallTimeout: option(positiveDuration, 'The limit between output events.', { default: '5m' }),
 });
 
+/** `doctor` sends only short requests, and someone is waiting for its answer. */
+export const PROBING = group('Requests', ['doctor'], {
+  timeout: option(positiveDuration, 'The limit for each request.', { default: '1m' }),
+});
+
 export type RequestOptions = Given<typeof REQUESTS>;

@@ -6,7 +6,7 @@ import { ABSOLUTE_GATES, RELATIVE_GATES, SIDES } from './gates.ts';
 import { CLIENT, LOAD } from './load.ts';
 import { type OptionsAt, optionsAt, type Parsed, type Place } from './option.ts';
 import { JUDGING, PARITY, RECORDING } from './parity.ts';
-import { REQUESTS } from './requests.ts';
+import { PROBING, REQUESTS } from './requests.ts';
 import { OUTPUT, RUNNING, SELECTION } from './running.ts';
 import {
   CONVERSATIONS,
@@ -23,6 +23,7 @@ export const SHARED_GROUPS = [
   CONNECTION,
   MODEL,
   REQUESTS,
+  PROBING,
   PARITY,
   RECORDING,
   JUDGING,

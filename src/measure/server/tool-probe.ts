@@ -7,8 +7,8 @@ import { ENGINES } from '../engines/engines.ts';
 import type { Wire } from '../load/protocol.ts';
 import { probe } from '../transport/probe.ts';
 
-/** Resolves to the server's refusal, if it refuses. Call it only once a plain probe has succeeded. */
-export async function refusalOfTools(
+/** Resolves to the failure of a request with a tool, if it fails. Call it only once a plain probe has succeeded. */
+export async function probeTools(
   { endpoint, shape, timeouts }: Pick<Wire, 'endpoint' | 'shape' | 'timeouts'>,
   maxTokens: number,
   signal: AbortSignal,
@@ -24,9 +24,12 @@ export async function refusalOfTools(
     timeouts,
     signal,
   );
+  return failure;
+}
+
+export function blamesTools({ http_status: status = 0, message }: Failure): boolean {
   // llama.cpp refuses with HTTP 500.
-  const isRefusal = [400, 422, 500].includes(failure?.http_status ?? 0);
-  return isRefusal && /tool|function/i.test(failure?.message ?? '') ? failure : undefined;
+  return [400, 422, 500].includes(status) && /tool|function/i.test(message);
 }
 
 export function adviceAboutTools({ message }: Failure, dialect: DialectName): string {

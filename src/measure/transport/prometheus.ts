@@ -1,6 +1,7 @@
 /** Reads the metrics that a server publishes in Prometheus's text format. */
 
 import { minBy, sum } from 'es-toolkit';
+import type { Failure } from '../../core/schema/record.ts';
 import type { DialectName } from '../../core/schema/settings.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { COUNTERS, GAUGES, type ServerMetric } from '../engines/engine.ts';
@@ -89,31 +90,39 @@ export async function scrape(
   endpoint: MetricsEndpoint,
   signal: AbortSignal,
 ): Promise<Scrape | undefined> {
+  return (await readMetrics(endpoint, signal)).found;
+}
+
+interface Reading {
+  /** It is absent if the server has no metrics, or answers with something else, such as JSON. */
+  found?: Scrape;
+  failure?: Failure;
+}
+
+/** Does as `scrape` does, and also gives the failure of a request. */
+export async function readMetrics(endpoint: MetricsEndpoint, signal: AbortSignal): Promise<Reading> {
   const parts = await Promise.all(
-    [endpoint, ...(endpoint.others ?? [])].map((one) => scrapeOne(one, signal)),
+    [endpoint, ...(endpoint.others ?? [])].map((one) => readOne(one, signal)),
   );
   return parts.reduce((all, part) => {
-    if (!all || !part) return undefined;
-    for (const [name, values] of part) all.set(name, [...(all.get(name) ?? []), ...values]);
+    const { found } = all;
+    if (!found || !part.found) return found ? part : all;
+    for (const [name, values] of part.found) found.set(name, [...(found.get(name) ?? []), ...values]);
     return all;
   });
 }
 
-/** Resolves to undefined if the server has no metrics, or answers with something else, such as JSON. */
-async function scrapeOne(
-  endpoint: MetricsEndpoint,
-  signal: AbortSignal,
-): Promise<Scrape | undefined> {
+async function readOne(endpoint: MetricsEndpoint, signal: AbortSignal): Promise<Reading> {
   const { body, failure } = await ask(
     endpoint,
     { route: endpoint.metricsPath ?? '/metrics', isAtRoot: true, timeoutMs: SCRAPE_TIMEOUT_MS },
     signal,
   );
-  if (failure) return undefined;
+  if (failure) return { failure };
   const found = parseScrape(body);
   // An exporter that has counted nothing yet may give only comments.
   const isEmpty = !/^[ \t]*[^#\s]/m.test(body);
-  return isEmpty || [...found.values()].flat().some(Number.isFinite) ? found : undefined;
+  return isEmpty || [...found.values()].flat().some(Number.isFinite) ? { found } : {};
 }
 
 /** Returns the values of the first of these series that the scrape has. */

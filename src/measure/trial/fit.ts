@@ -4,7 +4,7 @@ import { UsageError } from '../../core/base/errors.ts';
 import { isObject } from '../../core/base/json.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import type { Target } from '../server/target.ts';
-import { adviceAboutTools, refusalOfTools } from '../server/tool-probe.ts';
+import { adviceAboutTools, blamesTools, probeTools } from '../server/tool-probe.ts';
 import type { Workload } from '../workload/outline.ts';
 import { checkLengths } from './lengths.ts';
 
@@ -30,8 +30,8 @@ async function checkTools(
   // A choice that names one of the workload's tools would be refused for the probe's.
   if (isObject(wire.shape.fields.tool_choice)) return;
   engine.probes++;
-  const refusal = await refusalOfTools(wire, leastLimit, signal);
-  if (!refusal) return;
+  const refusal = await probeTools(wire, leastLimit, signal);
+  if (!refusal || !blamesTools(refusal)) return;
   throw new UsageError(
     `${settings.name} has tools, and the server refuses them: ${refusal.message.replace(/\.$/, '')}. ${adviceAboutTools(refusal, engine.dialect)}`,
   );
