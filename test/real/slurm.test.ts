@@ -194,7 +194,7 @@ test('both sides of --against share one job, at the commit that was submitted', 
   const lost = await jobs('collect');
   expect([lost.code, lost.json.cells[0].findings[0].message]).toEqual([
     3,
-    expect.stringMatching(/n1, n2 cannot see the checkout.*XDG_CACHE_HOME/),
+    expect.stringMatching(/n1, n2 cannot see the checkout.*TOKENDYNO_BUILDS/),
   ]);
 
   const [{ id }] = (await submit('--detach', '--resume')).jobs;

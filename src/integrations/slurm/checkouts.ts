@@ -31,6 +31,6 @@ export async function requireCheckouts(
   const names = allocation.nodes.filter((_, node) => !seen[node]).map(({ name }) => name);
   if (names.length > 0)
     throw new UsageError(
-      `${names.join(', ')} cannot see the checkout of ${commit.slice(0, 7)} at ${folder}. The cache is not shared with the nodes, or was cleared. Set XDG_CACHE_HOME to a folder that all nodes see, and submit again.`,
+      `${names.join(', ')} cannot see the checkout of ${commit.slice(0, 7)} at ${folder}. The build cache is not shared with the nodes, or this build was removed from it. Set TOKENDYNO_BUILDS to a folder that all nodes see, and submit again.`,
     );
 }
