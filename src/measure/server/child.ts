@@ -190,12 +190,12 @@ export async function startChild(
   };
   const pids = (): number[] => findMembers(footprint, new Set()).map(({ pid }) => pid);
   return {
- log,
- lookup,
- footprint,
- ended,
- end,
- pids,
+    log,
+    lookup,
+    footprint,
+    ended,
+    end,
+    pids,
     stopBy,
     stdout: () => log.lastOf(stdout.split(/[\r\n]/)),
   };

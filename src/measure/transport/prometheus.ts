@@ -100,14 +100,18 @@ interface Reading {
 }
 
 /** Does as `scrape` does, and also gives the failure of a request. */
-export async function readMetrics(endpoint: MetricsEndpoint, signal: AbortSignal): Promise<Reading> {
+export async function readMetrics(
+  endpoint: MetricsEndpoint,
+  signal: AbortSignal,
+): Promise<Reading> {
   const parts = await Promise.all(
     [endpoint, ...(endpoint.others ?? [])].map((one) => readOne(one, signal)),
   );
   return parts.reduce((all, part) => {
     const { found } = all;
     if (!found || !part.found) return found ? part : all;
-    for (const [name, values] of part.found) found.set(name, [...(found.get(name) ?? []), ...values]);
+    for (const [name, values] of part.found)
+      found.set(name, [...(found.get(name) ?? []), ...values]);
     return all;
   });
 }

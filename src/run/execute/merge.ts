@@ -27,7 +27,15 @@ import { withDamageAsFailures } from './damaged-work.ts';
  * so its machine.
  */
 export function jobsOf(servers: PlannedServer[]): PlannedServer[][] {
-  return [...groupBy(servers, ({ name, baseline }) => baseline ?? name).values()];
+  const byName = new Map(servers.map((server) => [server.name, server]));
+  const jobOf = (server: PlannedServer): string => {
+    // Under `--against`, a server may also have to improve on another, which has its own baseline.
+    const current = byName.get(server.revision?.server ?? '') ?? server;
+    const over = current.cells.find(({ improvement }) => improvement)?.improvement?.over;
+    const { name, baseline } = byName.get(over ?? '') ?? current;
+    return baseline ?? name;
+  };
+  return [...groupBy(servers, jobOf).values()];
 }
 
 /** The commit that `--against` named, if any of these servers or cells is of it. */
