@@ -3,6 +3,7 @@
 import { cpus } from 'node:os';
 import { against } from './against.ts';
 import { agreement } from './agreement.ts';
+import { bisect } from './bisect.ts';
 import { dashboard } from './dashboard.ts';
 import { dropIn } from './drop-in.ts';
 import { faults } from './faults.ts';
@@ -34,6 +35,7 @@ const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   gates,
   steps,
   against,
+  bisect,
   healthy,
 };
 

@@ -1,5 +1,7 @@
+import { BISECT } from './core/options/bisect.ts';
 import { parseOptions, type Written } from './core/options/option.ts';
 import { type SharedAt, sharedAt } from './core/options/shared.ts';
+import type { Bisection } from './core/schema/bisection.ts';
 import type { ParityResult } from './core/schema/checks.ts';
 import type { CompareResult } from './core/schema/comparison.ts';
 import type { Diagnosis } from './core/schema/diagnosis.ts';
@@ -13,10 +15,12 @@ import { compare as compareWith } from './judge/gates/compare.ts';
 import { bench as benchWith } from './run/bench.ts';
 import { type RunContext, withRunContext } from './run/context.ts';
 import { doctor as doctorWith } from './run/doctor/doctor.ts';
+import { bisect as bisectWith } from './run/experiments/bisect/bisect.ts';
 import * as parity from './run/parity.ts';
 import { previewSuite, runSuite } from './run/suite/plan.ts';
 
 export { UsageError } from './core/base/errors.ts';
+export type { Bisection } from './core/schema/bisection.ts';
 export type { CheckResult, ParityResult } from './core/schema/checks.ts';
 export type { CompareResult, Conclusion, GateResult } from './core/schema/comparison.ts';
 export type { Diagnosis } from './core/schema/diagnosis.ts';
@@ -33,6 +37,7 @@ export type BenchOptions = Written<SharedAt<'bench'>>;
 export type DoctorOptions = Written<SharedAt<'doctor'>>;
 export type RunOptions = Written<SharedAt<'run'>>;
 export type PlanOptions = Written<SharedAt<'plan'>>;
+export type BisectOptions = Written<typeof BISECT>;
 export type CompareOptions = Written<SharedAt<'compare'>>;
 export type ParityRecordOptions = Written<SharedAt<'parity record'>>;
 export type ParityCheckOptions = Written<SharedAt<'parity check'>>;
@@ -86,6 +91,19 @@ export async function run(
 export async function plan(suite: string, options: PlanOptions = {}): Promise<Plan> {
   const parsed = parseOptions(sharedAt('plan'), options);
   return asStored(await within({}, (context) => previewSuite(suite, parsed, context)));
+}
+
+/**
+ * Returns what `tokendyno bisect --json` prints. Finding no culprit is a result. Rejects with a `UsageError`
+ * if the suite, a ref or the options are wrong.
+ */
+export async function bisect(
+  suite: string,
+  options: BisectOptions,
+  control: Control = {},
+): Promise<Bisection> {
+  const parsed = parseOptions(BISECT, options);
+  return asStored(await within(control, (context) => bisectWith(suite, parsed, context)));
 }
 
 /** Writes a reference to the file that `options.reference` names, and returns it. */

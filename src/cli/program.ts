@@ -63,6 +63,10 @@ export const COMMANDS: Record<string, [summary: string, load?: () => Promise<Com
     "Show each cell over the store's runs, with its step changes.",
     async () => (await import('./commands/history.ts')).historyCommand,
   ],
+  bisect: [
+    "Find the first commit that fails a suite's gates or checks.",
+    async () => (await import('./commands/bisect.ts')).bisectCommand,
+  ],
   report: ['Print results.', async () => (await report()).reportCommand],
   import: ['Add results to the store.', async () => (await report()).importCommand],
   dashboard: [

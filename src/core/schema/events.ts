@@ -71,6 +71,8 @@ export type RunEvent =
   | { kind: 'results-reused'; server: string; cells: number; from: string[] }
   | { kind: 'reuse-refused'; server: string; reason: Reason }
   | { kind: 'baseline-empty'; baseline: string; store: string }
+  | { kind: 'bisect-resumed'; store: string; runs: number }
+  | { kind: 'bisect-step'; purpose: 'ends' | 'search' | 'confirm'; commits: string[] }
   | { kind: 'jobs-submitted'; run: string; jobs: number }
   | { kind: 'run-published'; run: string; cells: number; isForced: boolean }
   | { kind: 'publication-refused'; run: string }

@@ -114,6 +114,12 @@ export function describeEvent(
       return `${event.server}: nothing is reused (${describeReason(event.reason)}).`;
     case 'baseline-empty':
       return `${event.store} holds no complete run of a clean checkout of ${event.baseline} yet.`;
+    case 'bisect-resumed':
+      return `Resuming the bisection in ${event.store}, which has ${plural(event.runs, 'run')}.`;
+    case 'bisect-step': {
+      const verb = { ends: 'Comparing the ends,', search: 'Trying', confirm: 'Confirming' };
+      return `${verb[event.purpose]} ${event.commits.map((commit) => commit.slice(0, 7)).join(' against ')}`;
+    }
     case 'jobs-submitted':
       return `Submitted ${plural(event.jobs, 'job')} for ${event.run}.`;
     case 'run-published':

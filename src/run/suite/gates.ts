@@ -14,7 +14,7 @@ import { choose } from './checks.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
 
 /** Gates stop as soon as they are decided, so only a noisy machine or a close call takes this many rounds. */
-const UNTIL_DECIDED: Repeats = { min: 3, max: 30 };
+export const UNTIL_DECIDED: Repeats = { min: 3, max: 30 };
 
 export function repeatsOf(suite: WrittenSuite): Repeats {
   if (suite.repeats) return suite.repeats;
