@@ -105,6 +105,8 @@ export interface HistoryStep {
   from: HistoryPoint;
   to: HistoryPoint;
   regression: boolean;
+  /** This command looks for the commit. It is absent unless a suite starts the server, and the commits differ. */
+  bisect?: string;
 }
 
 export interface HistorySeries extends CellName {

@@ -11,6 +11,8 @@ export interface Checkout {
   graph: CommitGraph;
   /** This gives the present path of a suite for each path that runs were stored under. */
   suites: Map<string, string>;
+  /** This leads from the working folder to the root, as `../` does. Without it, commands are written for the root. */
+  toRoot?: string;
 }
 
 /** The checkout is that of the working folder, or else that of the store if only it knows the runs' commits. */

@@ -11,6 +11,8 @@ import { valueAt, worseningOf } from '../../core/schema/metrics.ts';
 import { hardwareOf, isUntrusted, type Run } from '../../core/schema/run.ts';
 import { findSteps, findUnconfirmed, type Step } from '../../core/stats/steps.ts';
 import { dependsOnSlo } from '../../measure/audit/doubts.ts';
+import type { Entry } from '../gates/series.ts';
+import { bisectCommandOf } from './bisect-command.ts';
 import type { Checkout } from './checkout.ts';
 import { DEFAULT_MIN_STEP } from './nights.ts';
 import { inCommitOrder, NO_COMMITS } from './order.ts';
@@ -29,7 +31,7 @@ export function historyOf(
   const ordered = inCommitOrder(runs, checkout?.graph ?? NO_COMMITS);
   return metrics.flatMap((metric) =>
     timelinesOf(ordered, (run) => suiteOf(run, checkout), dependsOnSlo(metric)).flatMap(
-      (timeline) => seriesOf(timeline, metric, Math.log1p(minStep)) ?? [],
+      (timeline) => seriesOf(timeline, metric, Math.log1p(minStep), checkout?.toRoot) ?? [],
     ),
   );
 }
@@ -38,6 +40,7 @@ function seriesOf(
   { suite, variant, entries }: Timeline,
   metric: string,
   minSize: number,
+  toRoot?: string,
 ): HistorySeries | undefined {
   const points: HistoryPoint[] = [];
   const failures: HistoryFailure[] = [];
@@ -64,6 +67,10 @@ function seriesOf(
     to: points[at] as HistoryPoint,
     regression: Math.sign(after - before) === worseningOf(metric),
   });
+  const withCommand = (step: HistoryStep): HistoryStep => ({
+    ...step,
+    bisect: bisectCommandOf(step, metric, entries[step.to.order] as Entry, suite, toRoot),
+  });
   const levels = points.map(({ value }) => Math.log(value));
   const steps = findSteps(levels, minSize);
   const unconfirmed = findUnconfirmed(levels, steps, minSize);
@@ -78,7 +85,7 @@ function seriesOf(
     metric,
     points,
     failures,
-    steps: steps.map(stepOf),
-    unconfirmed: unconfirmed && stepOf(unconfirmed),
+    steps: steps.map(stepOf).map(withCommand),
+    unconfirmed: unconfirmed && withCommand(stepOf(unconfirmed)),
   };
 }

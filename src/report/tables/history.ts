@@ -75,7 +75,7 @@ function changeNotes(series: HistorySeries): Note[] {
       tone: toneOf(step),
       label: step.regression ? 'regression' : 'improvement',
       heading,
-      message: describeStep(step),
+      message: describeStep(step) + commandLineOf(step),
     }),
   );
   return unconfirmed ? [...notes, unconfirmedNote(series, unconfirmed)] : notes;
@@ -86,8 +86,12 @@ export function unconfirmedNote(series: HistorySeries, change: HistoryStep): Not
     tone: toneOfUnconfirmed(change),
     label: 'unconfirmed',
     heading: describeSeries(series),
-    message: `${describeStep(change)} It is a step once it has held for three runs, so measure it again.`,
+    message: `${describeStep(change)} It is a step once it has held for three runs, so measure it again.${commandLineOf(change)}`,
   };
+}
+
+function commandLineOf({ bisect }: HistoryStep): string {
+  return bisect ? `\n${bisect}` : '';
 }
 
 function failureNotes(series: HistorySeries): Note[] {
