@@ -67,6 +67,10 @@ test('bisect names the commit that changed a setting of llama.cpp, also after a 
     [commits[9], json.followed.workload],
   ]);
   expect(json.run.gates).toMatchObject([{ gate: 'max-regression', outcome: 'failed' }]);
+  expect(json.run.gates[0].explanation).toMatchObject({
+    phase: 'prefill',
+    differences: [{ kind: 'command', name: '--ubatch-size', candidate: '1' }],
+  });
   expect(stateOf()).toEqual(before);
 }, 600_000);
 
@@ -86,4 +90,8 @@ test('bisect names the commit that broke parity in llama.cpp', async () => {
     [`llama@${commits[5].slice(0, 7)}`, 'failed'],
     [`llama@${commits[4].slice(0, 7)}`, 'passed'],
   ]);
+  expect(json.run.checks[0].explanation).toMatchObject({
+    commits: { ahead: 1, candidate: { commit: commits[5] } },
+    differences: [{ kind: 'command', name: '--rope-freq-base', candidate: '10' }],
+  });
 }, 600_000);

@@ -1,5 +1,6 @@
 /** The results of checking that a server is right. They are part of `run.json`. */
 
+import type { CheckExplanation } from './explanation.ts';
 import type { Reference } from './reference.ts';
 
 /** `error` and `not-comparable` both mean that no judgement was possible. */
@@ -20,6 +21,8 @@ interface Judged extends CheckIdentity {
   version?: string;
   /** This is the id of the run that made the check, if it was reused from another run. */
   reused_from?: string;
+  /** A failed check has this, if the run has a server to hold its own against. */
+  explanation?: CheckExplanation;
 }
 
 export type ParityVerdict = 'EXACT' | 'TOP_K_MATCH' | 'FAIL';

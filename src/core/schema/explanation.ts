@@ -20,6 +20,12 @@ export interface Explanation {
   unknown: Unknown[];
 }
 
+/** A check has no times, so only the differences between its sides explain it. */
+export interface CheckExplanation
+  extends Pick<Explanation, 'baseline' | 'commits' | 'differences'> {
+  omitted: { differences: number };
+}
+
 export interface Checkout {
   commit: string;
   dirty?: boolean;

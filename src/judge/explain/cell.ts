@@ -1,19 +1,16 @@
 /** Puts together the explanation of one cell. */
 
-import { dropRightWhile, mapValues } from 'es-toolkit';
-import { excerpt } from '../../core/format/text.ts';
+import { dropRightWhile } from 'es-toolkit';
 import type { Comparison, GateResult } from '../../core/schema/comparison.ts';
-import type { Explanation, SideDifference } from '../../core/schema/explanation.ts';
+import type { Explanation } from '../../core/schema/explanation.ts';
 import { valueAt } from '../../core/schema/metrics.ts';
 import { tidy } from '../../measure/metrics/figures.ts';
 import type { Entry, Pair, Series } from '../gates/series.ts';
 import { commitsBetween, type ExplainContext } from './commits.ts';
-import { differencesBetween } from './differences.ts';
+import { bounded, differencesBetween } from './differences.ts';
 import { figuresOf } from './figures.ts';
 
-const MAX_DIFFERENCES = 40;
 const MAX_LOG_LINES = 10;
-const MAX_VALUE_LENGTH = 300;
 
 export async function explainCell(
   pair: Pair & { candidate: Series },
@@ -33,15 +30,14 @@ export async function explainCell(
 
   const { commits, unknown } = await commitsBetween(baseline, candidate, context);
   const found = differencesBetween(baseline, candidate);
-  const shortened = (difference: SideDifference): SideDifference =>
-    mapValues(difference, (text) => text && excerpt(text, MAX_VALUE_LENGTH)) as SideDifference;
+  const listed = bounded(found.differences);
   return tidy({
     baseline: { server: baseline.cell.server, run: baseline.run.id },
     commits,
-    differences: found.differences.slice(0, MAX_DIFFERENCES).map(shortened),
+    differences: listed,
     new_log_lines: found.newLogLines.slice(0, MAX_LOG_LINES),
     omitted: {
-      differences: Math.max(0, found.differences.length - MAX_DIFFERENCES),
+      differences: found.differences.length - listed.length,
       new_log_lines: Math.max(0, found.newLogLines.length - MAX_LOG_LINES),
     },
     ...figures,

@@ -4,7 +4,7 @@ import { git } from '../../core/base/git.ts';
 import type { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { excerpt } from '../../core/format/text.ts';
 import type { Checkout, CommitRange, Unknown } from '../../core/schema/explanation.ts';
-import type { Entry } from '../gates/series.ts';
+import type { Cell, Run } from '../../core/schema/run.ts';
 import { lacking } from './unknown.ts';
 
 export interface ExplainContext {
@@ -13,10 +13,15 @@ export interface ExplainContext {
   secrets: KnownSecrets;
 }
 
+interface Side {
+  run: Run;
+  cell: Pick<Cell, 'revision'>;
+}
+
 const MAX_SUBJECTS = 8;
 const MAX_SUBJECT_LENGTH = 100;
 
-function checkoutOf({ run: { provenance }, cell }: Entry): Checkout | undefined {
+function checkoutOf({ run: { provenance }, cell }: Side): Checkout | undefined {
   const commit = cell.revision?.commit ?? provenance.commit;
   // A stored run may come from anywhere, and its commit becomes an argument of git.
   if (!commit || !/^[\da-f]+$/.test(commit)) return undefined;
@@ -24,8 +29,8 @@ function checkoutOf({ run: { provenance }, cell }: Entry): Checkout | undefined 
 }
 
 export async function commitsBetween(
-  before: Entry,
-  after: Entry,
+  before: Side,
+  after: Side,
   { folder, secrets }: ExplainContext,
 ): Promise<{ commits?: CommitRange; unknown: Unknown[] }> {
   const isOneCheckout =

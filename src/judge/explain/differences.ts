@@ -2,12 +2,16 @@
 
 import { difference, mapValues, omit, union } from 'es-toolkit';
 import { canonicalJson } from '../../core/base/json.ts';
+import { excerpt } from '../../core/format/text.ts';
 import type { SideDifference, Unknown } from '../../core/schema/explanation.ts';
 import { hostOf, type ProcessRecipe, type Recipe } from '../../core/schema/run.ts';
 import { type Arguments, flagFor } from '../../core/schema/server.ts';
 import { isSameVersion } from '../../measure/server/version.ts';
 import type { Entry } from '../gates/series.ts';
 import { lacking } from './unknown.ts';
+
+const MAX_DIFFERENCES = 40;
+const MAX_VALUE_LENGTH = 300;
 
 type Kind = SideDifference['kind'];
 type Values = Record<string, string | undefined>;
@@ -43,6 +47,15 @@ export function differencesBetween(
       ...lacking('log', whole, b.log && !b.log.is_partial),
     ],
   };
+}
+
+/** Keeps as many differences as a report lists, and cuts their values short. */
+export function bounded(differences: SideDifference[]): SideDifference[] {
+  return differences
+    .slice(0, MAX_DIFFERENCES)
+    .map(
+      (one) => mapValues(one, (text) => text && excerpt(text, MAX_VALUE_LENGTH)) as SideDifference,
+    );
 }
 
 function factsOf({ run, cell }: Entry) {
@@ -81,7 +94,7 @@ function changedWhereKnown(kind: Kind, before: Values, after: Values): SideDiffe
   return changed(kind, before, after).filter(({ baseline, candidate }) => baseline && candidate);
 }
 
-function betweenRecipes(a: Recipe, b: Recipe): SideDifference[] {
+export function betweenRecipes(a: Recipe, b: Recipe): SideDifference[] {
   const isSingle = a.processes.length === 1 && b.processes.length === 1;
   const names = union(
     ...([a, b].map(({ processes }) => processes.map(({ name }) => name)) as [string[], string[]]),

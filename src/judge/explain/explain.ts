@@ -13,14 +13,22 @@ export async function explainFailures(
 ): Promise<GateResult[]> {
   const explanations = new Map<GateResult, Explanation>();
   const failed = gates.filter(({ outcome }) => outcome === 'failed');
+  const failedIds = new Set(failed.map(cellId));
   for (const pair of pairs) {
     const { candidate } = pair;
     if (!candidate) continue;
     const id = cellId(candidate);
-    const gate = failed.find((one) => cellId(one) === id);
+    if (!failedIds.has(id)) continue;
+    // A pair with gates of its own is the cell's second, for `min-improvement`.
+    const hasTwo = pairs.some((other) => other.gates && other.candidate === candidate);
+    const isOfPair = ({ gate }: GateResult): boolean =>
+      !hasTwo || (gate === 'min-improvement') === Boolean(pair.gates);
+    const gate = failed.find((one) => cellId(one) === id && isOfPair(one));
     if (!gate) continue;
     const { explainCell } = await import('./cell.ts');
-    const comparison = comparisons.find((one) => cellId(one) === id);
+    const comparison = comparisons.find(
+      (one) => cellId(one) === id && (!hasTwo || one.baseline === pair.baselineName),
+    );
     explanations.set(gate, await explainCell({ ...pair, candidate }, gate, comparison, context));
   }
   return gates.map((gate) =>

@@ -39,13 +39,13 @@ export function absoluteRulings(
   const hasTotals = gates.tokenTolerance !== undefined || gates.expectedTokens;
   const totals = hasTotals ? judgeTotals(cells, baseline?.entries[0].cell, gates) : [];
   const completion = gates.allCompleted ? [judgeCompletion(cells)] : [];
-  // Failed requests make a cell invalid, but they are what `all-completed` tests, so it judges an
-  // invalid cell too.
+  // Failed requests make a cell invalid, but they are what `all-completed` tests, so it can fail an
+  // invalid cell.
   const isMeasured = !isInterrupted && cells.every(({ requests }) => requests.sent > 0);
-  return [
-    ...[...levels, ...totals].map(ifTrusted),
-    ...(isMeasured ? completion : completion.map(ifTrusted)),
-  ];
+  // It passes only a trusted one, since a server that died between two requests failed none.
+  const unlessFailed = (ruling: Ruling): Ruling =>
+    isMeasured && ruling.outcome === 'failed' ? ruling : ifTrusted(ruling);
+  return [...[...levels, ...totals].map(ifTrusted), ...completion.map(unlessFailed)];
 }
 
 /** The limit must hold in every trial, because a mean would hide the one that broke it. */

@@ -1,14 +1,16 @@
 import type { AcceptanceResult, CheckResult, EvalResult } from '../../core/schema/checks.ts';
+import { checkExplanationSections } from './explanation.ts';
 import { notesOn, OUTCOME_TONES } from './outcome.ts';
 import { paritySections } from './parity.ts';
 import { numbers, type Section, section, words } from './section.ts';
 
 export function checkSections(checks: CheckResult[]): Section[] {
-  return [
+  const tables = [
     ...paritySections(checks.filter((check) => check.kind === 'parity')),
     evalSection(checks.filter((check) => check.kind === 'eval')),
     acceptanceSection(checks.filter((check) => check.kind === 'acceptance')),
   ].filter(({ rows }) => rows.length > 0);
+  return [...tables, ...checkExplanationSections(checks)];
 }
 
 function evalSection(results: EvalResult[]): Section {

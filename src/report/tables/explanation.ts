@@ -2,10 +2,12 @@
 
 import { compact, sumBy, uniqBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
-import { describeCell } from '../../core/format/names.ts';
+import { describeCell, describeCheck } from '../../core/format/names.ts';
 import { formatNumber, formatPercent, plural } from '../../core/format/numbers.ts';
+import type { CheckResult } from '../../core/schema/checks.ts';
 import type { CellName, GateResult } from '../../core/schema/comparison.ts';
 import type {
+  CheckExplanation,
   Checkout,
   CommitRange,
   Companion,
@@ -75,6 +77,13 @@ export function explanationSections(gates: GateResult[]): Section[] {
     const earlier = listedFor.get(key);
     if (!earlier) listedFor.set(key, cell);
     return explanationSection(cell, explanation, earlier);
+  });
+}
+
+export function checkExplanationSections(checks: CheckResult[]): Section[] {
+  return checks.flatMap(({ explanation, ...check }) => {
+    const note = explanation && differencesNote(explanation);
+    return note ? section(`Why ${describeCheck(check)} failed`, { notes: [note] }) : [];
   });
 }
 
@@ -157,8 +166,8 @@ function changeRow({ phase, source, baseline = 0, candidate, beyond_noise }: Pha
 }
 
 function differencesNote(
-  { baseline, commits, differences, omitted }: Explanation,
-  earlier: CellName | undefined,
+  { baseline, commits, differences, omitted }: CheckExplanation,
+  earlier?: CellName,
 ): Note | undefined {
   if (!baseline) return undefined;
   const lines = [

@@ -54,7 +54,7 @@ export const UNTRIED: Features = {
 export async function tryFeatures(
   prober: Prober,
   longer: Outcome,
-  metricsUrl: string | undefined,
+  metricsUrl: string | string[] | undefined,
 ): Promise<Features> {
   const repeated = await repeatPrompt(prober);
   const { metrics, hasCacheHits } = await tryMetrics(prober, metricsUrl);
@@ -117,7 +117,7 @@ function cachedTokensOf({ failure, reply }: Outcome, hasCacheHits: boolean): Fea
 
 async function tryMetrics(
   { server, signal }: Prober,
-  url: string | undefined,
+  url: string | string[] | undefined,
 ): Promise<{ metrics: FeatureResult; hasCacheHits: boolean }> {
   const endpoint = metricsEndpointOf(url, server.endpoint);
   if (!endpoint)

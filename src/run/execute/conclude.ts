@@ -3,6 +3,7 @@
 import type { Finding } from '../../core/schema/run.ts';
 import type { RunPlan } from '../../core/schema/run-plan.ts';
 import { asStored, type StoredRun } from '../../core/store/read.ts';
+import { explainCheck } from '../../judge/explain/checks.ts';
 import { explainFailures } from '../../judge/explain/explain.ts';
 import { saveReports } from '../../report/save.ts';
 import type { RunContext } from '../context.ts';
@@ -19,7 +20,10 @@ export async function concludeRun(
   run.status = context.signal.aborted ? 'interrupted' : 'complete';
   const judged = (await RunGates.open(plan, context)).judge(run);
   const { comparisons } = judged;
-  const gates = await explainFailures(judged, { folder: plan.folder, secrets: context.secrets });
+  const explaining = { folder: plan.folder, secrets: context.secrets };
+  const gates = await explainFailures(judged, explaining);
+  for (const check of run.checks?.filter(({ outcome }) => outcome === 'failed') ?? [])
+    check.explanation = await explainCheck(check, run, plan.servers, explaining);
   if (comparisons.length + gates.length > 0) Object.assign(run, { comparisons, gates });
   await saveReports(results.folder, run, plan.failOn);
   publishIfAsked(run, plan, context);
