@@ -2,6 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { mapValues } from 'es-toolkit';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { doctor, run } from '../../src/index.ts';
@@ -164,17 +165,22 @@ describe.each(PARTS)('$name', (part) => {
     });
 
     test('a crash is named with its cause', async () => {
-      let hasKilled = false;
+      let killing = null;
+      // Progress is reported as a request ends. Ollama replaces a worker that dies between two
+      // requests, and none fails, so the worker is killed during the next one.
+      const kill = async () => {
+        await setTimeout(150);
+        const [pid] = [...descendants()].findLast(([, command]) => crash.victim.test(command));
+        return process.kill(pid, 'SIGKILL');
+      };
       const result = await runSuite(
         { workloads: { chat: 'D(64,16)' }, load: { requests: 12 } },
         (event) => {
-          if (hasKilled || event.kind !== 'trial-progress' || event.finished < 2) return;
-          const [pid] = [...descendants()].findLast(([, command]) => crash.victim.test(command));
-          hasKilled = process.kill(pid, 'SIGKILL');
+          if (event.kind === 'trial-progress' && event.finished >= 2) killing ??= kill();
         },
       );
       const [{ verdict, findings }] = result.cells;
-      expect([hasKilled, verdict]).toEqual([true, expect.not.stringMatching(/^valid/)]);
+      expect([await killing, verdict]).toEqual([true, expect.not.stringMatching(/^valid/)]);
       expect(findings[0].message).toMatch(crash.cause);
     });
   });

@@ -37,7 +37,7 @@ const SERVES = /^tokendyno (sim|dashboard$)/;
 const SHORTER = [
   [/--search/, '--scenario "D(20,8)" --requests 20'],
   [/--concurrency/, '--requests 16'],
-  [/run suite.yaml( --set|$)/, '--set load.requests=32'],
+  [/run suite.yaml( --against|$)/, '--set load.requests=32'],
   [/--library/, '--max-tokens 1'],
   [SERVES, '--port 0'],
 ];
@@ -80,6 +80,25 @@ async function prepare(page) {
   return made;
 }
 
+/** A repository in which main is slower than the tag v1.4, and the branch slower than main. */
+function prepareBisect() {
+  const made = project({}, { '.gitignore': 'results' });
+  const { git, commit } = gitIn(made.cwd);
+  const commitWith = (prefill) => {
+    made.rewrite({
+      servers: { sim: { command: `tokendyno sim --port "$PORT" --prefill ${prefill}` } },
+      gates: { 'max-regression': { 'ttft_ms.p50': '10%' } },
+    });
+    commit();
+  };
+  commitWith('1ms');
+  git('tag', 'v1.4');
+  commitWith('3ms');
+  git('checkout', '-qb', 'change');
+  commitWith('9ms');
+  return made.cwd;
+}
+
 test.each(PAGES.filter((page) => commandsOf(page).length > 0))(
   'the commands of %s run',
   async (page) => {
@@ -100,7 +119,8 @@ test.each(PAGES.filter((page) => commandsOf(page).length > 0))(
         .replace(/RUN/, () => runIds().at(-1))
         // The simulator is not that model, so its reference must not replace the one that is checked.
         .replace(/(--library.*)reference\.json/, '$1native.json');
-      const child = spawn('sh', ['-c', `exec ${command}`], { cwd, env });
+      const folder = shown.includes(' bisect ') ? prepareBisect() : cwd;
+      const child = spawn('sh', ['-c', `exec ${command}`], { cwd: folder, env });
       onTestFinished(() => child.kill());
       let said = '';
       for (const stream of [child.stdout, child.stderr])
