@@ -160,9 +160,10 @@ test('a branch that was never merged is not history', async () => {
   git('commit', '-qm', 'slow', '--allow-empty');
   const topic = git('rev-parse', 'HEAD');
   git('checkout', '-q', 'main');
-  for (const day of [1, 2, 3]) storeRun(store, [cellWith([1000 + day])], day, { commit: main });
-  for (const day of [4, 5, 6, 7]) storeRun(store, [cellWith([2000 + day])], day, { commit: topic });
-  const candidate = storeRun(store, [cellWith([1000])], 8, { commit: main });
+  for (const day of [1, 2, 3, 4, 5])
+    storeRun(store, [cellWith([999 + day])], day, { commit: main });
+  for (const day of [6, 7, 8, 9]) storeRun(store, [cellWith([2000 + day])], day, { commit: topic });
+  const candidate = storeRun(store, [cellWith([1000])], 10, { commit: main });
 
   const flags = ['--candidate', candidate, '--max-regression', 'output_tokens_per_s=5%', '--json'];
   const { json } = await runCommand(['compare', '--baseline', 'history', ...flags], { cwd });

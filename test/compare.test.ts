@@ -19,11 +19,14 @@ function compareFiles(baseline, candidate, gates = GATE, more = {}) {
   });
 }
 
+/** The store holds five runs like the baseline, so the noise between runs is known. */
 function compareRuns(baseline, candidate, options = GATE) {
   const out = scratch();
+  const history = [1, 2, 3, 4, 5].map((day) => storeRun(out, baseline, day));
   return compare({
-    baseline: [storeRun(out, baseline)],
-    candidate: [storeRun(out, candidate, 2)],
+    baseline: history.slice(-1),
+    candidate: [storeRun(out, candidate, 6)],
+    out,
     ...options,
   });
 }

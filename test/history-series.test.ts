@@ -47,9 +47,9 @@ describe('commits that were measured out of turn', () => {
   function backfilled(order) {
     const cwd = scratch();
     const { git, commit } = gitIn(cwd);
-    const commits = Array.from({ length: 8 }, () => commit());
+    const commits = Array.from({ length: 12 }, () => commit());
     const nights = order.map((at) => [
-      cellAt((at < 4 ? 200 : 100) + (at % 3)),
+      cellAt((at < 6 ? 200 : 100) + (at % 3)),
       { commit: commits[at] },
     ]);
     return { ...storeOf(nights, cwd), commits, git };
@@ -69,19 +69,19 @@ describe('commits that were measured out of turn', () => {
     ).json.gates;
 
   test('are in order in the command, the pages and the baseline', async () => {
-    const store = backfilled([4, 5, 6, 7, 0, 1, 2, 3]);
+    const store = backfilled([6, 7, 8, 9, 10, 11, 0, 1, 2, 3, 4, 5]);
     const { commits, git, runs } = store;
-    git('checkout', '-q', commits[3]);
-    const steps = [{ regression: true, from: { commit: commits[3] }, to: { commit: commits[4] } }];
+    git('checkout', '-q', commits[5]);
+    const steps = [{ regression: true, from: { commit: commits[5] }, to: { commit: commits[6] } }];
     expect(await store.series()).toMatchObject([{ steps }]);
     expect((await store.page('history/output_tokens_per_s')).series).toMatchObject([{ steps }]);
     expect(await judge(store, 'history', runs[0])).toMatchObject([{ outcome: 'failed' }]);
-    expect(await judge(store, 'history', runs[7])).toMatchObject([{ outcome: 'passed' }]);
+    expect(await judge(store, 'history', runs[11])).toMatchObject([{ outcome: 'passed' }]);
   });
 
   test('do not bring back a level from before an accepted regression', async () => {
-    const store = backfilled([3, 4, 5, 6, 0, 1, 7]);
-    expect(await judge(store, 'history:2026-01-02', store.runs[6])).toMatchObject([
+    const store = backfilled([5, 6, 7, 8, 9, 10, 0, 1, 11]);
+    expect(await judge(store, 'history:2026-01-02', store.runs[8])).toMatchObject([
       { outcome: 'passed' },
     ]);
   });

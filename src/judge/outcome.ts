@@ -127,23 +127,25 @@ export function conclude(judged: Judged): Conclusion {
 
   const undecided = verdicts.filter(({ outcome }) => outcome === 'inconclusive');
   const passed = undecided.length === 0;
-  const reason = passed ? describePass(verdicts) : describeUndecided(undecided);
+  const reason = passed ? describePass(verdicts) : describeUndecided(undecided, judged);
   return { outcome: passed ? 'passed' : 'inconclusive', passed, exit_code: 0, reason, fail_on };
 }
 
 const MAX_NAMED = 3;
 
-function describeUndecided(gates: Ruled[]): string {
+function describeUndecided(gates: Ruled[], judged: Judged): string {
   const say = (opening: string, own: Ruled[]): string[] => {
     const names = own.slice(0, MAX_NAMED).map(({ name }) => name);
     const more = own.length > MAX_NAMED ? `, and ${formatCount(own.length - MAX_NAMED)} more` : '';
     return own.length > 0 ? [`${opening}: ${names.join(', ')}${more}.`] : [];
   };
   const [withoutBaseline, advisory] = partition(gates, (gate) => Boolean(gate.hasNoBaseline));
+  const missing = Math.max(0, ...(judged.gates ?? []).map(({ more_runs = 0 }) => more_runs));
   return [
     'Nothing failed.',
     ...say('Not compared, since there is no baseline yet', withoutBaseline),
     ...say('Inconclusive, and only advisory', advisory),
+    ...(missing > 0 ? [`The history needs ${plural(missing, 'more run')}.`] : []),
   ].join(' ');
 }
 

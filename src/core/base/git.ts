@@ -137,6 +137,12 @@ export async function unmergedCommits(
   return new Set(listed ? listed.trim().split('\n') : []);
 }
 
+/** Lists a commit and its ancestors, each before its own ancestors. The list is empty if git does not know it. */
+export async function lineageOf(folder: string, commit: string): Promise<string[]> {
+  const listed = await git(folder, ['rev-list', '--date-order', commit, '--']).catch(() => '');
+  return listed ? listed.trim().split('\n') : [];
+}
+
 /** Lists the paths that a file had before it was renamed, latest first. They are relative to the checkout's root. */
 export async function formerPathsOf(file: string): Promise<string[]> {
   const ask = (...args: string[]): Promise<string> => git(dirname(file), args).catch(() => '');

@@ -46,11 +46,13 @@ export interface GateResult extends CellName, Partial<Change> {
   detectable?: number;
   /** This many more trials on each side would settle an inconclusive gate, if the figures stay the same. */
   more_trials?: number;
+  /** The cell's history needs this many more runs. The run that was judged is not yet counted. */
+  more_runs?: number;
   /** At the noise of an inconclusive gate, unchanged servers would pass this limit four times in five. */
   resolvable_limit?: number;
   /**
-   * `not-yet` means that the work is new or that this run is its first baseline, so the gate does not block
-   * the run. With `unpublished`, the gate blocks the run until a result for the cell is published.
+   * `not-yet` means that the work is new or that this run builds its baseline, so the gate does not block
+   * the run. With `unpublished`, the gate blocks the run until enough results for the cell are published.
    */
   no_baseline?: 'not-yet' | 'unpublished';
 }

@@ -1,7 +1,7 @@
 /** Estimates the difference between the means of two small samples. */
 
-import { sumBy } from 'es-toolkit';
-import { meanOf, varianceOf } from './moments.ts';
+import { median, sumBy } from 'es-toolkit';
+import { meanOf, pooledVarianceOf, varianceOf } from './moments.ts';
 import { tCritical, tTail } from './student.ts';
 
 export interface Noise {
@@ -49,10 +49,8 @@ export function pooledDifference(
   others: number[][] = [],
 ): Difference {
   const estimate = meanOf(second) - meanOf(first);
-  const groups = [first, second, ...others].filter((group) => group.length > 1);
-  const degrees = sumBy(groups, (group) => group.length - 1);
+  const { variance, degrees } = pooledVarianceOf([first, second, ...others]);
   if (degrees === 0) return { estimate };
-  const variance = sumBy(groups, (group) => varianceOf(group) * (group.length - 1)) / degrees;
   const standardError = Math.sqrt(variance * (1 / first.length + 1 / second.length));
   return { estimate, noise: { standardError, degrees } };
 }
@@ -63,6 +61,40 @@ export function pairedDifference(first: number[], second: number[]): Difference 
   return {
     estimate: meanOf(differences),
     noise: { standardError, degrees: differences.length - 1 },
+  };
+}
+
+/**
+ * The scale is this quantile of the absolute deviations. Their median is too often tiny by chance in
+ * a few rounds, which would make false alarms among many gates.
+ */
+const BIWEIGHT_QUANTILE = 0.75;
+/** A difference has no weight beyond this many times the scale, or about six standard deviations. */
+const BIWEIGHT_REACH = 5.5;
+/** The biweight's t statistic has about this share of the usual degrees of freedom. */
+const BIWEIGHT_DEGREES = 0.7;
+
+/** Estimates the usual difference of a pair by Tukey's biweight, which gives a spike no weight. */
+export function robustPairedDifference(first: number[], second: number[]): Difference {
+  const differences = second.map((value, index) => value - (first[index] as number));
+  const middle = median(differences);
+  const deviations = differences.map((value) => Math.abs(value - middle)).sort((a, b) => a - b);
+  const scale = deviations[Math.ceil(BIWEIGHT_QUANTILE * deviations.length) - 1] ?? 0;
+  const reach = BIWEIGHT_REACH * scale;
+  // A metric that takes few values can have most differences equal, and then nothing marks a spike.
+  if (reach < 1e-9) return pairedDifference(first, second);
+
+  const near = differences.map((value) => (value - middle) / reach).filter((u) => Math.abs(u) < 1);
+  const weightOf = (u: number): number => (1 - u * u) ** 2;
+  const shift = sumBy(near, (u) => u * weightOf(u)) / sumBy(near, weightOf);
+  const slope = sumBy(near, (u) => (1 - u * u) * (1 - 5 * u * u));
+  const squares = sumBy(near, (u) => (u * weightOf(u)) ** 2);
+  return {
+    estimate: middle + reach * shift,
+    noise: {
+      standardError: reach * Math.sqrt(squares / (slope * Math.max(1, slope - 1))),
+      degrees: BIWEIGHT_DEGREES * (differences.length - 1),
+    },
   };
 }
 

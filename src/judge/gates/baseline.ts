@@ -2,10 +2,10 @@
 
 import { existsSync } from 'node:fs';
 import { basename, isAbsolute, resolve } from 'node:path';
-import { partition, uniqBy } from 'es-toolkit';
+import { noop, partition, uniqBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { UsageError } from '../../core/base/errors.ts';
-import { readCommitGraph, resolveCommit, unmergedCommits } from '../../core/base/git.ts';
+import { lineageOf, readCommitGraph, resolveCommit, unmergedCommits } from '../../core/base/git.ts';
 import { parseCount } from '../../core/base/units.ts';
 import { isHistory } from '../../core/options/gates.ts';
 import { cellId } from '../../core/schema/ids.ts';
@@ -20,7 +20,8 @@ import {
 import { officialIn, readPublished } from '../../core/store/published.ts';
 import { locateRun, type OnDamaged, readStore } from '../../core/store/read.ts';
 import { matchHistory } from '../history/match.ts';
-import { ancestorsOf } from '../history/order.ts';
+import { ancestorsOf, NO_COMMITS } from '../history/order.ts';
+import { describeFallback, nearestOf } from './ancestors.ts';
 import {
   type Entry,
   entriesOf,
@@ -48,6 +49,10 @@ export interface Baseline {
   commit?: string;
   /** All the runs that the baseline may come from, newest first. */
   runs: Run[];
+  /** These runs show the noise between runs, for a baseline that is not a history itself. */
+  earlier: Run[];
+  /** For `commit:REF`, this is 0 for a run of that commit, and higher for a run of an older ancestor. */
+  ageOf?(run: Run): number | undefined;
   /**
    * Pairs each candidate with its baseline. `keeps` filters the baseline's cells, and `isRenamed`
    * says that the two sides' servers have different names.
@@ -98,11 +103,14 @@ async function commitOf(name: string, { folder }: BaselineSource): Promise<strin
   return /^[\da-f]{7,40}$/.test(ref) ? ref : resolveCommit(folder, ref);
 }
 
+function isCleanAndComplete({ status, provenance }: Run): boolean {
+  return status === 'complete' && !provenance.dirty;
+}
+
 function runsOfCommit(commit: string, from: BaselineSource): Run[] {
   return storedRuns(
     from,
-    ({ status, provenance }) =>
-      status === 'complete' && !provenance.dirty && provenance.commit?.startsWith(commit),
+    (run) => isCleanAndComplete(run) && run.provenance.commit?.startsWith(commit),
   );
 }
 
@@ -114,12 +122,23 @@ export async function openBaseline(names: string[], from: BaselineSource): Promi
   const commit = name.startsWith('commit:') ? await commitOf(name, from) : undefined;
   const source = commit ? 'commit' : name === 'published' ? name : undefined;
   const isFound = names.some((one) => /^(commit:|published$)/.test(one));
+  const lineage = commit ? await lineageOf(from.folder, commit) : [];
+  const ages = new Map(lineage.map((ancestor, age) => [ancestor, age]));
+  const ageOf = ({ provenance: { commit: own = '' } }: Run): number | undefined =>
+    commit && own.startsWith(commit) ? 0 : ages.get(own);
   const runs =
-    source === 'published' ? readPublished(from.store, from.warn) : await readRuns(names, from);
+    source === 'published'
+      ? readPublished(from.store, from.warn)
+      : source === 'commit'
+        ? storedRuns(from, (run) => isCleanAndComplete(run) && ageOf(run) !== undefined)
+        : await readRuns(names, from);
+  const earlier = await earlierRuns(from);
   return {
     source,
     commit,
     runs,
+    earlier,
+    ageOf: commit ? ageOf : undefined,
     match(candidates, keeps, isRenamed = false) {
       const kept = entriesOf(runs).filter(
         (entry) =>
@@ -127,14 +146,43 @@ export async function openBaseline(names: string[], from: BaselineSource): Promi
       );
       const eligible = withoutCopies(isFound ? eligibleBaselines(kept, candidates) : kept);
       const entries =
-        source === 'published' ? latestOfEach(eligible) : source ? validIfAny(eligible) : eligible;
+        source === 'published'
+          ? latestOfEach(eligible)
+          : source === 'commit'
+            ? validIfAny(nearestOf(eligible, candidates, ageOf))
+            : eligible;
       const onlyByName =
         isFound && !isRenamed && candidates.every(({ entries: [{ run }] }) => run.provenance.suite);
       const pairs = matchSeries(groupSeries(entries), candidates, name, { onlyByName });
-      return pairs.map((pair) => ({ ...pair, source }));
+      const histories = new Map(
+        matchOwnHistory(earlier, candidates, DEFAULT_NIGHTS, keeps, NO_COMMITS).map((pair) => [
+          pair.candidate,
+          pair.baseline?.entries,
+        ]),
+      );
+      return pairs.map((pair) => ({
+        ...pair,
+        ...describeFallback(pair, ageOf),
+        source,
+        history: pair.candidate && histories.get(pair.candidate),
+      }));
     },
   };
 }
+
+/** A damaged run only makes this history shorter, so it is reported only where it may be the baseline. */
+async function earlierRuns({ store, folder, head }: BaselineSource): Promise<Run[]> {
+  if (!existsSync(store)) return [];
+  const runs = storedRuns({ store, warn: noop }, ({ status }) => status === 'complete');
+  const unmerged = await unmergedCommits(folder, runs.length > 0 ? head : undefined);
+  return runs.filter(({ provenance: { commit = '' } }) => !unmerged.has(commit));
+}
+
+const matchOwnHistory: typeof matchHistory = (runs, candidates, ...rest) => {
+  const suite = candidates[0]?.entries[0].run.provenance.suite;
+  const own = runs.filter(({ provenance }) => isSameSuite(provenance.suite, suite));
+  return matchHistory(own, candidates, ...rest);
+};
 
 const DAY_MS = 86_400_000;
 
@@ -163,10 +211,9 @@ async function openHistory(name: string, from: BaselineSource): Promise<Baseline
   return {
     source: 'history',
     runs,
+    earlier: [],
     match(candidates, keeps) {
-      const suite = candidates[0]?.entries[0].run.provenance.suite;
-      const own = runs.filter(({ provenance }) => isSameSuite(provenance.suite, suite));
-      const pairs = matchHistory(own, candidates, count, keeps, graph);
+      const pairs = matchOwnHistory(runs, candidates, count, keeps, graph);
       return pairs.map((pair) => ({ ...pair, source: 'history' }));
     },
   };

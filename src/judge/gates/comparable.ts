@@ -93,7 +93,7 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
     unlike,
     outputGap && `${outputGap} They were not forced, so rates and E2E reflect different work.`,
     sharesLaunches(baseline, candidate) &&
-      'The trials of a side share one launch or one day, so the interval leaves out the noise between those.',
+      'The trials of a side share one launch, so the interval leaves out the noise between launches.',
     describeMachines(baseline, candidate),
     all.some(({ cell }) => cell.verdict === 'suspect') && 'The audit found a side suspect.',
   ];
@@ -209,13 +209,14 @@ function describeAcceptance(a: Entry, b: Entry): string | undefined {
     : 'The sides differ in synthetic acceptance, and no acceptance check of the same run has passed.';
 }
 
-function sharesLaunches(
-  { entries: [first, ...others] }: Series,
-  { entries: [second] }: Series,
-): boolean {
-  const isAlternated =
-    first.run.id === second.run.id && first.run.provenance.suite?.order === 'alternate';
-  return others.length === 0 && first.cell.trials.length > 1 && !isAlternated;
+function sharesLaunches(baseline: Series, candidate: Series): boolean {
+  const [{ run, cell }, ...others] = baseline.entries;
+  return (
+    others.length === 0 &&
+    cell.trials.length > 1 &&
+    run.id === candidate.entries[0].run.id &&
+    run.provenance.suite?.order !== 'alternate'
+  );
 }
 
 export function distrustOf({ entries }: Series, side: string): string | undefined {

@@ -9,19 +9,21 @@ import {
   marginOf,
   type Noise,
   pairedDifference,
-  pooledDifference,
+  robustPairedDifference,
 } from '../../core/stats/difference.ts';
 import { meanOf } from '../../core/stats/moments.ts';
+import { type BetweenRuns, differenceBetweenRuns } from './between-runs.ts';
 
 export interface Sides {
   baseline: number[];
   candidate: number[];
   isPaired: boolean;
-  /**
-   * For a history baseline, these are groups of other nights. They add to the estimate of noise,
-   * but not to the baseline's value.
-   */
-  others?: number[][];
+  /** Paired rounds that are far from the others get no weight. */
+  isRobust?: boolean;
+  /** Each value stands for a run of several trials. */
+  isByRun?: boolean;
+  /** This is present if the noise has to come from the cell's history. */
+  betweenRuns?: BetweenRuns;
 }
 
 export interface Question extends Sides {
@@ -39,6 +41,8 @@ export interface Answer extends Change {
   moreTrials?: number;
   /** The limit that two unchanged servers would pass four times in five. */
   resolvable?: number;
+  /** The gate would pass, but the mean of all rounds is past the limit. */
+  hasBadRounds?: boolean;
 }
 
 /**
@@ -59,14 +63,16 @@ interface Scaled extends Difference {
 }
 
 /** Noise is proportional to a figure's size, so logarithms are compared, unless a figure is 0. */
-function scale({ baseline, candidate, isPaired, others }: Sides): Scaled {
+function scale({ baseline, candidate, isPaired, isRobust, betweenRuns }: Sides): Scaled {
   const differ = (toScale: (value: number) => number): Difference => {
+    if (betweenRuns) return differenceBetweenRuns(baseline, candidate, betweenRuns, toScale);
     const [before, after] = [baseline.map(toScale), candidate.map(toScale)];
-    const rest = others?.map((group) => group.map(toScale));
-    if (rest) return pooledDifference(before, after, rest);
-    return isPaired ? pairedDifference(before, after) : independentDifference(before, after);
+    if (!isPaired) return independentDifference(before, after);
+    return (isRobust ? robustPairedDifference : pairedDifference)(before, after);
   };
-  if ([baseline, candidate, ...(others ?? [])].flat().every((value) => value > 0)) {
+  const { groups = [], history = [], trials = {} } = { ...betweenRuns };
+  const values = [baseline, candidate, groups, history, Object.values<number[][]>(trials)].flat(3);
+  if (values.every((value) => value > 0)) {
     const fromChange = (change: number): number => Math.log1p(Math.max(-1, change));
     return {
       ...differ(Math.log),
@@ -121,9 +127,16 @@ export function answerAll(questions: Question[], looks: number): Answer[] {
     if (!noise) return { ...change, outcome: 'inconclusive' };
 
     const chance = chances[index] as number;
-    if (found > allowed && chance <= TAIL) return { ...change, outcome: 'failed', chance };
+    if (found > allowed && chance <= TAIL && !question.betweenRuns?.hasPrecedent)
+      return { ...change, outcome: 'failed', chance };
+    // The robust estimate must not pass a server that is much worse in a few of its rounds.
+    const hasBadRounds =
+      found <= allowed &&
+      question.harm * scale({ ...question, isRobust: false }).estimate > allowed;
     if (passes(found, allowed, marginOf(noise, tails.pass)))
-      return { ...change, outcome: 'passed', chance };
+      return hasBadRounds
+        ? { ...change, outcome: 'inconclusive', chance, hasBadRounds }
+        : { ...change, outcome: 'passed', chance };
 
     const least =
       Math.max(allowed, Math.min(0, allowed) + marginOf(noise, tails.fail)) +
@@ -137,7 +150,7 @@ export function answerAll(questions: Question[], looks: number): Answer[] {
       outcome: 'inconclusive',
       chance,
       detectable: Math.abs(toChange(question.harm * least)),
-      moreTrials: question.others ? undefined : countMoreTrials(question, noise, settles),
+      moreTrials: question.betweenRuns ? undefined : countMoreTrials(question, noise, settles),
       resolvable: Math.abs(
         toChange(question.harm * (marginOf(noise, tails.pass) + marginOf(noise, MISS_CHANCE))),
       ),

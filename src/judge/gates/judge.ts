@@ -1,5 +1,6 @@
 /** Turns pairs of series and their gates into comparisons and verdicts. */
 
+import { compact } from 'es-toolkit';
 import type { Gates } from '../../core/options/gates.ts';
 import type { CellName, Comparison, Judgement } from '../../core/schema/comparison.ts';
 import { isLatency } from '../../core/schema/metrics.ts';
@@ -22,18 +23,24 @@ import {
   withAcceptance,
   withoutBaseline,
 } from './no-baseline.ts';
-import { describeDoubt, doubtAbout, readingsOf, reliableValues } from './readings.ts';
+import { describeDoubt, doubtAbout, readingsOf } from './readings.ts';
 import {
-  needsInterval,
   plainOutcomeOf,
   questionOf,
   type RelativeGate,
   relativeGatesOf,
   rulingOf,
 } from './relative.ts';
-import { isTooRoughForBaseline, looksOf, maySettle } from './rounds.ts';
+import { looksOf, maySettle } from './rounds.ts';
 import type { Pair, Series } from './series.ts';
-import { type Compared, countUnits, type Evidence, evidenceOf, isAlternated } from './sides.ts';
+import {
+  type Compared,
+  countUnits,
+  type Evidence,
+  evidenceOf,
+  isAcrossRuns,
+  isAlternated,
+} from './sides.ts';
 
 /** Every comparison shows these, besides the metrics that are gated. */
 const USUAL_METRICS = [
@@ -71,7 +78,9 @@ export function judgePairs(
   gatesOf: (cell: CellName) => Gates,
   repeats = ONE_ROUND,
 ): PairsJudgement {
-  const looks = looksOf(repeats).length;
+  // More trials do not lower the noise between runs, so such sides are judged at the first look.
+  const isStored = pairs.every((pair) => !pair.baseline || !pair.candidate || isAcrossRuns(pair));
+  const looks = isStored ? 1 : looksOf(repeats).length;
   const examined = pairs.map((pair) => {
     const { server, workload, load } = (pair.candidate ?? pair.baseline) as Series;
     const name: CellName = { server, workload, load };
@@ -91,15 +100,13 @@ export function judgePairs(
     const gates = rulings.map((ruling) =>
       isOpen(ruling) ? settle(ruling, answerTo(ruling), pair) : ruling,
     );
-    judged.gates.push(...gates.map((gate) => ({ ...name, ...gate })));
+    judged.gates.push(...gates.map((gate) => ({ ...name, ...withFallback(gate, pair) })));
 
     const wantsRounds =
       (!comparison?.obstacle &&
         relativeGatesOf(gatesOf(name)).length > 0 &&
         lacksEvenRounds(pair, repeats)) ||
-      rulings.filter(isOpen).some((open) => mayGainFromRounds(open, answerTo(open), repeats)) ||
-      (gates.every(({ outcome }) => outcome !== 'failed') &&
-        isRoughFoundation(pair, gatesOf(name), repeats));
+      rulings.filter(isOpen).some((open) => mayGainFromRounds(open, answerTo(open), pair, repeats));
     if (wantsRounds) judged.undecided.push(name);
   }
   return judged;
@@ -109,32 +116,26 @@ function isOpen(ruling: Ruling | Open): ruling is Open {
   return 'question' in ruling;
 }
 
-function mayGainFromRounds({ question, doubt }: Open, answer: Answer, repeats: Repeats): boolean {
-  if (doubt)
-    return (
-      Boolean(natureOf(doubt.finding).isTransient) &&
-      question.candidate.length < MAX_TRIALS_IN_DOUBT
-    );
-  return answer.outcome === 'inconclusive' && maySettle(question, answer, repeats);
-}
-
-/**
- * Whether this candidate will be the baseline of later runs, and needs more trials to be precise
- * enough for that.
- */
-function isRoughFoundation(
-  { candidate, isFounding }: Pair,
-  gates: Gates,
+function mayGainFromRounds(
+  { question, doubt }: Open,
+  answer: Answer,
+  pair: Pair,
   repeats: Repeats,
 ): boolean {
-  if (!candidate || !isFounding || distrustOf(candidate, '')) return false;
-  return relativeGatesOf(gates)
-    .filter(needsInterval)
-    .some(({ metric, limit }) => {
-      const values = reliableValues(readingsOf(candidate.entries[0].cell, metric));
+  const isAcross = isAcrossRuns(pair);
+  if (doubt) {
+    const trials = isAcross ? pair.candidate?.entries[0].cell.trials : question.candidate;
+    return (
+      Boolean(natureOf(doubt.finding).isTransient) && (trials ?? []).length < MAX_TRIALS_IN_DOUBT
+    );
+  }
+  return !isAcross && answer.outcome === 'inconclusive' && maySettle(question, answer, repeats);
+}
 
-      return values.length > 0 && isTooRoughForBaseline(values, limit, repeats);
-    });
+function withFallback(ruling: Ruling, { fallback }: Pair): Ruling {
+  return fallback && ruling.baseline !== undefined
+    ? { ...ruling, message: `${ruling.message} ${fallback}` }
+    : ruling;
 }
 
 function examine(
@@ -186,7 +187,7 @@ function examine(
       ({ entries }) => entries.at(-1)?.cell.verdict === 'suspect',
     ),
     obstacle,
-    notes: latencyObstacle && !obstacle ? [latencyObstacle, ...notes] : notes,
+    notes: compact([pair.fallback, !obstacle && latencyObstacle, ...notes]),
     metrics: Object.fromEntries(changes),
   };
 

@@ -45,7 +45,13 @@ export async function openGuardedBaseline(
     const used = side?.entries.map(({ run }) => run) ?? [];
     const newer = newerThan(lost, used);
     if (isPublished) return newer === 0;
-    if (baseline.source !== 'history' && lost.outline) return true;
+    if (baseline.source !== 'history' && lost.outline) {
+      // A run of an older ancestor than the one in use would not have been chosen.
+      const [lostAge = 0, usedAge = Number.POSITIVE_INFINITY] = [lost.outline, used[0]].map(
+        (run) => run && baseline.ageOf?.(run),
+      );
+      return lostAge <= usedAge;
+    }
     if (baseline.source === 'history' && lost.id > own.id) return false;
     const enough = nights ?? RUNS_TO_OUTLIVE;
     if (newer < used.length) return newer < enough;

@@ -11,9 +11,11 @@ test.each([
   async (count, advice) => {
     const store = scratch();
     const noisy = (mean, length) => Array.from({ length }, (_, at) => mean + 40 * ((at % 3) - 1));
+    const cells = [cellWith(noisy(1000, 3)), cellWith(noisy(980, count), { server: 'b' })];
     const { gates } = await compare({
-      baseline: [storeRun(store, [cellWith(noisy(1000, 3))], 1)],
-      candidate: [storeRun(store, [cellWith(noisy(980, count))], 2)],
+      baseline: [storeRun(store, cells)],
+      baselineServer: 'a',
+      candidateServer: 'b',
       maxRegression: { output_tokens_per_s: '5%' },
     });
     expect(gates).toMatchObject([{ outcome: 'inconclusive' }]);

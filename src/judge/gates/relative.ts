@@ -5,7 +5,6 @@ import type { Gates } from '../../core/options/gates.ts';
 import type { Change } from '../../core/schema/comparison.ts';
 import { infoOf, worseningOf } from '../../core/schema/metrics.ts';
 import { PLAIN_CHANGE } from '../../core/stats/steps.ts';
-import { FOUNDING_NIGHTS } from '../history/nights.ts';
 import type { Ruling } from './absolute.ts';
 import type { Answer, Question, Sides } from './evidence.ts';
 
@@ -63,26 +62,22 @@ export function needsInterval({ gate }: RelativeGate): boolean {
 /** Gives the outcome of a gate that its estimate alone decides, or nothing if it needs an interval. */
 export function plainOutcomeOf(
   gate: RelativeGate,
-  { harm, limit, baseline, others }: Question,
+  { harm, limit, betweenRuns }: Question,
   { change, interval }: Change,
 ): 'passed' | 'failed' | undefined {
   const isPast = harm * change > limit;
   if (gate.gate === 'threshold') return isPast ? 'failed' : 'passed';
 
-  const harmFound = harm * Math.log1p(change);
-  if (gate.gate === 'max-regression') {
-    const isYoungHistory = others !== undefined && baseline.length < FOUNDING_NIGHTS;
-    return isYoungHistory && isPast && harmFound > PLAIN_CHANGE ? 'failed' : undefined;
-  }
+  if (gate.gate === 'max-regression' || interval || betweenRuns) return undefined;
   // With one trial a side, a gate on an improvement can fail, but it passes only by a margin that
   // no noise explains.
-  if (interval) return undefined;
+  const harmFound = harm * Math.log1p(change);
   if (isPast) return 'failed';
   return harmFound + PLAIN_CHANGE <= Math.max(0, limit) ? 'passed' : undefined;
 }
 
 export function rulingOf(gate: RelativeGate, question: Question, answer: Answer): Ruling {
-  const { chance, moreTrials, detectable, resolvable, ...change } = answer;
+  const { chance, moreTrials, detectable, resolvable, hasBadRounds, ...change } = answer;
   const { unit } = infoOf(gate.metric);
   const [low, high] = (answer.interval ?? []).map(formatChange);
   const moved = `${gate.metric} went from ${formatNumber(answer.baseline)} to ${formatNumber(answer.candidate)} ${unit}: ${formatChange(answer.change)}`;
@@ -93,6 +88,7 @@ export function rulingOf(gate: RelativeGate, question: Question, answer: Answer)
     ...change,
     detectable,
     more_trials: moreTrials,
+    more_runs: (needsInterval(gate) && question.betweenRuns?.missing) || undefined,
     resolvable_limit: resolvable && roundedUp(resolvable),
     message: message.trim(),
   };
@@ -104,12 +100,17 @@ function roundedUp(share: number): number {
   return Number((Math.ceil(share / step) * step).toPrecision(2));
 }
 
+export const USE_AGAINST = 'measure both sides in one run with --against';
+
 function describeCertainty(gate: RelativeGate, question: Question, answer: Answer): string {
   const { outcome, interval, chance, detectable = 0, moreTrials, resolvable = 0 } = answer;
+  const { betweenRuns } = question;
   if (!interval) {
-    const advice = question.others
-      ? ' Further nights will show it.'
-      : ' Give at least three a side, or choose a plain threshold.';
+    if (betweenRuns)
+      return needsInterval(gate)
+        ? "The noise is unknown: one run's trials cannot show the noise between runs."
+        : '';
+    const advice = ' Give at least three a side, or choose a plain threshold.';
     return `With one trial a side, the noise is unknown.${outcome === 'inconclusive' ? advice : ''}`;
   }
   if (outcome === 'passed' || chance === undefined) return '';
@@ -117,6 +118,11 @@ function describeCertainty(gate: RelativeGate, question: Question, answer: Answe
     const odds = chance < 0.0001 ? 'under 0.01%' : formatPercent(chance);
     return `Noise alone would do this, to any of the gates, in ${odds} of comparisons.`;
   }
+
+  if (answer.hasBadRounds)
+    return 'A few rounds were much worse than the rest, and with them the mean is past the limit. Look at those trials, or give it more repeats.';
+  if (betweenRuns?.hasPrecedent && question.harm * answer.change > question.limit)
+    return `An earlier run was about as far off, and the level came back, so the machine may be the cause. To settle it, ${USE_AGAINST}.`;
 
   const allowsChange = gate.limit === question.limit;
   const seen = `The smallest change that it could reliably have seen is ${formatPercent(detectable)}.`;
@@ -132,15 +138,18 @@ function describeCertainty(gate: RelativeGate, question: Question, answer: Answe
 const LOPSIDED_RATIO = 2;
 
 function describeRemedy(
-  { baseline, candidate }: Sides,
+  { baseline, candidate, isByRun, betweenRuns }: Sides,
   moreTrials: number | undefined,
   widerLimit: string | false,
 ): string {
+  if (betweenRuns)
+    return `That allows for the noise between runs. To settle it, ${USE_AGAINST}${widerLimit ? `, or give the gate ${widerLimit}` : ''}.`;
+  const unit = isByRun ? 'run' : 'trial';
   if (moreTrials && candidate.length >= LOPSIDED_RATIO * baseline.length) {
     const otherwise = widerLimit ? `, or give the gate ${widerLimit}` : '';
-    return `The baseline is the short side, with ${plural(baseline.length, 'trial')} against ${candidate.length}. To settle it, measure the baseline again with more repeats${otherwise}.`;
+    return `The baseline is the short side, with ${plural(baseline.length, unit)} against ${candidate.length}. To settle it, measure the baseline again${isByRun ? '' : ' with more repeats'}${otherwise}.`;
   }
-  const trials = moreTrials && `about ${plural(moreTrials, 'more trial')} a side`;
+  const trials = moreTrials && `about ${plural(moreTrials, `more ${unit}`)} a side`;
   const remedies = [trials, widerLimit].filter(Boolean);
   return remedies.length > 0
     ? `To settle it, give it ${remedies.join(', or ')}.`

@@ -1,17 +1,15 @@
 /** Decides when a suite's gates are judged, and whether further rounds are worth their time. */
 
 import type { Repeats } from '../../core/schema/run-plan.ts';
-import { marginOf } from '../../core/stats/difference.ts';
-import { meanOf, varianceOf } from '../../core/stats/moments.ts';
-import { type Answer, type Question, TAIL } from './evidence.ts';
+import type { Answer, Question } from './evidence.ts';
 
 /**
  * Each time the gates are judged (a look) uses part of the false-alarm rate, so looks are spaced by
  * about this ratio.
  */
 const LOOK_RATIO = 1.5;
-/** With fewer trials, the noise is known too roughly to give up on a gate. */
-const MIN_TRIALS_TO_GIVE_UP = 9;
+/** With fewer trials, a few spikes can make a gate seem out of reach. */
+const MIN_TRIALS_TO_GIVE_UP = 14;
 /** The noise may turn out lower than it seems, so a gate is given up only if it is out of reach by this factor. */
 const OUT_OF_REACH = 1.5;
 
@@ -39,16 +37,4 @@ export function maySettle(question: Question, answer: Answer, repeats: Repeats):
   return (
     moreTrials <= repeats.max - trials || isWithinReach(resolvable, question.limit, trials, repeats)
   );
-}
-
-/**
- * Whether these trials are too noisy to be the baseline of later runs. Those runs cannot add trials
- * to them, so their own uncertainty must take up no more than half of the limit.
- */
-export function isTooRoughForBaseline(values: number[], limit: number, repeats: Repeats): boolean {
-  if (values.length < 2) return true;
-  const standardError = Math.sqrt(varianceOf(values) / values.length) / meanOf(values);
-  const width =
-    2 * marginOf({ standardError, degrees: values.length - 1 }, TAIL / looksOf(repeats).length);
-  return width > limit && isWithinReach(width, limit, values.length, repeats);
 }

@@ -27,6 +27,10 @@ export interface Pair {
   baselineName: string;
   /** For a history baseline, this is the most nights that are used. */
   nights?: number;
+  /** For another stored baseline, these earlier results of the cell show the noise between runs. They are oldest first. */
+  history?: Entry[];
+  /** This says which ancestor stands in for a commit that has no result of the cell. */
+  fallback?: string;
   /** How the baseline was found, unless the user named its runs or its server. */
   source?: 'commit' | 'published' | 'history';
   /** Later runs will use the candidate as their baseline, so it may have none itself. */

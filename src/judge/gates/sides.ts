@@ -3,12 +3,13 @@
  * for each run.
  */
 
-import { sumBy } from 'es-toolkit';
+import { isEqual, sumBy } from 'es-toolkit';
 import type { Comparison } from '../../core/schema/comparison.ts';
 import { valueAt, worseningOf } from '../../core/schema/metrics.ts';
 import type { Cell, Finding } from '../../core/schema/run.ts';
 import { meanOf } from '../../core/stats/moments.ts';
-import { baselineNights, DEFAULT_MIN_STEP } from '../history/nights.ts';
+import { baselineNights, DEFAULT_MIN_STEP, hasPrecedent, levelsOf } from '../history/nights.ts';
+import { type BetweenRuns, FOUNDING_NIGHTS, RUNS_OF_NOISE } from './between-runs.ts';
 import { MIN_PAIRED_ROUNDS, type Sides } from './evidence.ts';
 import { roundsLeftOut } from './machine.ts';
 import {
@@ -20,32 +21,48 @@ import {
   reliableValues,
 } from './readings.ts';
 import type { RelativeGate } from './relative.ts';
-import type { Pair, Series } from './series.ts';
+import type { Entry, Pair, Series } from './series.ts';
 
 export interface Evidence extends Sides {
   /** The finding that keeps a gate from passing on these values. */
   doubt?: { finding: Finding; side: 'baseline' | 'candidate' };
 }
 
-/** With fewer runs, too little is known about the noise between runs, so their trials are pooled. */
+/** Where every run holds both sides, the trials of fewer runs than this are pooled. */
 const MIN_RUNS_AS_UNITS = 4;
 
 export type Compared = Pair & { baseline: Series; candidate: Series };
 
-/**
- * A run's trials share a day and a machine, so they are not independent. With enough runs, each run
- * counts once.
- */
-function isByRun({ baseline, candidate, nights }: Compared): boolean {
+/** Whether the sides were measured in different runs. A reused trial belongs to the run that measured it. */
+export function isAcrossRuns({ baseline, candidate }: Pair): boolean {
+  const originsOf = (side?: Series): Set<string> =>
+    new Set(
+      side?.entries.flatMap(({ run, cell }) =>
+        cell.trials.length > 0
+          ? cell.trials.map((trial) => trial.reused_from ?? run.id)
+          : [run.id + cell.imported?.file],
+      ),
+    );
+  return baseline !== undefined && !isEqual(originsOf(baseline), originsOf(candidate));
+}
+
+function hasManyRuns({ baseline, candidate, nights }: Compared): boolean {
   return (
     nights !== undefined ||
     Math.max(baseline.entries.length, candidate.entries.length) >= MIN_RUNS_AS_UNITS
   );
 }
 
+/** A run's trials share a day and a machine, so against another run they count once. */
+function isByRun(pair: Compared): boolean {
+  return hasManyRuns(pair) || isAcrossRuns(pair);
+}
+
 export function countUnits(pair: Compared): Comparison['trials'] {
   const count = ({ entries }: Series): number =>
-    isByRun(pair) ? entries.length : sumBy(entries, ({ cell }) => Math.max(1, cell.trials.length));
+    hasManyRuns(pair)
+      ? entries.length
+      : sumBy(entries, ({ cell }) => Math.max(1, cell.trials.length));
   return {
     baseline: Math.min(count(pair.baseline), pair.nights ?? Number.POSITIVE_INFINITY),
     candidate: count(pair.candidate),
@@ -93,9 +110,15 @@ export function evidenceOf(
   metric: string,
   gate?: RelativeGate,
 ): Evidence | undefined {
+  // Most of the usual metrics do not apply to a given cell, so those are dismissed at once.
+  const [{ cell: first }] = pair.candidate.entries;
+  const parts = [first, ...first.trials.slice(0, 1)];
+  if (parts.every(({ metrics }) => valueAt(metrics, metric) === undefined)) return undefined;
+
+  const countsRuns = isByRun(pair);
   const readingsIn = ({ entries }: Series): Reading[] =>
     entries.flatMap(({ cell }) =>
-      isByRun(pair) ? readingOfRun(cell, metric) : readingsOf(cell, metric, roundsLeftOut(pair)),
+      countsRuns ? readingOfRun(cell, metric) : readingsOf(cell, metric, roundsLeftOut(pair)),
     );
   const candidate = readingsIn(pair.candidate);
   // Nights from before the metric was measured are skipped, so that the later ones can still be
@@ -121,15 +144,73 @@ export function evidenceOf(
   if (isPaired) [before, after] = [inBoth(before, after), inBoth(after, before)];
 
   const valuesOf = (readings: Reading[]): number[] => readings.flatMap(({ value }) => value ?? []);
-  const sides = { baseline: valuesOf(before), candidate: valuesOf(after), isPaired, doubt };
-  if (!pair.nights) return sides;
+  const sides: Evidence = {
+    baseline: valuesOf(before),
+    candidate: valuesOf(after),
+    isPaired,
+    isRobust: gate?.gate !== 'threshold',
+    isByRun: countsRuns && pair.candidate.entries.some(({ cell }) => cell.trials.length > 1),
+    doubt,
+  };
+  if (pair.nights) return { ...sides, ...againstNights(pair, pair.nights, sides, metric, gate) };
+  return isAcrossRuns(pair) ? { ...sides, betweenRuns: fromHistory(pair, sides, metric) } : sides;
+}
 
+function trialsOf({ entries }: Series, metric: string): number[][] {
+  return entries.map(({ cell }) => reliableValues(readingsOf(cell, metric)));
+}
+
+function againstNights(
+  pair: Compared,
+  count: number,
+  { baseline: nights, candidate }: Sides,
+  metric: string,
+  gate?: RelativeGate,
+): Pick<Sides, 'baseline' | 'betweenRuns'> {
   const guardsWorsening = gate?.gate === 'max-regression' || gate?.gate === 'threshold';
-  const nights = baselineNights(sides.baseline, {
+  const { baseline, others } = baselineNights(nights, {
     worsening: worseningOf(metric),
-    count: pair.nights,
+    count,
     limit: guardsWorsening ? gate.limit : DEFAULT_MIN_STEP,
     isPlain: gate?.gate === 'threshold',
   });
-  return { ...sides, ...nights };
+  const history = nights.slice(-RUNS_OF_NOISE);
+  const betweenRuns: BetweenRuns = {
+    missing: Math.max(0, FOUNDING_NIGHTS - nights.length),
+    groups: [baseline, candidate, ...others],
+    history,
+    trials: { baseline: [], candidate: trialsOf(pair.candidate, metric) },
+    hasPrecedent: hasPrecedent(history, baseline, candidate),
+  };
+  return { baseline, betweenRuns };
+}
+
+/** Gives the value of each run that a gate can rely on. */
+export function valuesOfRuns(entries: Entry[], metric: string): number[] {
+  return reliableValues(entries.map(({ cell }) => readingOfRun(cell, metric)));
+}
+
+/** Gives nothing where the history is too short, and the runs or files that the user named are judged by their own spread. */
+function fromHistory(pair: Compared, sides: Sides, metric: string): BetweenRuns | undefined {
+  const latest = pair.history?.slice(-RUNS_OF_NOISE) ?? [];
+  const history = valuesOfRuns(latest, metric);
+  const ids = new Set(latest.map(({ run }) => run.id));
+  const apart = pair.baseline.entries.filter(({ run }) => !ids.has(run.id));
+  const own = [valuesOfRuns(apart, metric), sides.candidate];
+  const known = Math.max(1, history.length) + sumBy(own, ({ length }) => Math.max(0, length - 1));
+
+  const entries = [...pair.baseline.entries, ...pair.candidate.entries];
+  const standsAlone = entries.length > 2 || entries.every(({ cell }) => cell.imported);
+  if (!pair.source && standsAlone && history.length < FOUNDING_NIGHTS) return undefined;
+  const isEmpty = history.length === 0 && entries.length === 2;
+  return {
+    missing: Math.max(0, FOUNDING_NIGHTS - (isEmpty ? 0 : known)),
+    groups: [...levelsOf(history), ...own],
+    hasPrecedent: hasPrecedent(history, sides.baseline, sides.candidate),
+    history,
+    trials: {
+      baseline: trialsOf(pair.baseline, metric),
+      candidate: trialsOf(pair.candidate, metric),
+    },
+  };
 }

@@ -5,19 +5,18 @@
  */
 
 import { chanceOf, pooledDifference } from '../../core/stats/difference.ts';
-import { noiseBetweenNeighbours, PLAIN_CHANGE } from '../../core/stats/steps.ts';
+import { meanOf } from '../../core/stats/moments.ts';
+import { findSteps, noiseBetweenNeighbours, PLAIN_CHANGE } from '../../core/stats/steps.ts';
+import { FOUNDING_NIGHTS } from '../gates/between-runs.ts';
 import { TAIL } from '../gates/evidence.ts';
 
 export const DEFAULT_MIN_STEP = 0.03;
-
-/** Until a level has this many nights, its noise is known only roughly. */
-export const FOUNDING_NIGHTS = 5;
 
 /** The noise among this many first nights is a lower bound on the noise that is assumed later. */
 const EARLY_NIGHTS = 12;
 const OUTLIER_CHANCE = 0.002;
 /** An improvement becomes the baseline once it has held for this many nights. */
-const LASTING_NIGHTS = 3;
+export const LASTING_NIGHTS = 3;
 /** While a level has at most this many nights, every stretch of it is tested for outliers. */
 const MAX_NIGHTS_SPLIT = 10;
 
@@ -45,7 +44,7 @@ export function baselineNights(
   // The first few nights can agree closely by chance. Without a lower bound on the noise, every
   // later night would be rejected as an outlier, and the estimate could never recover.
   const early = values.slice(0, EARLY_NIGHTS).map(harmOf);
-  const leastNoise = early.length > FOUNDING_NIGHTS ? noiseBetweenNeighbours(early) : 0;
+  const leastNoise = early.length >= FOUNDING_NIGHTS ? noiseBetweenNeighbours(early) : 0;
 
   /** The nights that form the baseline so far. */
   let level: number[] = [];
@@ -143,6 +142,41 @@ export function baselineNights(
     }
   }
   return { baseline: level, others: [recent, displaced] };
+}
+
+/** Splits a history at its lasting steps, which are changes and not noise. A single odd run stays in. */
+export function levelsOf(history: number[]): number[][] {
+  const steps = history.every((value) => value > 0)
+    ? findSteps(history.map(Math.log), Math.log1p(DEFAULT_MIN_STEP))
+    : [];
+  const starts = [0, ...steps.map(({ at }) => at).filter((at) => at >= LASTING_NIGHTS)];
+  return starts.map((start, index) => history.slice(start, starts[index + 1]));
+}
+
+/** Two departures from the baseline are alike if their sizes are within this ratio. */
+const LIKE_RATIO = 1.5;
+
+/**
+ * Whether an earlier night was about as far from the baseline as tonight, and the level came back.
+ * The machine may then have done it again, until the change has lasted. `nights` are oldest first.
+ */
+export function hasPrecedent(nights: number[], baseline: number[], candidate: number[]): boolean {
+  if (candidate.length >= LASTING_NIGHTS) return false;
+  const tonight = meanOf(candidate);
+  const level = meanOf(baseline);
+  const shares = nights.map((night) => (night - level) / (tonight - level));
+  const stretches: number[][] = [[]];
+  for (const share of shares) {
+    if (share >= 1 / LIKE_RATIO) stretches.at(-1)?.push(share);
+    else stretches.push([]);
+  }
+  const ongoing = stretches.pop() ?? [];
+  return (
+    ongoing.length + 1 < LASTING_NIGHTS &&
+    stretches.some(
+      (stretch) => stretch.length < LASTING_NIGHTS && stretch.some((share) => share <= LIKE_RATIO),
+    )
+  );
 }
 
 interface Gap {

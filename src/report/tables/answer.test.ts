@@ -14,13 +14,14 @@ test.each([
   [[FAST, SLOW], '## Output tok/s -10.0% in a chat c=2, and 1 more cell changed'],
 ])('the summary of a comparison without gates is headed by what changed', async (after, title) => {
   const cwd = scratch();
-  const [baseline, candidate] = [[STEADY, STEADY], after].map((side) =>
+  const runOf = (side, day) =>
     storeRun(
-      cwd,
+      join(cwd, 'results'),
       side.map((values, at) => cellWith(values, { load: { concurrency: at + 1 } })),
-    ),
-  );
-  const sides = ['--baseline', baseline, '--candidate', candidate];
+      day,
+    );
+  const history = [1, 2, 3, 4, 5].map((day) => runOf([STEADY, STEADY], day));
+  const sides = ['--baseline', history[4], '--candidate', runOf(after, 6)];
   await tokendyno(['compare', ...sides, '--summary', 's.md'], { cwd });
   expect(readFileSync(join(cwd, 's.md'), 'utf8').split('\n')[1]).toBe(title);
 });

@@ -173,7 +173,7 @@ function changeIn(comparison: Comparison): ChangeNote[] {
   const [reading, ...others] = new Set(news.map((item) => item.reading));
   if (!reading) return [];
   const label = others.length > 0 ? 'mixed' : reading === 'noise unknown' ? 'differs' : reading;
-  const doubt = label === 'differs' ? ' With one trial a side, the noise is unknown.' : '';
+  const doubt = label === 'differs' ? ' The noise is unknown.' : '';
   const figures = news.map(({ text }) => text).join(', ');
   return [
     {

@@ -131,7 +131,7 @@ export async function openStoredBaseline(
       warn: remarkerOf(context),
     });
     followRenames(
-      [...baseline.runs, ...baseline.outlines],
+      [...baseline.runs, ...baseline.earlier, ...baseline.outlines],
       formerFiles,
       plan.suite?.provenance.file ?? '',
     );
