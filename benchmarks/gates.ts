@@ -12,7 +12,7 @@ import {
   type Question,
 } from '../src/judge/gates/evidence.ts';
 import { looksOf } from '../src/judge/gates/rounds.ts';
-import { baselineNights } from '../src/judge/history/nights.ts';
+import { acrossMachines } from './gates-machines.ts';
 import { target } from './rig.ts';
 
 const LIMIT = 0.05;
@@ -24,21 +24,12 @@ interface World {
   gates?: number;
   /** The true fall in throughput. It strikes the first gate only. */
   regression?: number;
-  /** The share of the noise's variance that the two trials of a round have in common. */
-  shared?: number;
-  isPaired?: boolean;
   /** Makes the repeats a range, from `trials` up to this. */
   maxTrials?: number;
 }
 
-function addRound(
-  question: Question,
-  regression: number,
-  { noise, shared = 0 }: World,
-  random: Random,
-): void {
-  const drift = Math.sqrt(shared) * drawNormal(random);
-  const draw = (): number => Math.exp(noise * (drift + Math.sqrt(1 - shared) * drawNormal(random)));
+function addRound(question: Question, regression: number, { noise }: World, random: Random): void {
+  const draw = (): number => Math.exp(noise * drawNormal(random));
   question.baseline.push(draw());
   question.candidate.push((1 - regression) * draw());
 }
@@ -47,7 +38,14 @@ function play(world: World, random: Random): { questions: Question[]; answers: A
   const { trials, gates = 1, regression = 0, maxTrials = trials } = world;
   const questions = Array.from(
     { length: gates },
-    (): Question => ({ baseline: [], candidate: [], isPaired: false, harm: -1, limit: LIMIT }),
+    (): Question => ({
+      baseline: [],
+      candidate: [],
+      isPaired: false,
+      isRobust: true,
+      harm: -1,
+      limit: LIMIT,
+    }),
   );
   let answers: Answer[] = [];
   const looks = looksOf({ min: trials, max: maxTrials });
@@ -55,7 +53,7 @@ function play(world: World, random: Random): { questions: Question[]; answers: A
     questions.forEach((question, index) => {
       if ((answers[index]?.outcome ?? 'inconclusive') !== 'inconclusive') return;
       addRound(question, index === 0 ? regression : 0, world, random);
-      question.isPaired = world.isPaired ?? question.baseline.length >= MIN_PAIRED_ROUNDS;
+      question.isPaired = question.baseline.length >= MIN_PAIRED_ROUNDS;
     });
     if (looks.includes(round)) answers = answerAll(questions, looks.length);
   }
@@ -91,9 +89,9 @@ function falseAlarms(): boolean[] {
       ),
     );
     return target(
-      `false alarms at most 5%: ${name}`,
+      `false alarms at most 2.5%: ${name}`,
       `${percent(ours)} of ${draws}; a plain threshold ${percent(plain)}`,
-      ours <= 0.05,
+      ours <= 0.025,
     );
   });
 }
@@ -119,23 +117,6 @@ function power(): boolean {
     percent(headline),
     headline >= 0.95,
   );
-}
-
-function pairing(): void {
-  console.log('\nA 9% regression is caught, unpaired / paired:');
-  const worlds = [0.02, 0.05, 0.1].flatMap((noise) =>
-    [3, 5, 8].map((trials) => ({ noise, trials })),
-  );
-  const rows = worlds.map(({ noise, trials }) => {
-    const cells = [0, 0.5, 0.8].map((shared) => {
-      const rates = [false, true].map((isPaired) =>
-        caught({ noise, regression: 0.09, trials, shared, isPaired }),
-      );
-      return [`${formatPercent(shared)} shared`, rates.map(percent).join(' / ')];
-    });
-    return { noise: formatPercent(noise), trials, ...Object.fromEntries(cells) };
-  });
-  console.table(rows);
 }
 
 /** How often two equal servers pass, and how many rounds that takes. */
@@ -167,93 +148,14 @@ function healthyPairs(): boolean {
   );
 }
 
-/** A stored baseline has few trials, and its day may have been the noisier one. */
-function smallBaseline(): boolean {
-  const looks = looksOf({ min: 3, max: 30 });
-  const outcomeWith = (
-    baselineNoise: number,
-    noise: number,
-    random: Random,
-  ): string | undefined => {
-    const draw = (count: number, size: number): number[] =>
-      Array.from({ length: count }, () => Math.exp(size * drawNormal(random)));
-    const [baseline, candidate] = [draw(3, baselineNoise), draw(30, noise)];
-    return looks
-      .map(
-        (count): Question => ({
-          baseline,
-          candidate: candidate.slice(0, count),
-          isPaired: false,
-          harm: -1,
-          limit: LIMIT,
-        }),
-      )
-      .map((question) => answerAll([question], looks.length)[0]?.outcome)
-      .find((outcome) => outcome !== 'inconclusive');
-  };
-  const rate = (outcome: string, baselineNoise: number, noise: number): number =>
-    rateOf(
-      ['small', baselineNoise, noise],
-      DRAWS,
-      (random) => outcomeWith(baselineNoise, noise, random) === outcome,
-    );
-  const [same, noisier] = [rate('failed', 0.08, 0.08), rate('failed', 0.08, 0.04)];
-  const figures = `${percent(same)} at 8% noise, ${percent(noisier)} if the candidate has half of that; ${percent(rate('passed', 0.015, 0.015))} pass at 1.5%`;
-  return target(
-    'false alarms at most 5% against three stored trials',
-    figures,
-    Math.max(same, noisier) <= 0.05,
-  );
-}
-
-function history(): boolean {
-  const rateAfter = (
-    nightCount: number,
-    noise: number,
-    regression: number,
-    outcome: string,
-    slowNight = 0,
-  ): number =>
-    rateOf(['history', nightCount, noise, regression, slowNight], DRAWS, (random) => {
-      const night = (): number => Math.exp(noise * drawNormal(random));
-      const nights = Array.from(
-        { length: nightCount },
-        (_, index) => night() * (index === 4 ? 1 - slowNight : 1),
-      );
-      const question: Question = {
-        ...baselineNights(nights, { worsening: -1, count: 10, limit: LIMIT, isPlain: false }),
-        candidate: [night() * (1 - regression)],
-        isPaired: false,
-        harm: -1,
-        limit: LIMIT,
-      };
-      return answerAll([question], 1)[0]?.outcome === outcome;
-    });
-  const [usual, withSlowNight] = [
-    rateAfter(10, 0.02, 0.09, 'failed'),
-    rateAfter(10, 0.02, 0.09, 'failed', 0.3),
-  ];
-  console.log('\nAn unchanged night fails / passes, after this many nights:');
-  const falseAlarms: number[] = [];
-  console.table(
-    [0.01, 0.02, 0.08].map((noise) => {
-      const cells = [10, 40].map((nights) => {
-        const [failed = 0, passed = 0] = ['failed', 'passed'].map((outcome) =>
-          rateAfter(nights, noise, 0, outcome),
-        );
-        falseAlarms.push(failed);
-        return [`${nights} nights`, `${percent(failed)} / ${percent(passed)}`];
-      });
-      return { noise: formatPercent(noise), ...Object.fromEntries(cells) };
-    }),
-  );
-  const falsely = Math.max(...falseAlarms);
-  const figures = `at 2% noise, 9% caught ${percent(usual)}, and ${percent(withSlowNight)} with one night 30% slow; false alarms at most ${percent(falsely)}`;
-  return target('against history', figures, falsely <= 0.05 && withSlowNight >= usual - 0.03);
-}
-
+/** The variable `GATES` can name some of the tables, as in `GATES=stored,history`. */
 export async function gates(): Promise<boolean> {
-  const met = [...falseAlarms(), power(), healthyPairs(), smallBaseline(), history()];
-  pairing();
-  return met.every(Boolean);
+  const parts = process.env.GATES?.split(',');
+  const tables: Record<string, () => boolean[]> = {
+    plain: () => [...falseAlarms(), power(), healthyPairs()],
+    ...acrossMachines,
+  };
+  return Object.entries(tables)
+    .flatMap(([name, make]) => ((parts?.includes(name) ?? true) ? make() : []))
+    .every(Boolean);
 }
