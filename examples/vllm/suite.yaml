@@ -38,7 +38,8 @@ profiles:
       vllm:
         image: null
         container: null
-        args: { dtype: float32, enforce-eager: true, max-model-len: 2048, kv-cache-memory-bytes: 1G }
+        args:
+          { dtype: float32, enforce-eager: true, max-model-len: 2048, kv-cache-memory-bytes: 1G }
         labels: { hardware: CPU, precision: fp32 }
         matrix: [{ TP: 1, KV: auto }]
     workloads: { 1k1k: null, 8k1k: null, chat: { scenario: "D(64,16)" } }
