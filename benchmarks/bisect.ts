@@ -84,6 +84,7 @@ class Machine {
         baseline: rounds.map(([value]) => Math.exp(value)),
         candidate: rounds.map(([, value]) => Math.exp(value)),
         isPaired: look >= MIN_PAIRED_ROUNDS,
+        isRobust: true,
         harm: -1,
         limit: LIMIT,
       };

@@ -81,7 +81,7 @@ describe('compare', () => {
   test('does not single out a small steady growth beside a large noisy one', async () => {
     const { phase, phases } = await compare(
       cellQueuing([10, 11, 9]),
-      cellQueuing([5, 900, 20], {}, () => ({ server_prefill_ms: 21.5 })),
+      cellQueuing([900, 5, 20], {}, () => ({ server_prefill_ms: 21.5 })),
     );
     expect([phase, phases[2]]).toMatchObject([undefined, { phase: 'prefill', beyond_noise: true }]);
   });

@@ -111,12 +111,16 @@ test('a busy machine does not excuse failed requests', () => {
   expect(outcome).toBe('not-comparable');
 });
 
-test.each([[{ baselineRun: 'earlier' }], [{ order: 'grouped' }]])(
+// A stored run counts as its pooled figure, and trials of one run as their geometric mean.
+test.each([
+  [{ baselineRun: 'earlier' }, 306.25 / 400 - 1],
+  [{ order: 'grouped' }, -0.5],
+])(
   'sides that did not take turns (%j) keep every trial, and get a note on their means',
-  (options) => {
+  (options, expected) => {
     const { change, note } = judge(times(4, 100), [100, 100, 100, [6.25, BUSY]], options);
     expect([change, note]).toEqual([
-      -0.5,
+      expected,
       expect.stringContaining(
         "on average, other processes' CPU use was 2% for the baseline and 14%",
       ),
