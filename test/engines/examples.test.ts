@@ -5,7 +5,7 @@ import { ROOT, scratch } from '../support/product.ts';
 import { outcomesOf } from '../support/suites.ts';
 
 const runExample = (name, profile) =>
-  run(join(ROOT, 'examples', name, 'suite.yaml'), { profile, out: scratch() });
+  run(join(ROOT, 'examples', name, 'suite.yaml'), { profiles: [profile], out: scratch() });
 
 test.each([
   ['vllm', '0.36.0'],
