@@ -1,5 +1,6 @@
 /** Finds the commits that lie between two sides. */
 
+import { Memo } from '../../core/base/collections.ts';
 import { git } from '../../core/base/git.ts';
 import type { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { excerpt } from '../../core/format/text.ts';
@@ -21,6 +22,9 @@ interface Side {
 const MAX_SUBJECTS = 8;
 const MAX_SUBJECT_LENGTH = 100;
 
+/** Most failed cells of a run have the same two commits, so git is asked about each pair once. */
+const ANSWERS = new WeakMap<ExplainContext, Memo<Promise<[string, string] | undefined>>>();
+
 function checkoutOf({ run: { provenance }, cell }: Side): Checkout | undefined {
   const commit = cell.revision?.commit ?? provenance.commit;
   // A stored run may come from anywhere, and its commit becomes an argument of git.
@@ -31,8 +35,9 @@ function checkoutOf({ run: { provenance }, cell }: Side): Checkout | undefined {
 export async function commitsBetween(
   before: Side,
   after: Side,
-  { folder, secrets }: ExplainContext,
+  context: ExplainContext,
 ): Promise<{ commits?: CommitRange; unknown: Unknown[] }> {
+  const { folder, secrets } = context;
   const isOneCheckout =
     before.run.id === after.run.id && before.cell.revision?.commit === after.cell.revision?.commit;
   if (isOneCheckout) return { unknown: [] };
@@ -43,10 +48,14 @@ export async function commitsBetween(
   if (baseline.commit === candidate.commit)
     return { commits: { ...commits, ahead: 0, behind: 0 }, unknown: [] };
   const both = `${baseline.commit}...${candidate.commit}`;
-  const answers = await Promise.all([
-    git(folder, ['rev-list', '--left-right', '--count', both, '--']),
-    git(folder, ['rev-list', '--right-only', `-${MAX_SUBJECTS}`, '--format=oneline', both, '--']),
-  ]).catch(() => undefined);
+  const known = ANSWERS.get(context) ?? new Memo();
+  ANSWERS.set(context, known);
+  const answers = await known.get(both, () =>
+    Promise.all([
+      git(folder, ['rev-list', '--left-right', '--count', both, '--']),
+      git(folder, ['rev-list', '--right-only', `-${MAX_SUBJECTS}`, '--format=oneline', both, '--']),
+    ]).catch(() => undefined),
+  );
   if (!answers) return { commits, unknown: [] };
 
   const [behind, ahead] = answers[0].trim().split(/\s+/).map(Number);

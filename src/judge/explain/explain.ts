@@ -1,5 +1,6 @@
 /** Gathers the evidence on each cell that failed a gate. */
 
+import { groupBy } from '../../core/base/collections.ts';
 import type { GateResult, Judgement } from '../../core/schema/comparison.ts';
 import type { Explanation } from '../../core/schema/explanation.ts';
 import { cellId } from '../../core/schema/ids.ts';
@@ -13,22 +14,23 @@ export async function explainFailures(
 ): Promise<GateResult[]> {
   const explanations = new Map<GateResult, Explanation>();
   const failed = gates.filter(({ outcome }) => outcome === 'failed');
-  const failedIds = new Set(failed.map(cellId));
+  const failedById = groupBy(failed, cellId);
+  const comparisonsById = groupBy(comparisons, cellId);
+  // A pair with gates of its own is the cell's second, for `min-improvement`.
+  const pairedTwice = new Set(pairs.filter((pair) => pair.gates).map(({ candidate }) => candidate));
   for (const pair of pairs) {
     const { candidate } = pair;
     if (!candidate) continue;
     const id = cellId(candidate);
-    if (!failedIds.has(id)) continue;
-    // A pair with gates of its own is the cell's second, for `min-improvement`.
-    const hasTwo = pairs.some((other) => other.gates && other.candidate === candidate);
+    const hasTwo = pairedTwice.has(candidate);
     const isOfPair = ({ gate }: GateResult): boolean =>
       !hasTwo || (gate === 'min-improvement') === Boolean(pair.gates);
-    const gate = failed.find((one) => cellId(one) === id && isOfPair(one));
+    const gate = failedById.get(id)?.find(isOfPair);
     if (!gate) continue;
     const { explainCell } = await import('./cell.ts');
-    const comparison = comparisons.find(
-      (one) => cellId(one) === id && (!hasTwo || one.baseline === pair.baselineName),
-    );
+    const comparison = comparisonsById
+      .get(id)
+      ?.find((one) => !hasTwo || one.baseline === pair.baselineName);
     explanations.set(gate, await explainCell({ ...pair, candidate }, gate, comparison, context));
   }
   return gates.map((gate) =>

@@ -6,26 +6,31 @@ import type { PlannedCell, RunPlan } from '../../core/schema/run-plan.ts';
 import type { PairsJudgement } from '../../judge/gates/judge.ts';
 import type { Pair } from '../../judge/gates/series.ts';
 
-function improvementOf(cell: CellName, { servers }: RunPlan): PlannedCell['improvement'] {
-  const cells = servers.find(({ name }) => name === cell.server)?.cells;
-  return cells?.find((own) => own.improvement && cellId(own) === cellId(cell))?.improvement;
+/** The keys are the ids of the cells that must also improve on another server. */
+function improvementsIn({ servers }: RunPlan): Map<string, PlannedCell['improvement']> {
+  const improving = servers.flatMap(({ cells }) => cells.filter(({ improvement }) => improvement));
+  return new Map(improving.map((cell) => [cellId(cell), cell.improvement]));
 }
 
-/** Gives the id of the suite's own baseline of the cell, if `min-improvement` still needs it. */
-export function improvedIdsOf(cell: CellName, plan: RunPlan): string[] {
-  const server = improvementOf(cell, plan)?.over;
-  return server ? [cellId({ ...cell, server })] : [];
+/** Gives the ids of the suite's own baselines of these cells, where `min-improvement` still needs them. */
+export function improvedIdsOf(cells: CellName[], plan: RunPlan): string[] {
+  const improvements = improvementsIn(plan);
+  return cells.flatMap((cell) => {
+    const server = improvements.get(cellId(cell))?.over;
+    return server ? cellId({ ...cell, server }) : [];
+  });
 }
 
 /** Marks new work, and adds a pair for each cell that must also improve on another server. */
 export function withRevisionRules(pairs: Pair[], plan: RunPlan): Pair[] {
   const added = new Set(plan.servers.flatMap(({ name, isNewWork }) => (isNewWork ? name : [])));
   const byId = new Map(pairs.map(({ candidate }) => [candidate && cellId(candidate), candidate]));
+  const improvements = improvementsIn(plan);
   return pairs.flatMap((pair): Pair[] => {
     const { candidate } = pair;
     if (!candidate) return [pair];
     const own = added.has(candidate.server) ? { ...pair, isNewWork: true } : pair;
-    const improvement = improvementOf(candidate, plan);
+    const improvement = improvements.get(cellId(candidate));
     if (!improvement) return [own];
     const { over, gates } = improvement;
     const baseline = byId.get(cellId({ ...candidate, server: over }));

@@ -49,13 +49,11 @@ export class RunGates {
 
   /** The ids of the cells that need more rounds, and of their baselines. */
   undecided(run: Run): Set<string> {
-    return new Set(
-      this.judge(run).undecided.flatMap((cell) => [
-        cellId(cell),
-        this.#baselineIdOf(cell),
-        ...improvedIdsOf(cell, this.#plan),
-      ]),
-    );
+    const { undecided } = this.judge(run);
+    return new Set([
+      ...undecided.flatMap((cell) => [cellId(cell), this.#baselineIdOf(cell)]),
+      ...improvedIdsOf(undecided, this.#plan),
+    ]);
   }
 
   judge(run: Run): PairsJudgement {
