@@ -21,10 +21,11 @@ export async function planAgainst(
 ): Promise<Selection & { remarks: string[] }> {
   const commit = await resolveCommit(plan.folder, ref);
   const baselines = await serversAt(commit, plan, overrides, context);
+  const baselineOf = new Map(baselines.map((server) => [server.revision?.server, server]));
   // Each key of the selection is replaced by these, in this order.
   const replacements = new Map<string, string[]>();
   const servers = plan.servers.flatMap((candidate): PlannedServer[] => {
-    const baseline = baselines.find(({ revision }) => revision?.server === candidate.name);
+    const baseline = baselineOf.get(candidate.name);
     const checks = candidate.checks.flatMap((check) => {
       const own = baseline
         ? [withReferenceFrom(baseline, check)]
@@ -57,7 +58,7 @@ export async function planAgainst(
   const selection = plan.selection.flatMap((key) => replacements.get(key) ?? key);
   const added = selectedServers(plan)
     .map(({ name }) => name)
-    .filter((name) => !baselines.some(({ revision }) => revision?.server === name));
+    .filter((name) => !baselineOf.has(name));
   const remarks = added.map((name) => `${name} is new since ${ref}, so it has no baseline.`);
   if (selection.length === 0 && plan.selection.length > 0)
     throw new UsageError(`nothing can be compared. ${remarks.join(' ')}`);

@@ -13,8 +13,8 @@ import { commonIn } from './sides.ts';
 
 /** The working tree comes last, so that whatever both sides install into is left as the user had it. */
 export async function buildFirst(plan: RunPlan, context: RunContext): Promise<void> {
-  const names = serversStartedFor(selectedServers(plan));
-  const specs = plan.servers.filter(({ name }) => names.includes(name)).map(({ spec }) => spec);
+  const names = new Set(serversStartedFor(selectedServers(plan)));
+  const specs = plan.servers.filter(({ name }) => names.has(name)).map(({ spec }) => spec);
   const [baselines, candidates] = partition(specs, ({ checkout }) => checkout !== undefined);
   const [first] = baselines;
   if (!first) return;

@@ -29,6 +29,8 @@ export class CachedSetups {
   readonly #context: RunContext;
   /** The keys of the setups that this run relies on. */
   readonly #relied = new Set<string>();
+  /** Each claim reads all the others, so an entry is claimed once and not for each of its servers. */
+  readonly #claimed = new Set<string>();
 
   constructor(context: RunContext) {
     this.#context = context;
@@ -43,7 +45,8 @@ export class CachedSetups {
   ): Promise<Installed> {
     const entry = dirname(checkout.root);
     // A cluster's job did not make the checkout, so it has no claim on it yet.
-    this.#context.onClose(claim(entry, 'use').release);
+    if (!this.#claimed.has(entry)) this.#context.onClose(claim(entry, 'use').release);
+    this.#claimed.add(entry);
     if (!existsSync(checkout.folder))
       throw new UsageError(
         `the checkout ${checkout.root} is not on this machine, or was removed from the build cache since the run was planned. Run it again, with TOKENDYNO_BUILDS on a file system that all nodes share.`,

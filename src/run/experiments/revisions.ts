@@ -54,12 +54,13 @@ export async function serversAt(
     );
   });
   const checkout = { ...place, folder, setup };
+  const pastByName = new Map(servers.map((server) => [server.name, server]));
+  const selectedNames = new Set(selected.map(({ name }) => name));
 
   return plan.servers.flatMap((current): PlannedServer[] => {
-    const past = servers.find((server) => server.name === current.name);
+    const past = pastByName.get(current.name);
     if (!past) return [];
-    if (selected.some(({ name }) => name === past.name))
-      requireCommand(past, ` at ${commit.slice(0, 7)}`);
+    if (selectedNames.has(past.name)) requireCommand(past, ` at ${commit.slice(0, 7)}`);
     const name = nameAt(current.name, commit);
     const moved = ({ spec, recipe }: Deployment): Deployment => ({
       spec: { ...spec, name, checkout },

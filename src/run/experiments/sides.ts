@@ -6,7 +6,7 @@ import { Memo } from '../../core/base/collections.ts';
 import { ServerError } from '../../core/base/errors.ts';
 import { isWithin } from '../../core/base/paths.ts';
 import type { RunPlan } from '../../core/schema/run-plan.ts';
-import type { ServerSpec } from '../../core/schema/server.ts';
+import type { Checkout, ServerSpec } from '../../core/schema/server.ts';
 import { environmentFor } from '../../measure/server/child.ts';
 import { LaunchError } from '../../measure/server/failure.ts';
 import { ManagedServer, type Revision } from '../../measure/server/managed-server.ts';
@@ -123,8 +123,7 @@ export class Sides {
   async #setUp(side: Side): Promise<SetUpSide> {
     const { spec, plan } = side;
     const { checkout } = spec;
-    const root = plan.servers.find((server) => server.spec.checkout)?.spec.checkout?.root ?? '';
-    const foreign = new ForeignCode(side, dirname(dirname(root)));
+    const foreign = new ForeignCode(side, dirname(dirname(firstCheckoutOf(plan)?.root ?? '')));
     const seen = await foreign.inCommands();
     if (seen) throw wrongCode(`${spec.name} ${seen}, and not its own revision. ${USE_OWN}`);
 
@@ -165,6 +164,11 @@ export class Sides {
   }
 }
 
+/** All checkouts of a plan have the same build cache, working tree and shared paths. */
+function firstCheckoutOf({ servers }: RunPlan): Checkout | undefined {
+  return servers.find(({ spec }) => spec.checkout)?.spec.checkout;
+}
+
 function isForeignTo(side: Side): (setup: Setup) => boolean {
   return (setup) => setup.side.spec.checkout?.commit !== side.spec.checkout?.commit;
 }
@@ -172,8 +176,8 @@ function isForeignTo(side: Side): (setup: Setup) => boolean {
 /** Whether another revision's setup can reach the path without naming this one's folder. */
 function isCommon({ spec, plan }: Side, path: string): boolean {
   const real = find(path)?.path ?? path;
-  const [other] = plan.servers.flatMap((server) => server.spec.checkout ?? []);
   if (spec.checkout) return !isWithin(spec.checkout.root, real);
+  const other = firstCheckoutOf(plan);
   const isShared = other?.shared.some((shared) => isWithin(shared, real));
   return isShared || !isWithin(other?.workingTree ?? resolve(plan.folder), real);
 }
