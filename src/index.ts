@@ -14,8 +14,6 @@ import { readResults } from './integrations/importers/read.ts';
 import { compare as compareWith } from './judge/gates/compare.ts';
 import { bench as benchWith } from './run/bench.ts';
 import { type RunContext, withRunContext } from './run/context.ts';
-import { doctor as doctorWith } from './run/doctor/doctor.ts';
-import { bisect as bisectWith } from './run/experiments/bisect/bisect.ts';
 import * as parity from './run/parity.ts';
 import { previewSuite, runSuite } from './run/suite/plan.ts';
 
@@ -62,6 +60,7 @@ function within<Result>(
 /** Returns what `tokendyno doctor --json` prints. Rejects if no API of the server gives a token. */
 export async function doctor(options: DoctorOptions, control: Control = {}): Promise<Diagnosis> {
   const parsed = parseOptions(sharedAt('doctor'), options);
+  const { doctor: doctorWith } = await import('./run/doctor/doctor.ts');
   return asStored(await within(control, (context) => doctorWith(parsed, context)));
 }
 
@@ -103,6 +102,7 @@ export async function bisect(
   control: Control = {},
 ): Promise<Bisection> {
   const parsed = parseOptions(BISECT, options);
+  const { bisect: bisectWith } = await import('./run/experiments/bisect/bisect.ts');
   return asStored(await within(control, (context) => bisectWith(suite, parsed, context)));
 }
 
