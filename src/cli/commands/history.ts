@@ -1,7 +1,7 @@
 import { pick } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
+import { git } from '../../core/base/git.ts';
 import { globMatcher } from '../../core/base/glob.ts';
-import { outputIfAny } from '../../core/base/programs.ts';
 import { metricAddress } from '../../core/options/gates.ts';
 import { option } from '../../core/options/option.ts';
 import { OUTPUT, SELECTION } from '../../core/options/running.ts';
@@ -32,7 +32,7 @@ export const historyCommand = command({
     requireStore(out);
     const [isServer, isWorkload] = [globMatcher(servers), globMatcher(workloads)];
     const runs = storedRuns({ store: out, warn });
-    const toRoot = (await outputIfAny('git', ['rev-parse', '--show-cdup']))?.trim();
+    const toRoot = (await git('.', ['rev-parse', '--show-cdup']).catch(() => undefined))?.trim();
     const checkout = { ...(await readCheckout(runs, out)), toRoot };
     const series = historyOf(runs, metric, checkout, minStep).filter(
       (cell) =>

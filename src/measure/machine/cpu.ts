@@ -6,7 +6,7 @@ import { sum, sumBy } from 'es-toolkit';
 import type { MachineReadings } from '../../core/schema/machine.ts';
 import { containersOf } from '../server/container.ts';
 import { MS_PER_TICK, type ProcessEntry, withDescendants } from '../server/process-table.ts';
-import type { Footprint } from '../server/teardown.ts';
+import { type Footprint, isInFootprint } from '../server/teardown.ts';
 
 /** Each time is summed over all cores, since the machine started. */
 export interface CpuTimes {
@@ -75,10 +75,9 @@ export async function ownCpuMs(
   footprints: Footprint[],
 ): Promise<number | undefined> {
   const roots = [process.pid];
-  for (const { group, mark, containerClient } of footprints) {
-    const members = after.filter(
-      (entry) => entry.group === group || entry.environment().includes(mark),
-    );
+  for (const footprint of footprints) {
+    const { mark, containerClient } = footprint;
+    const members = after.filter((entry) => isInFootprint(entry, footprint));
     roots.push(...members.map(({ pid }) => pid));
     if (!containerClient) continue;
 

@@ -2,7 +2,7 @@
 
 import { spawn } from 'node:child_process';
 import type { MachineReadings } from '../../core/schema/machine.ts';
-import { devicesOf, type PowerSource } from '../server/power.ts';
+import { DEVICE_FLAGS, devicesOf, type PowerSource } from '../server/power.ts';
 
 export type GpuTool = 'nvidia-smi' | 'amd-smi';
 
@@ -28,7 +28,7 @@ const NVIDIA_THROTTLING = 0x4 | 0x8 | 0x20 | 0x40 | 0x80;
 const VENDORS: Record<GpuTool, Vendor> = {
   'nvidia-smi': {
     // Newer drivers say clocks_event_reasons, and take the older name too.
-    script: `nvidia-smi --query-gpu=utilization.gpu,clocks.sm,clocks_throttle_reasons.active --format=csv,noheader,nounits \${TOKENDYNO_DEVICES:+--id="$TOKENDYNO_DEVICES"}`,
+    script: `nvidia-smi --query-gpu=utilization.gpu,clocks.sm,clocks_throttle_reasons.active --format=csv,noheader,nounits ${DEVICE_FLAGS['nvidia-smi']}`,
     read: (output) =>
       output.split('\n').map((line) => {
         const [usePercent, clockMhz, reasons] = line.split(',').map(numberIn);
@@ -40,7 +40,7 @@ const VENDORS: Record<GpuTool, Vendor> = {
       }),
   },
   'amd-smi': {
-    script: `amd-smi metric --usage --power --clock \${TOKENDYNO_DEVICES:+--gpu $(echo "$TOKENDYNO_DEVICES" | tr , ' ')}`,
+    script: `amd-smi metric --usage --power --clock ${DEVICE_FLAGS['amd-smi']}`,
     read: (output) =>
       output.split(/^GPU: /m).map((device) => {
         const status = /THROTTLE_STATUS: *((?:UN)?THROTTLED)/.exec(device)?.[1];

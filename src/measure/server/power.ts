@@ -20,15 +20,21 @@ export interface PowerSource {
 
 const SAMPLE_TIMEOUT_MS = 10_000;
 
+/** These shell words limit a vendor's tool to the devices in `$TOKENDYNO_DEVICES`, if that lists any. */
+export const DEVICE_FLAGS = {
+  'nvidia-smi': `\${TOKENDYNO_DEVICES:+--id="$TOKENDYNO_DEVICES"}`,
+  'amd-smi': `\${TOKENDYNO_DEVICES:+--gpu $(echo "$TOKENDYNO_DEVICES" | tr , ' ')}`,
+};
+
 /** Each vendor's runtime chooses its devices by the first of these variables that is set. */
 const VENDORS = new Map(
   Object.entries({
     'nvidia-smi': {
-      script: `nvidia-smi --query-gpu=power.draw --format=csv,noheader,nounits \${TOKENDYNO_DEVICES:+--id="$TOKENDYNO_DEVICES"}`,
+      script: `nvidia-smi --query-gpu=power.draw --format=csv,noheader,nounits ${DEVICE_FLAGS['nvidia-smi']}`,
       variables: ['CUDA_VISIBLE_DEVICES'],
     },
     'amd-smi': {
-      script: `amd-smi metric --power \${TOKENDYNO_DEVICES:+--gpu $(echo "$TOKENDYNO_DEVICES" | tr , ' ')}`,
+      script: `amd-smi metric --power ${DEVICE_FLAGS['amd-smi']}`,
       variables: ['ROCR_VISIBLE_DEVICES', 'HIP_VISIBLE_DEVICES', 'CUDA_VISIBLE_DEVICES'],
     },
   }),

@@ -66,11 +66,15 @@ function leadersAmong(members: ProcessEntry[]): ProcessEntry[] {
   return members.filter(isLeader);
 }
 
+export function isInFootprint(entry: ProcessEntry, { group, mark }: Footprint): boolean {
+  return entry.group === group || entry.environment().includes(mark);
+}
+
 /** A process that left the group is still found by its parent or by the mark. */
-export function findMembers({ group, mark }: Footprint, known: Set<number>): ProcessEntry[] {
+export function findMembers(footprint: Footprint, known: Set<number>): ProcessEntry[] {
   const table = listProcesses();
-  const isMember = ({ pid, group: own, environment }: ProcessEntry): boolean =>
-    own === group || known.has(pid) || environment().includes(mark);
+  const isMember = (entry: ProcessEntry): boolean =>
+    known.has(entry.pid) || isInFootprint(entry, footprint);
   const members = withDescendants(
     table,
     table.filter(isMember).map(({ pid }) => pid),

@@ -6,7 +6,7 @@ import { uniq } from 'es-toolkit';
 import { type Environment, expand, lookupIn, unexpanded } from '../../core/base/variables.ts';
 import type { RunPlan } from '../../core/schema/run-plan.ts';
 import type { ServerSpec } from '../../core/schema/server.ts';
-import { commandsOf, scriptsNamedIn } from '../select/sources.ts';
+import { commandsOf, scriptsNamedIn, shellScriptsAmong } from '../select/sources.ts';
 
 /** A server, with the place where its commands run. */
 export interface Side {
@@ -77,9 +77,7 @@ export function scriptsOf({ plan, folder }: Side, commands: string): Map<string,
 
 /** Lists the words of the commands and of the shell scripts that they name, without comments. */
 export function wordsIn(side: Side, commands: string): string[] {
-  const scripts = [...scriptsOf(side, commands)].flatMap(([path, text]) =>
-    /^#!.*sh\b/.test(text) || path.endsWith('sh') ? text : [],
-  );
+  const scripts = shellScriptsAmong(scriptsOf(side, commands));
   const lines = [commands, ...scripts].flatMap((text) => text.split('\n'));
   const words = lines
     .flatMap((line) => line.replace(IGNORED, '').match(WORD) ?? [])

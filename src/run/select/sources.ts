@@ -87,9 +87,7 @@ class SourceState {
         ...[spec, deploymentForChecks(server).spec].flatMap(commandsOf),
       ].join('\n');
       const scripts = scriptsOf(commands);
-      const shellScripts = [...scripts].flatMap(([path, text]) =>
-        /^#!.*sh\b/.test(text) || path.endsWith('sh') ? text : [],
-      );
+      const shellScripts = shellScriptsAmong(scripts);
       // A `watch` replaces the scripts of the server, but not those of its evals.
       const counted = [
         ...(dependsOnCheckout ? scripts : []),
@@ -193,6 +191,13 @@ export function scriptsNamedIn(commands: string, { folder, suite }: RunPlan): Ma
     }
   }
   return scripts;
+}
+
+/** Gives the texts of the shell scripts. `scripts` maps each path to its text. */
+export function shellScriptsAmong(scripts: Map<string, string>): string[] {
+  return [...scripts].flatMap(([path, text]) =>
+    /^#!.*sh\b/.test(text) || path.endsWith('sh') ? text : [],
+  );
 }
 
 function readSmallFile(path: string, isWanted = (_: Stats): boolean => true): string | undefined {
