@@ -89,6 +89,12 @@ const STORED_MACHINES: Record<string, Machine> = {
   '1% between runs, and spikes': { noise: 0.005, drift: 0.01, spikes: 0.05 },
   '30% between runs, and spikes': DRIFTING,
   'one run in five is 30% slower': { noise: 0.005, drift: 0.01, busyRuns: 0.2 },
+  'the same, and the readings show it': {
+    noise: 0.005,
+    drift: 0.01,
+    busyRuns: 0.2,
+    hasReadings: true,
+  },
 };
 
 function stored(source: 'commit' | 'history'): boolean[] {
@@ -101,8 +107,8 @@ function stored(source: 'commit' | 'history'): boolean[] {
     return target(
       `${source}, ${name}`,
       `false alarms after 5, 10 and 30 runs ${falsely.map(percent).join(', ')}; after 10, ${percent(shareOf(unchanged[1] ?? [], 'passed'))} pass and 9% caught ${percent(caught)}`,
-      // A short history may hold no busy run, and then no method can know that the machine has them.
-      Math.max(...(machine.busyRuns ? falsely.slice(-1) : falsely)) <= TAIL,
+      // A short history may hold no busy run, and then only the readings can tell one from a regression.
+      Math.max(...(machine.busyRuns && !machine.hasReadings ? falsely.slice(-1) : falsely)) <= TAIL,
     );
   });
 }

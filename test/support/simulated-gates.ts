@@ -1,6 +1,7 @@
 /** Puts trials of a simulated machine through the product's own judging, with its looks and repeats. */
 
 import { type Random, seededRandom } from '../../src/core/base/random.ts';
+import type { MachineReadings } from '../../src/core/schema/machine.ts';
 import type { Cell, Run } from '../../src/core/schema/run.ts';
 import type { Repeats } from '../../src/core/schema/run-plan.ts';
 import { drawNormal } from '../../src/core/stats/draws.ts';
@@ -23,6 +24,8 @@ export interface Machine {
   spikes?: number;
   /** The chance that a whole run is 30% slower. */
   busyRuns?: number;
+  /** A busy run shows in the machine's readings, as 30 points more of other processes' CPU use. */
+  hasReadings?: boolean;
 }
 
 export interface World extends Machine {
@@ -35,12 +38,14 @@ export interface Played {
   rounds?: number;
 }
 
-/** Starts a run on the machine. Each call of the result measures one trial. */
-function startRun(machine: Machine, random: Random): () => number {
+/** Starts a run on the machine. Each call of `measure` gives one trial. */
+function startRun(machine: Machine, random: Random): { measure(): number; isBusy: boolean } {
   const { noise, drift = 0, wander = 0, spikes = 0, busyRuns = 0 } = machine;
   const normal = (): number => drawNormal(random);
-  let level = drift * normal() + (random() < busyRuns ? Math.log(0.7) : 0);
-  return () => {
+  let level = drift * normal();
+  const isBusy = random() < busyRuns;
+  if (isBusy) level += Math.log(0.7);
+  const measure = (): number => {
     level += wander * normal();
     const tail = machine.hasHeavyTails
       ? Math.hypot(normal(), normal(), normal()) / Math.sqrt(3)
@@ -48,11 +53,12 @@ function startRun(machine: Machine, random: Random): () => number {
     const spike = random() < spikes ? 0.9 - 0.4 * random() : 1;
     return 1000 * Math.exp(level + (noise * normal()) / tail) * spike;
   };
+  return { measure, isBusy };
 }
 
 /** Draws the trials of two servers that take turns as a suite's do: A B, then B A. */
 export function drawRounds(world: World, count: number, random: Random): [number[], number[]] {
-  const measure = startRun(world, random);
+  const { measure } = startRun(world, random);
   const rounds = Array.from({ length: count }, (_, at) =>
     at % 2 === 0 ? [measure(), measure()] : [measure(), measure()].reverse(),
   );
@@ -60,7 +66,7 @@ export function drawRounds(world: World, count: number, random: Random): [number
   return [rounds.map(([a = 0]) => a), rounds.map(([, b = 0]) => kept * b)];
 }
 
-function entryOf(id: string, server: string, values: number[]): Entry {
+function entryOf(id: string, server: string, values: number[], machine?: MachineReadings): Entry {
   const measured = (value: number): object => ({
     verdict: 'valid',
     findings: [],
@@ -68,7 +74,12 @@ function entryOf(id: string, server: string, values: number[]): Entry {
     requests: { sent: 1, ok: 1, failed: 0, unsent: 0 },
     tokens: { input: 100, output: 100 },
   });
-  const trials = values.map((value, at) => ({ ...measured(value), round: at + 1, engine: {} }));
+  const trials = values.map((value, at) => ({
+    ...measured(value),
+    round: at + 1,
+    engine: {},
+    machine,
+  }));
   const cell = { server, workload: 'w', load: { concurrency: 1 }, trials };
   const provenance = { started_at: '2026-01-01', suite: { order: 'alternate' } };
   return {
@@ -107,8 +118,11 @@ export function playStored(
   count: number,
 ): Played {
   const runOf = (id: string, kept = 1): Entry => {
-    const measure = startRun(world, random);
-    return entryOf(id, 'a', [kept * measure(), kept * measure(), kept * measure()]);
+    const { measure, isBusy } = startRun(world, random);
+    const readings = world.hasReadings
+      ? { other_cpu_percent: (isBusy ? 30 : 0) + 8 * random() }
+      : undefined;
+    return entryOf(id, 'a', [kept * measure(), kept * measure(), kept * measure()], readings);
   };
   const history = Array.from({ length: count }, (_, at) => runOf(`run ${at}`));
   const candidate = seriesFrom([runOf('candidate', 1 - (world.regression ?? 0))]);

@@ -4,6 +4,7 @@ import { meanBy } from 'es-toolkit';
 import type { Difference } from '../../core/stats/difference.ts';
 import { meanOf, pooledVarianceOf, varianceOf } from '../../core/stats/moments.ts';
 import { noiseBetweenNeighbours } from '../../core/stats/steps.ts';
+import type { MachineDifference } from './machine.ts';
 
 /** What is known of the noise between runs. Each run has one value. */
 export interface BetweenRuns {
@@ -17,6 +18,8 @@ export interface BetweenRuns {
   trials: { baseline: number[][]; candidate: number[][] };
   /** An earlier night was about as far off as the candidate, and the level then came back. */
   hasPrecedent?: boolean;
+  /** The machine's readings that differed between the sides, by the way that they would move the metric. */
+  machine?: { raising: MachineDifference[]; lowering: MachineDifference[] };
 }
 
 /** Machines change, so only this many of a cell's latest runs show its noise. */

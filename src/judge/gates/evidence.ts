@@ -13,6 +13,7 @@ import {
 } from '../../core/stats/difference.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { type BetweenRuns, differenceBetweenRuns } from './between-runs.ts';
+import type { MachineDifference } from './machine.ts';
 
 export interface Sides {
   baseline: number[];
@@ -43,6 +44,8 @@ export interface Answer extends Change {
   resolvable?: number;
   /** The gate would pass, but the mean of all rounds is past the limit. */
   hasBadRounds?: boolean;
+  /** The gate would fail or pass, but these readings of the machine may be the reason. */
+  confounders?: MachineDifference[];
 }
 
 /**
@@ -127,8 +130,16 @@ export function answerAll(questions: Question[], looks: number): Answer[] {
     if (!noise) return { ...change, outcome: 'inconclusive' };
 
     const chance = chances[index] as number;
+    // A history may not have seen a busy machine yet, so its noise does not allow for one.
+    const unlessConfounded = (outcome: 'passed' | 'failed'): Answer => {
+      const isRise = (question.harm === 1) === (outcome === 'failed');
+      const confounders = question.betweenRuns?.machine?.[isRise ? 'raising' : 'lowering'];
+      return confounders?.length
+        ? { ...change, outcome: 'inconclusive', chance, confounders }
+        : { ...change, outcome, chance };
+    };
     if (found > allowed && chance <= TAIL && !question.betweenRuns?.hasPrecedent)
-      return { ...change, outcome: 'failed', chance };
+      return unlessConfounded('failed');
     // The robust estimate must not pass a server that is much worse in a few of its rounds.
     const hasBadRounds =
       found <= allowed &&
@@ -136,7 +147,7 @@ export function answerAll(questions: Question[], looks: number): Answer[] {
     if (passes(found, allowed, marginOf(noise, tails.pass)))
       return hasBadRounds
         ? { ...change, outcome: 'inconclusive', chance, hasBadRounds }
-        : { ...change, outcome: 'passed', chance };
+        : unlessConfounded('passed');
 
     const least =
       Math.max(allowed, Math.min(0, allowed) + marginOf(noise, tails.fail)) +

@@ -3,11 +3,11 @@
  * readings and never at a measured figure, so that leaving out a round favours neither side.
  */
 
-import { sumBy } from 'es-toolkit';
+import { median, sumBy } from 'es-toolkit';
 import { formatCount, plural } from '../../core/format/numbers.ts';
 import { type MachineReadings, meanReadings } from '../../core/schema/machine.ts';
 import type { Repeats } from '../../core/schema/run-plan.ts';
-import type { Pair, Series } from './series.ts';
+import type { Entry, Pair, Series } from './series.ts';
 
 type Sides = Pick<Pair, 'baseline' | 'candidate'>;
 
@@ -46,7 +46,7 @@ const SOURCES: Source[] = [
   },
 ];
 
-interface Difference {
+export interface MachineDifference {
   source: Source;
   baseline: number;
   candidate: number;
@@ -56,13 +56,16 @@ interface Difference {
 
 interface Round {
   round: number;
-  differences: Difference[];
+  differences: MachineDifference[];
 }
 
 /** Chance puts this many rounds on the same side one time in sixteen. */
 const MIN_ONE_SIDED_ROUNDS = 5;
 
-function differencesOf(before: MachineReadings = {}, after: MachineReadings = {}): Difference[] {
+function differencesOf(
+  before: MachineReadings = {},
+  after: MachineReadings = {},
+): MachineDifference[] {
   return SOURCES.flatMap((source) => {
     const [baseline, candidate] = [before[source.name], after[source.name]];
     if (baseline === undefined || candidate === undefined) return [];
@@ -122,7 +125,7 @@ export function describeMachines(baseline: Series, candidate: Series): string | 
   if (rounds.length === 0) {
     const differences = differencesOf(meanOver(baseline), meanOver(candidate));
     return differences.length > 0
-      ? `The machine differed between the sides: on average, ${describe(differences)}. That may be part of any change. Measure both sides in alternation, as --against does.`
+      ? `The machine differed between the sides: on average, ${describeReadings(differences)}. That may be part of any change. Measure both sides in alternation, as --against does.`
       : undefined;
   }
 
@@ -130,7 +133,7 @@ export function describeMachines(baseline: Series, candidate: Series): string | 
   const [first] = differing;
   if (!first) return undefined;
   const numbers = differing.map(({ round }) => round).join(', ');
-  const seen = `The machine differed between the sides in ${differing.length} of ${plural(rounds.length, 'round')} (${numbers}). In round ${first.round}, ${describe(first.differences)}.`;
+  const seen = `The machine differed between the sides in ${differing.length} of ${plural(rounds.length, 'round')} (${numbers}). In round ${first.round}, ${describeReadings(first.differences)}.`;
   if (roundsLeftOut({ baseline, candidate }).length > 0)
     return `${seen} Such rounds are left out on both sides.`;
   return isOneSided(rounds)
@@ -138,11 +141,25 @@ export function describeMachines(baseline: Series, candidate: Series): string | 
     : `${seen} All rounds count, since most differed and a server may be the cause. If it is not, use a quieter machine.`;
 }
 
-function meanOver({ entries }: Series): MachineReadings | undefined {
+/** Compares the usual run of each side, so that one busy night does not stand for a whole baseline. */
+export function differencesBetweenRuns(baseline: Entry[], candidate: Entry[]): MachineDifference[] {
+  const usualOf = (entries: Entry[]): MachineReadings => {
+    const runs = entries.map((entry) => meanOver({ entries: [entry] }));
+    return Object.fromEntries(
+      SOURCES.flatMap(({ name }) => {
+        const values = runs.flatMap((readings) => readings?.[name] ?? []);
+        return values.length > 0 ? [[name, median(values)]] : [];
+      }),
+    );
+  };
+  return differencesOf(usualOf(baseline), usualOf(candidate));
+}
+
+function meanOver({ entries }: Pick<Series, 'entries'>): MachineReadings | undefined {
   return meanReadings(entries.flatMap(({ cell }) => cell.trials.map(({ machine }) => machine)));
 }
 
-function describe(differences: Difference[]): string {
+export function describeReadings(differences: MachineDifference[]): string {
   return differences
     .map(
       ({ source: { label, unit }, baseline, candidate }) =>

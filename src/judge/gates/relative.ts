@@ -7,6 +7,7 @@ import { infoOf, worseningOf } from '../../core/schema/metrics.ts';
 import { PLAIN_CHANGE } from '../../core/stats/steps.ts';
 import type { Ruling } from './absolute.ts';
 import type { Answer, Question, Sides } from './evidence.ts';
+import { describeReadings } from './machine.ts';
 
 /**
  * `against` is 1 if the gate guards against a worsening, and -1 if against an improvement. `sign`
@@ -77,7 +78,8 @@ export function plainOutcomeOf(
 }
 
 export function rulingOf(gate: RelativeGate, question: Question, answer: Answer): Ruling {
-  const { chance, moreTrials, detectable, resolvable, hasBadRounds, ...change } = answer;
+  const { chance, moreTrials, detectable, resolvable, hasBadRounds, confounders, ...change } =
+    answer;
   const { unit } = infoOf(gate.metric);
   const [low, high] = (answer.interval ?? []).map(formatChange);
   const moved = `${gate.metric} went from ${formatNumber(answer.baseline)} to ${formatNumber(answer.candidate)} ${unit}: ${formatChange(answer.change)}`;
@@ -119,6 +121,8 @@ function describeCertainty(gate: RelativeGate, question: Question, answer: Answe
     return `Noise alone would do this, to any of the gates, in ${odds} of comparisons.`;
   }
 
+  if (answer.confounders)
+    return `The machine may have made or hidden a change: ${describeReadings(answer.confounders)}. To settle it, ${USE_AGAINST}.`;
   if (answer.hasBadRounds)
     return 'A few rounds were much worse than the rest, and with them the mean is past the limit. Look at those trials, or give it more repeats.';
   if (betweenRuns?.hasPrecedent && question.harm * answer.change > question.limit)

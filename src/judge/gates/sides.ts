@@ -3,7 +3,7 @@
  * for each run.
  */
 
-import { isEqual, sumBy } from 'es-toolkit';
+import { isEqual, partition, sumBy } from 'es-toolkit';
 import type { Comparison } from '../../core/schema/comparison.ts';
 import { valueAt, worseningOf } from '../../core/schema/metrics.ts';
 import type { Cell, Finding } from '../../core/schema/run.ts';
@@ -11,7 +11,7 @@ import { meanOf } from '../../core/stats/moments.ts';
 import { baselineNights, DEFAULT_MIN_STEP, hasPrecedent, levelsOf } from '../history/nights.ts';
 import { type BetweenRuns, FOUNDING_NIGHTS, RUNS_OF_NOISE } from './between-runs.ts';
 import { MIN_PAIRED_ROUNDS, type Sides } from './evidence.ts';
-import { roundsLeftOut } from './machine.ts';
+import { differencesBetweenRuns, roundsLeftOut } from './machine.ts';
 import {
   doubtAbout,
   isEvidence,
@@ -160,6 +160,18 @@ function trialsOf({ entries }: Series, metric: string): number[][] {
   return entries.map(({ cell }) => reliableValues(readingsOf(cell, metric)));
 }
 
+function machineBetween(
+  baseline: Entry[],
+  { entries }: Series,
+  metric: string,
+): BetweenRuns['machine'] {
+  const [raising, lowering] = partition(
+    differencesBetweenRuns(baseline, entries),
+    ({ direction }) => direction === worseningOf(metric),
+  );
+  return { raising, lowering };
+}
+
 function againstNights(
   pair: Compared,
   count: number,
@@ -175,12 +187,16 @@ function againstNights(
     isPlain: gate?.gate === 'threshold',
   });
   const history = nights.slice(-RUNS_OF_NOISE);
+  const chosen = pair.baseline.entries.filter(({ cell }) =>
+    baseline.includes(readingOfRun(cell, metric).value ?? Number.NaN),
+  );
   const betweenRuns: BetweenRuns = {
     missing: Math.max(0, FOUNDING_NIGHTS - nights.length),
     groups: [baseline, candidate, ...others],
     history,
     trials: { baseline: [], candidate: trialsOf(pair.candidate, metric) },
     hasPrecedent: hasPrecedent(history, baseline, candidate),
+    machine: machineBetween(chosen, pair.candidate, metric),
   };
   return { baseline, betweenRuns };
 }
@@ -207,6 +223,7 @@ function fromHistory(pair: Compared, sides: Sides, metric: string): BetweenRuns 
     missing: Math.max(0, FOUNDING_NIGHTS - (isEmpty ? 0 : known)),
     groups: [...levelsOf(history), ...own],
     hasPrecedent: hasPrecedent(history, sides.baseline, sides.candidate),
+    machine: machineBetween(pair.baseline.entries, pair.candidate, metric),
     history,
     trials: {
       baseline: trialsOf(pair.baseline, metric),
