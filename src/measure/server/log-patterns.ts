@@ -12,7 +12,7 @@ export interface LogSpans {
   readyAt: number;
   trialFrom: number;
   trialTo: number;
-  /** Takes a dataset's text out of these lines. */
+  /** Takes secrets and a dataset's text out of these lines. */
   quotable(lines: string): string;
 }
 

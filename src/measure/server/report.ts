@@ -44,7 +44,9 @@ export function reporterOf(
         readyAt: Math.min(atReady[at]?.bytes ?? 0, bytes),
         trialFrom: atStart[at]?.bytes ?? 0,
         trialTo: bytes,
-        quotable: (lines: string) => log.quotable(lines),
+        // A server may print a secret that it read from a file, which only its place in the line gives away.
+        quotable: (lines: string) =>
+          context.secrets.hideInSettings(log.quotable(lines).split('\n')).join('\n'),
       }));
       const { readSettings } = await import('./told-settings.ts');
       const { readPatterns } = await import('./log-patterns.ts');
