@@ -14,6 +14,7 @@ export function bisectionSections(bisection: Bisection): Section[] {
       message,
     }),
   );
-  const title = `Bisection of ${good.slice(0, 7)}..${bad.slice(0, 7)}, in ${plural(runs.length, 'run')} and ${plural(trials, 'trial')}`;
+  const ofTrials = trials > 0 ? ` and ${plural(trials, 'trial')}` : '';
+  const title = `Bisection of ${good.slice(0, 7)}..${bad.slice(0, 7)}, in ${plural(runs.length, 'run')}${ofTrials}`;
   return [section(title, { about: [reason, ...notes], notes: skips }), ...(run ? viewOf(run) : [])];
 }

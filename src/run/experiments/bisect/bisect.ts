@@ -22,7 +22,9 @@ export async function bisect(
 ): Promise<Bisection> {
   // A suite that cannot be read is reported first, since git is asked in its folder.
   readLayers(file, options);
-  const commits = await commitsBetween(dirname(resolve(file)), options.good, options.bad);
+  const commits = context.secrets.hideInSettings(
+    await commitsBetween(dirname(resolve(file)), options.good, options.bad),
+  );
   const [good, bad] = endsOf(commits);
   const work = await planWork(file, good, options, context);
   const runs = await BisectionRuns.open(good, bad, work, context);
