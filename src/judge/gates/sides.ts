@@ -8,7 +8,13 @@ import type { Comparison } from '../../core/schema/comparison.ts';
 import { valueAt, worseningOf } from '../../core/schema/metrics.ts';
 import type { Cell, Finding } from '../../core/schema/run.ts';
 import { meanOf } from '../../core/stats/moments.ts';
-import { baselineNights, DEFAULT_MIN_STEP, hasPrecedent, levelsOf } from '../history/nights.ts';
+import {
+  baselineNights,
+  beforeChange,
+  DEFAULT_MIN_STEP,
+  hasPrecedent,
+  levelsOf,
+} from '../history/nights.ts';
 import { type BetweenRuns, FOUNDING_NIGHTS, RUNS_OF_NOISE } from './between-runs.ts';
 import { MIN_PAIRED_ROUNDS, type Sides } from './evidence.ts';
 import { differencesBetweenRuns, roundsLeftOut } from './machine.ts';
@@ -209,7 +215,7 @@ export function valuesOfRuns(entries: Entry[], metric: string): number[] {
 /** Gives nothing where the history is too short, and the runs or files that the user named are judged by their own spread. */
 function fromHistory(pair: Compared, sides: Sides, metric: string): BetweenRuns | undefined {
   const latest = pair.history?.slice(-RUNS_OF_NOISE) ?? [];
-  const history = valuesOfRuns(latest, metric);
+  const history = beforeChange(valuesOfRuns(latest, metric), sides.baseline, sides.candidate);
   const ids = new Set(latest.map(({ run }) => run.id));
   const apart = pair.baseline.entries.filter(({ run }) => !ids.has(run.id));
   const own = [valuesOfRuns(apart, metric), sides.candidate];

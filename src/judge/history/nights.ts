@@ -4,6 +4,7 @@
  * for long enough.
  */
 
+import { takeRightWhile } from 'es-toolkit';
 import { chanceOf, pooledDifference } from '../../core/stats/difference.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { findSteps, noiseBetweenNeighbours, PLAIN_CHANGE } from '../../core/stats/steps.ts';
@@ -151,6 +152,21 @@ export function levelsOf(history: number[]): number[][] {
     : [];
   const starts = [0, ...steps.map(({ at }) => at).filter((at) => at >= LASTING_NIGHTS)];
   return starts.map((start, index) => history.slice(start, starts[index + 1]));
+}
+
+/**
+ * Leaves out the last runs if they plainly have the candidate's change already. They are too few to be
+ * a step, so they would count as noise, and a regression would hide itself by being measured twice.
+ */
+export function beforeChange(history: number[], baseline: number[], candidate: number[]): number[] {
+  const [level, tonight] = [meanOf(baseline), meanOf(candidate)];
+  const changed = takeRightWhile(history, (run) => Math.abs(run - tonight) < Math.abs(run - level));
+  const earlier = history.slice(0, history.length - changed.length);
+  const isBrief = changed.length > 0 && changed.length < LASTING_NIGHTS;
+  if (!isBrief || earlier.length < FOUNDING_NIGHTS) return history;
+  const [latest = [], ...others] = levelsOf(earlier).reverse();
+  const { estimate, noise } = pooledDifference(latest, changed, others);
+  return noise && chanceOf(Math.abs(estimate), noise) < OUTLIER_CHANCE ? earlier : history;
 }
 
 /** Two departures from the baseline are alike if their sizes are within this ratio. */
