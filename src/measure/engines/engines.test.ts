@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseScrape, totalOf } from '../transport/prometheus.ts';
-import { detectDialect, ENGINES, isPlaceholderModel } from './engines.ts';
+import { detectDialect, ENGINES, isPlaceholderModel, stoppingOf } from './engines.ts';
 
 const PYTHON = 'BaseHTTP/0.6 Python/3.12.1';
 
@@ -30,4 +30,12 @@ test('vLLM refuses synthetic acceptance without a speculative config', () => {
   expect(() => ENGINES.vllm.speculation.synthetic({ args: {}, env: {} }, 2)).toThrow(
     /goes inside --speculative-config/,
   );
+});
+
+test.each([
+  ['/opt/env/bin/python -m sglang.launch_server', 'leader'],
+  ['serve.sh lmsysorg/sglang:latest', 'leader'],
+  ['/opt/sglang-env/bin/vllm serve', undefined],
+])('"%s" is stopped as its program is, whatever its folder', (commandLine, termTo) => {
+  expect(stoppingOf(commandLine)?.termTo).toBe(termTo);
 });

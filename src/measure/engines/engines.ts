@@ -79,8 +79,10 @@ export function repeatingLabelsOf(kind: 'all' | 'gauges'): string[] {
 
 /** Says how to stop the engine that a command line starts, or else the one that has this dialect. */
 export function stoppingOf(commandLine: string, dialect?: DialectName): Stopping | undefined {
+  // A folder's name says nothing of the engine, as in /opt/sglang-env/bin/vllm.
+  const words = commandLine.replace(/\S*\//g, '');
   const named = Object.values(ENGINES).find(
-    ({ command, stopping }) => stopping && command?.test(commandLine),
+    ({ command, stopping }) => stopping && command?.test(words),
   );
   return (named ?? (dialect && ENGINES[dialect]))?.stopping;
 }
