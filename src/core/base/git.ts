@@ -82,12 +82,19 @@ export async function treeOf(
 
 /** Resolves a ref to a commit. As in `git diff`, `main...` means the commit where this branch left `main`. */
 export async function resolveCommit(folder: string, ref: string): Promise<string> {
-  if (ref.endsWith('...')) return mergeBase(folder, ref.slice(0, -3));
+  const [, other, own] = /^(.+)\.\.\.(.*)$/.exec(ref) ?? [];
+  if (other) return mergeBase(folder, other, own || 'HEAD');
   const found = await findCommit(folder, ref);
   if (found) return found;
 
   await rootOf(folder);
   const unknown = `git knows no commit "${ref}".`;
+  if (/\.\.|^-/.test(ref))
+    throw new UsageError(
+      `${unknown} Name one commit, or write "main..." for the one where this branch left main.`,
+    );
+  if (/[~^]/.test(ref) && !(await isShallow(folder)))
+    throw new UsageError(`${unknown} Check its spelling, and that the history is that long.`);
   if (await findCommit(folder, `origin/${ref}`))
     throw new UsageError(`${unknown} It knows "origin/${ref}", so name that.`);
   const name = ref.replace(/^origin\//, '');
@@ -111,14 +118,16 @@ async function isShallow(folder: string): Promise<boolean> {
   return (await git(folder, ['rev-parse', '--is-shallow-repository'])).trim() === 'true';
 }
 
-async function mergeBase(folder: string, ref: string): Promise<string> {
+async function mergeBase(folder: string, ref: string, own: string): Promise<string> {
   const other = await resolveCommit(folder, ref);
-  const found = await git(folder, ['merge-base', 'HEAD', other]).catch(() => '');
+  const found = await git(folder, ['merge-base', await resolveCommit(folder, own), other]).catch(
+    () => '',
+  );
   if (found) return found.trim();
   throw new UsageError(
     (await isShallow(folder))
-      ? `this shallow clone does not reach back to where HEAD left "${ref}". Fetch the history first: git fetch --unshallow. On GitHub, give the checkout "fetch-depth: 0".`
-      : `HEAD and "${ref}" have no commit in common. Name a commit, without the dots.`,
+      ? `this shallow clone does not reach back to where ${own} left "${ref}". Fetch the history first: git fetch --unshallow. On GitHub, give the checkout "fetch-depth: 0".`
+      : `${own} and "${ref}" have no commit in common. Name a commit, without the dots.`,
   );
 }
 
