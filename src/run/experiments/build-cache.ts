@@ -19,7 +19,7 @@ export interface BuildState {
   usedAt: string;
   /** A checkout or a setup began and did not succeed, so no file of the entry can be trusted. */
   isUnfinished: boolean;
-  /** These paths of the checkout are links into the working tree. */
+  /** These paths, from the checkout's root, are links to their counterparts from the working tree. */
   links: string[];
   /** What each finished setup left, by the hash of its commands and variables. */
   built: Record<string, Record<string, string>>;
@@ -39,6 +39,12 @@ const DEFAULT_MAX_BUILDS = 10;
 export function buildCacheOf(env: Environment): string {
   const usual = join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'tokendyno', 'builds');
   return resolve(env.TOKENDYNO_BUILDS || usual);
+}
+
+/** Gives the entry that holds a checkout. */
+export function entryOf(root: string): string {
+  const steps = root.split('/');
+  return steps.slice(0, steps.findLastIndex((name) => ENTRY_NAME.test(name)) + 1).join('/');
 }
 
 export function readState(entry: string): BuildState | undefined {

@@ -1,6 +1,6 @@
 /** Sets up both sides of `--against` before anything is measured, so that a fault in either shows at once. */
 
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { partition, pickBy } from 'es-toolkit';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
 import type { RunPlan } from '../../core/schema/run-plan.ts';
@@ -8,6 +8,7 @@ import type { ServerSpec } from '../../core/schema/server.ts';
 import { LaunchError } from '../../measure/server/failure.ts';
 import type { RunContext } from '../context.ts';
 import { selectedServers, serversStartedFor } from '../plan.ts';
+import { entryOf } from './build-cache.ts';
 import { changesSince, programsOf, splitKey } from './installed.ts';
 import { commonIn } from './sides.ts';
 
@@ -61,7 +62,7 @@ function refuseWrongCode(error: unknown): void {
 function asBadInput(error: unknown, { name, checkout }: ServerSpec, context: RunContext): unknown {
   if (!(error instanceof LaunchError) || !checkout) return error;
   if (error.code !== 'setup-failed') return new UsageError(error.message);
-  const entry = dirname(checkout.root);
+  const entry = entryOf(checkout.root);
   context.copyLogsTo(entry);
   return new UsageError(
     `the baseline ${name} does not build, so nothing was measured. Name a commit that does, or mend the cause. ${error.message}\nThe checkout is in ${checkout.root}, and the logs are in ${join(entry, 'logs')}.`,

@@ -2,7 +2,6 @@
 
 import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { pick, uniq } from 'es-toolkit';
 import { sleep } from '../../core/base/clock.ts';
 import { UsageError } from '../../core/base/errors.ts';
@@ -13,7 +12,7 @@ import { machineOf } from '../../core/schema/run.ts';
 import type { Checkout } from '../../core/schema/server.ts';
 import { LaunchError } from '../../measure/server/failure.ts';
 import type { RunContext } from '../context.ts';
-import { readState, updateState } from './build-cache.ts';
+import { entryOf, readState, updateState } from './build-cache.ts';
 import { type Claim, claim } from './claims.ts';
 import { changesSince, type Installed } from './installed.ts';
 import { type Side, scriptsOf, setupCommandsOf } from './named-paths.ts';
@@ -43,7 +42,7 @@ export class CachedSetups {
     setUp: () => Promise<unknown>,
     inspect: () => Promise<Installed>,
   ): Promise<Installed> {
-    const entry = dirname(checkout.root);
+    const entry = entryOf(checkout.root);
     // A cluster's job did not make the checkout, so it has no claim on it yet.
     if (!this.#claimed.has(entry)) this.#context.onClose(claim(entry, 'use').release);
     this.#claimed.add(entry);
@@ -90,7 +89,7 @@ export class CachedSetups {
 
   /** Makes the next run set the checkout up again. */
   forget({ root }: Checkout): void {
-    if (existsSync(root)) updateState(dirname(root), { built: {} });
+    if (existsSync(root)) updateState(entryOf(root), { built: {} });
   }
 
   /** The jobs of one run share a checkout, and take turns to build there. */

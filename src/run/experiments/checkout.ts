@@ -13,6 +13,7 @@ import {
   buildCacheOf,
   claimEntry,
   emptyEntry,
+  entryOf,
   pruneBuilds,
   readState,
   updateState,
@@ -46,12 +47,32 @@ export async function checkOut(
   };
 }
 
+/** Gives the checkout more of the working tree's paths, until the next run prepares it. */
+export function shareAlso(paths: string[], checkout: Checkout): Checkout {
+  const { root, workingTree, shared } = checkout;
+  const links = paths.map((path) => relative(workingTree, path));
+  const entry = entryOf(root);
+  // The links are noted first, so that a kill leaves none that the next run does not remove.
+  updateState(entry, { links: [...(readState(entry)?.links ?? []), ...links] });
+  for (const link of links) makeLink(link, root, workingTree);
+  return { ...checkout, shared: [...shared, ...paths] };
+}
+
+/** Says whether a link was made. */
+function makeLink(link: string, root: string, workingTree: string): boolean {
+  const [target, path] = [join(workingTree, link), join(root, link)];
+  if (!existsSync(target) || existsSync(path)) return false;
+  mkdirSync(dirname(path), { recursive: true });
+  symlinkSync(target, path);
+  return true;
+}
+
 async function requireUntracked(path: string, workingTree: string): Promise<void> {
-  if (!isWithin(workingTree, join(workingTree, path)))
-    throw new UsageError(
-      `shared: ${path} is outside the repository. Name it by its absolute path.`,
-    );
-  if (await git(workingTree, ['ls-files', '--', `:(literal)${path || '.'}`]))
+  const target = join(workingTree, path);
+  const holdsTracked = isWithin(workingTree, target)
+    ? await git(workingTree, ['ls-files', '--', `:(literal)${path || '.'}`])
+    : isWithin(target, workingTree);
+  if (holdsTracked)
     throw new UsageError(
       `shared: git tracks files in ${path || '.'}, and each commit must have its own. Name only what is untracked or ignored.`,
     );
@@ -72,7 +93,10 @@ async function prepareEntry(
   const { entry, held } = claimEntry(cache, workingTree, commit);
   context.onClose(held.release);
 
-  const place = join(entry, 'tree');
+  // The checkout lies as deep in its entry as the links climb, so that they stay inside the entry.
+  const depth = Math.max(0, ...links.map((link) => link.split('/').lastIndexOf('..') + 1));
+  const parents = workingTree.split('/');
+  const place = join(entry, 'tree', ...parents.slice(parents.length - depth));
   const state = readState(entry);
   const kept = state && !state.isUnfinished && existsSync(join(place, '.git')) ? state : undefined;
   if (!kept) emptyEntry(entry);
@@ -83,13 +107,7 @@ async function prepareEntry(
   const hasNewFiles = await populate(place, commit, await gitPath(workingTree, '.'), workingTree);
   const root = realpathSync(place);
   for (const link of kept?.links ?? []) rmSync(join(root, link), { recursive: true, force: true });
-  const made = links.filter((link) => {
-    const [target, path] = [join(workingTree, link), join(root, link)];
-    if (!existsSync(target) || existsSync(path)) return false;
-    mkdirSync(dirname(path), { recursive: true });
-    symlinkSync(target, path);
-    return true;
-  });
+  const made = links.filter((link) => makeLink(link, root, workingTree));
   const built = kept && !hasNewFiles ? kept.built : {};
   updateState(entry, { isUnfinished: false, links: made, built });
   return root;

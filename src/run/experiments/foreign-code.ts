@@ -10,6 +10,7 @@ import { isWithin } from '../../core/base/paths.ts';
 import { hashFile } from '../../core/base/text-file.ts';
 import type { Checkout } from '../../core/schema/server.ts';
 import {
+  expandFor,
   type FoundPath,
   find,
   isProgram,
@@ -31,7 +32,7 @@ function isOwnProgram(path: string): boolean {
 }
 
 /** Scripts do not count here, since a model's folder may hold some. */
-function isBuildFolder({ path, stats }: FoundPath): boolean {
+export function isBuildFolder({ path, stats }: FoundPath): boolean {
   if (!stats.isDirectory()) return false;
   return globSync(['*', '{bin,lib}/*'], {
     cwd: path,
@@ -59,7 +60,12 @@ export class ForeignCode {
   /** This needs no process, so it also covers a setup and a container's mounts. */
   async inCommands(): Promise<string | undefined> {
     const side = this.#side;
-    for (const word of wordsIn(side, `${setupCommandsOf(side)}\n${launchCommandsOf(side)}`)) {
+    // A wrapper on PATH is gone from the processes once it has run `exec`.
+    const wrappers = wordsIn(side, launchCommandsOf(side))
+      .flatMap((word) => locateProgram(word, side.folder, expandFor(side, '$PATH')) ?? [])
+      .filter((path) => !isWithin(this.#checkout?.workingTree ?? side.folder, path));
+    const commands = [setupCommandsOf(side), launchCommandsOf(side), ...wrappers];
+    for (const word of wordsIn(side, commands.join('\n'))) {
       const found = find(resolve(side.folder, word));
       if (found && (await this.#holdsForeignCode(found)))
         return `names ${this.#describe(found.path)}`;
@@ -131,7 +137,7 @@ export class ForeignCode {
   /** Finds the file of the working tree that an installed program equals, unless the commit has it too. */
   async #originalOf(program: string): Promise<string | undefined> {
     const checkout = this.#checkout;
-    if (!checkout || isOwnProgram(program) || isWithin(checkout.workingTree, program)) return;
+    if (!checkout || isOwnProgram(program)) return undefined;
     if (isWithin(checkout.root, program)) return undefined;
     const isCopy = async (path: string): Promise<boolean> =>
       find(path)?.stats.size === find(program)?.stats.size &&

@@ -1,7 +1,7 @@
 /** Says which files of the working tree a checkout lacks, since that is why most baselines fail. */
 
 import { existsSync, readdirSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
+import { isAbsolute, join, relative, resolve } from 'node:path';
 import { uniq } from 'es-toolkit';
 import { SUBMODULE_MODE, treeOf } from '../../core/base/git.ts';
 import { isWithin } from '../../core/base/paths.ts';
@@ -15,7 +15,9 @@ const HOW_TO_SHARE =
 
 /** Gives those of the words that are paths in the working tree and not in the checkout. */
 export function lackingAmong(words: string[], { root, folder, workingTree }: Checkout): string[] {
-  const paths = words.map((word) => resolve(folder, word)).filter((path) => isWithin(root, path));
+  const paths = words
+    .filter((word) => !isAbsolute(word) || isWithin(root, word))
+    .map((word) => resolve(folder, word));
   return uniq(paths)
     .filter((path) => !existsSync(path) && existsSync(join(workingTree, relative(root, path))))
     .map((path) => relative(folder, path));

@@ -1,10 +1,9 @@
 /** Plans a suite's servers as they are at another commit, for the work of the working tree. */
 
-import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { omit } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
-import { formerPathsOf } from '../../core/base/git.ts';
+import { rootOf } from '../../core/base/git.ts';
 import { MistakesError } from '../../core/base/mistakes.ts';
 import { fingerprintOf, hashOf } from '../../core/schema/fingerprint.ts';
 import {
@@ -19,7 +18,10 @@ import type { RunContext } from '../context.ts';
 import { selectedServers } from '../plan.ts';
 import type { Overrides } from '../suite/layers.ts';
 import { readServers } from '../suite/read-servers.ts';
-import { checkOut } from './checkout.ts';
+import { checkOut, shareAlso } from './checkout.ts';
+import { unchangedDependenciesOf } from './dependencies.ts';
+import { suiteIn } from './former-suite.ts';
+import { outsideDataOf } from './outside-data.ts';
 
 export function nameAt(server: string, commit: string): string {
   return `${server}@${commit.slice(0, 7)}`;
@@ -35,15 +37,16 @@ export async function serversAt(
   overrides: Overrides,
   context: RunContext,
 ): Promise<PlannedServer[]> {
-  const { path, provenance, shared = [] } = plan.suite as SuiteOrigin;
+  const suite = plan.suite as SuiteOrigin;
+  const { path, shared = [] } = suite;
   const selected = selectedServers(plan);
   for (const server of selected) requireCommand(server, '');
-  const place = await checkOut(plan.folder, commit, shared, context);
-  const own = [provenance.file, ...(await formerPathsOf(path))]
-    .map((file) => join(place.root, file))
-    .find(existsSync);
-  const folder = own ? dirname(own) : place.folder;
+  const sides = selected.map(({ spec }) => ({ spec, plan, folder: plan.folder, env: context.env }));
+  const outside = outsideDataOf(sides, await rootOf(plan.folder));
+  const place = await checkOut(plan.folder, commit, [...shared, ...outside], context);
   const families = selected.map(({ family }) => family);
+  const own = await suiteIn(place, suite, families);
+  const folder = own ? dirname(own) : place.folder;
   const { servers, setup } = await readServers(own ?? path, folder, overrides, {
     file: path,
     families,
@@ -53,7 +56,10 @@ export async function serversAt(
       `the suite's servers at ${commit.slice(0, 7)} cannot be read. Name a commit where they can, or mend them with --set.\n${error.message}`,
     );
   });
-  const checkout = { ...place, folder, setup };
+  // A setup may install into the working tree's dependencies, or remove them through a link.
+  const hasSetup = setup || plan.setup || [...servers, ...selected].some(({ spec }) => spec.setup);
+  const dependencies = hasSetup ? [] : await unchangedDependenciesOf(place);
+  const checkout = { ...shareAlso(dependencies, place), folder, setup };
   const pastByName = new Map(servers.map((server) => [server.name, server]));
   const selectedNames = new Set(selected.map(({ name }) => name));
 

@@ -11,6 +11,7 @@ import { environmentFor } from '../../measure/server/child.ts';
 import { LaunchError } from '../../measure/server/failure.ts';
 import { ManagedServer, type Revision } from '../../measure/server/managed-server.ts';
 import type { RunContext } from '../context.ts';
+import { entryOf } from './build-cache.ts';
 import { CachedSetups } from './cached-setup.ts';
 import { ForeignCode } from './foreign-code.ts';
 import {
@@ -87,7 +88,8 @@ export class Sides {
     const later = this.#setups.slice(doneAfter).filter(isForeignTo(side));
     for (const files of pids.flatMap((pid) => filesOfProcess(pid) ?? [])) {
       const seen = await foreign.inProcess(files);
-      if (seen) throw wrongCode(`${spec.name} ${seen}, and not its own revision. ${USE_OWN}`);
+      if (seen)
+        throw wrongCode(`The server ${spec.name} ${seen}, and not its own revision. ${USE_OWN}`);
 
       // Libraries are unknown before a launch, so only their times show who wrote them.
       const noted = Object.values(installed);
@@ -123,9 +125,10 @@ export class Sides {
   async #setUp(side: Side): Promise<SetUpSide> {
     const { spec, plan } = side;
     const { checkout } = spec;
-    const foreign = new ForeignCode(side, dirname(dirname(firstCheckoutOf(plan)?.root ?? '')));
+    const foreign = new ForeignCode(side, dirname(entryOf(firstCheckoutOf(plan)?.root ?? '')));
     const seen = await foreign.inCommands();
-    if (seen) throw wrongCode(`${spec.name} ${seen}, and not its own revision. ${USE_OWN}`);
+    if (seen)
+      throw wrongCode(`The server ${spec.name} ${seen}, and not its own revision. ${USE_OWN}`);
 
     const setUp = async (): Promise<void> => {
       if (!spec.setup && !(checkout ?? plan).setup) return;
