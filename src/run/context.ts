@@ -33,7 +33,7 @@ import { openWorkload, privateTextsOf } from '../measure/workload/open.ts';
 import type { Workload } from '../measure/workload/outline.ts';
 import { tokenizerIn } from '../measure/workload/tokenizer/open.ts';
 import type { Tokenizer } from '../measure/workload/tokenizer/tokenizer.ts';
-import type { Sides } from './experiments/sides.ts';
+import type { Sides } from './experiments/sides/sides.ts';
 import { gatherProvenance } from './provenance.ts';
 
 /** The nodes that a cluster's job may use besides this machine. */
@@ -162,7 +162,7 @@ export class RunContext implements Controls {
 
   /** Only a run with servers of other commits loads this. */
   sides(): Promise<Sides> {
-    this.#sides ??= import('./experiments/sides.ts').then(({ Sides }) => new Sides(this));
+    this.#sides ??= import('./experiments/sides/sides.ts').then(({ Sides }) => new Sides(this));
     return this.#sides;
   }
 

@@ -7,7 +7,7 @@ import {
   isBuildOf,
   listBuilds,
   removeBuild,
-} from '../../run/experiments/build-cache.ts';
+} from '../../run/experiments/builds/build-cache.ts';
 import { command, json } from '../command.ts';
 import { EXIT } from '../exit.ts';
 import { print, printJson, printSections, warn } from '../terminal.ts';

@@ -8,9 +8,9 @@ import type { ServerSpec } from '../../core/schema/server.ts';
 import { LaunchError } from '../../measure/server/failure.ts';
 import type { RunContext } from '../context.ts';
 import { selectedServers, serversStartedFor } from '../plan.ts';
-import { entryOf } from './build-cache.ts';
-import { changesSince, programsOf, splitKey } from './installed.ts';
-import { commonIn } from './sides.ts';
+import { entryOf } from './builds/build-cache.ts';
+import { changesSince, programsOf, splitKey } from './sides/installed.ts';
+import { commonIn } from './sides/sides.ts';
 
 /** The working tree comes last, so that whatever both sides install into is left as the user had it. */
 export async function buildFirst(plan: RunPlan, context: RunContext): Promise<void> {

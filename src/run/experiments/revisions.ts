@@ -18,10 +18,10 @@ import type { RunContext } from '../context.ts';
 import { selectedServers } from '../plan.ts';
 import type { Overrides } from '../suite/layers.ts';
 import { readServers } from '../suite/read-servers.ts';
-import { checkOut, shareAlso } from './checkout.ts';
-import { unchangedDependenciesOf } from './dependencies.ts';
-import { suiteIn } from './former-suite.ts';
-import { outsideDataOf } from './outside-data.ts';
+import { checkOut, shareAlso } from './builds/checkout.ts';
+import { unchangedDependenciesOf } from './builds/dependencies.ts';
+import { suiteIn } from './builds/former-suite.ts';
+import { outsideDataOf } from './builds/outside-data.ts';
 
 export function nameAt(server: string, commit: string): string {
   return `${server}@${commit.slice(0, 7)}`;

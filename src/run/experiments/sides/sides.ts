@@ -2,17 +2,18 @@
 
 import { dirname, resolve } from 'node:path';
 import { pickBy } from 'es-toolkit';
-import { Memo } from '../../core/base/collections.ts';
-import { ServerError } from '../../core/base/errors.ts';
-import { isWithin } from '../../core/base/paths.ts';
-import type { RunPlan } from '../../core/schema/run-plan.ts';
-import type { Checkout, ServerSpec } from '../../core/schema/server.ts';
-import { environmentFor } from '../../measure/server/child.ts';
-import { LaunchError } from '../../measure/server/failure.ts';
-import { ManagedServer, type Revision } from '../../measure/server/managed-server.ts';
-import type { RunContext } from '../context.ts';
-import { entryOf } from './build-cache.ts';
-import { CachedSetups } from './cached-setup.ts';
+import { Memo } from '../../../core/base/collections.ts';
+import { ServerError } from '../../../core/base/errors.ts';
+import { isWithin } from '../../../core/base/paths.ts';
+import type { RunPlan } from '../../../core/schema/run-plan.ts';
+import type { Checkout, ServerSpec } from '../../../core/schema/server.ts';
+import { environmentFor } from '../../../measure/server/child.ts';
+import { LaunchError } from '../../../measure/server/failure.ts';
+import { ManagedServer, type Revision } from '../../../measure/server/managed-server.ts';
+import type { RunContext } from '../../context.ts';
+import { entryOf } from '../builds/build-cache.ts';
+import { CachedSetups } from '../builds/cached-setup.ts';
+import { describeLacking, hintsFor, lackingAmong } from '../builds/lacking.ts';
 import { ForeignCode } from './foreign-code.ts';
 import {
   changesSince,
@@ -21,7 +22,6 @@ import {
   revisionAsInstalled,
   splitKey,
 } from './installed.ts';
-import { describeLacking, hintsFor, lackingAmong } from './lacking.ts';
 import { expandFor, find, type Side } from './named-paths.ts';
 import { filesOfProcess } from './process-files.ts';
 

@@ -3,10 +3,10 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import { uniq } from 'es-toolkit';
-import { SUBMODULE_MODE, treeOf } from '../../core/base/git.ts';
-import { isWithin } from '../../core/base/paths.ts';
-import type { Checkout } from '../../core/schema/server.ts';
-import { launchCommandsOf, type Side, setupCommandsOf, wordsIn } from './named-paths.ts';
+import { SUBMODULE_MODE, treeOf } from '../../../core/base/git.ts';
+import { isWithin } from '../../../core/base/paths.ts';
+import type { Checkout } from '../../../core/schema/server.ts';
+import { launchCommandsOf, type Side, setupCommandsOf, wordsIn } from '../sides/named-paths.ts';
 
 const MAX_NAMED = 5;
 

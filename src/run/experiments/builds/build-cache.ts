@@ -4,13 +4,13 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { orderBy } from 'es-toolkit';
-import { messageOf, UsageError } from '../../core/base/errors.ts';
-import { parseObject } from '../../core/base/json.ts';
-import { writeTextFile } from '../../core/base/text-file.ts';
-import { parseCount } from '../../core/base/units.ts';
-import type { Environment } from '../../core/base/variables.ts';
-import { hashOf } from '../../core/schema/fingerprint.ts';
-import { namesIn } from '../../core/store/run-folder.ts';
+import { messageOf, UsageError } from '../../../core/base/errors.ts';
+import { parseObject } from '../../../core/base/json.ts';
+import { writeTextFile } from '../../../core/base/text-file.ts';
+import { parseCount } from '../../../core/base/units.ts';
+import type { Environment } from '../../../core/base/variables.ts';
+import { hashOf } from '../../../core/schema/fingerprint.ts';
+import { namesIn } from '../../../core/store/run-folder.ts';
 import { type Claim, claim, claimsOn } from './claims.ts';
 
 export interface BuildState {

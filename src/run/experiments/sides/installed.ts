@@ -2,9 +2,9 @@
 
 import { resolve } from 'node:path';
 import { uniq } from 'es-toolkit';
-import { Memo } from '../../core/base/collections.ts';
-import { hashFile } from '../../core/base/text-file.ts';
-import type { Revision } from '../../measure/server/managed-server.ts';
+import { Memo } from '../../../core/base/collections.ts';
+import { hashFile } from '../../../core/base/text-file.ts';
+import type { Revision } from '../../../measure/server/managed-server.ts';
 import {
   expandFor,
   find,

@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { compact, uniq } from 'es-toolkit';
-import type { Environment } from '../../core/base/variables.ts';
+import type { Environment } from '../../../core/base/variables.ts';
 import { find } from './named-paths.ts';
 
 export interface ProcessFiles {

@@ -3,8 +3,8 @@
 import { realpathSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import { groupBy } from 'es-toolkit';
-import { isWithin } from '../../core/base/paths.ts';
-import { isBuildFolder } from './foreign-code.ts';
+import { isWithin } from '../../../core/base/paths.ts';
+import { isBuildFolder } from '../sides/foreign-code.ts';
 import {
   find,
   isProgram,
@@ -12,7 +12,7 @@ import {
   type Side,
   setupCommandsOf,
   wordsIn,
-} from './named-paths.ts';
+} from '../sides/named-paths.ts';
 
 /**
  * Gives whole neighbours of the repository, since the other shards of a model are not named. One that

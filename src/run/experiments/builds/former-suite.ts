@@ -2,12 +2,12 @@
 
 import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { UsageError } from '../../core/base/errors.ts';
-import { formerPathsOf, treeOf } from '../../core/base/git.ts';
-import { isObject } from '../../core/base/json.ts';
-import type { SuiteOrigin } from '../../core/schema/run-plan.ts';
-import type { Checkout } from '../../core/schema/server.ts';
-import { readLayers } from '../suite/layers.ts';
+import { UsageError } from '../../../core/base/errors.ts';
+import { formerPathsOf, treeOf } from '../../../core/base/git.ts';
+import { isObject } from '../../../core/base/json.ts';
+import type { SuiteOrigin } from '../../../core/schema/run-plan.ts';
+import type { Checkout } from '../../../core/schema/server.ts';
+import { readLayers } from '../../suite/layers.ts';
 
 /** Gives nothing if the suite is new. `families` are the names of its servers. */
 export async function suiteIn(

@@ -3,19 +3,19 @@
 import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { pick, uniq } from 'es-toolkit';
-import { sleep } from '../../core/base/clock.ts';
-import { UsageError } from '../../core/base/errors.ts';
-import { onlyLooksSecret } from '../../core/base/secret-names.ts';
-import { isSecretName } from '../../core/base/secrets.ts';
-import { referencesIn } from '../../core/base/variables.ts';
-import { machineOf } from '../../core/schema/run.ts';
-import type { Checkout } from '../../core/schema/server.ts';
-import { LaunchError } from '../../measure/server/failure.ts';
-import type { RunContext } from '../context.ts';
+import { sleep } from '../../../core/base/clock.ts';
+import { UsageError } from '../../../core/base/errors.ts';
+import { onlyLooksSecret } from '../../../core/base/secret-names.ts';
+import { isSecretName } from '../../../core/base/secrets.ts';
+import { referencesIn } from '../../../core/base/variables.ts';
+import { machineOf } from '../../../core/schema/run.ts';
+import type { Checkout } from '../../../core/schema/server.ts';
+import { LaunchError } from '../../../measure/server/failure.ts';
+import type { RunContext } from '../../context.ts';
+import { changesSince, type Installed } from '../sides/installed.ts';
+import { type Side, scriptsOf, setupCommandsOf } from '../sides/named-paths.ts';
 import { entryOf, readState, updateState } from './build-cache.ts';
 import { type Claim, claim } from './claims.ts';
-import { changesSince, type Installed } from './installed.ts';
-import { type Side, scriptsOf, setupCommandsOf } from './named-paths.ts';
 
 /** Compilers and installers read these variables although no command names them. */
 const BUILD_VARIABLE =

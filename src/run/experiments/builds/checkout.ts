@@ -3,12 +3,12 @@
 import { cpSync, existsSync, mkdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
-import { UsageError } from '../../core/base/errors.ts';
-import { git, gitPath, rootOf, SUBMODULE_MODE, treeOf } from '../../core/base/git.ts';
-import { isWithin } from '../../core/base/paths.ts';
-import { remarkerOf } from '../../core/schema/events.ts';
-import type { Checkout } from '../../core/schema/server.ts';
-import type { RunContext } from '../context.ts';
+import { UsageError } from '../../../core/base/errors.ts';
+import { git, gitPath, rootOf, SUBMODULE_MODE, treeOf } from '../../../core/base/git.ts';
+import { isWithin } from '../../../core/base/paths.ts';
+import { remarkerOf } from '../../../core/schema/events.ts';
+import type { Checkout } from '../../../core/schema/server.ts';
+import type { RunContext } from '../../context.ts';
 import {
   buildCacheOf,
   claimEntry,

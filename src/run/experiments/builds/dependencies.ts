@@ -2,12 +2,12 @@
 
 import { existsSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
-import { git } from '../../core/base/git.ts';
-import { isWithin } from '../../core/base/paths.ts';
-import type { Checkout } from '../../core/schema/server.ts';
-import { namesIn } from '../../core/store/run-folder.ts';
-import { find } from './named-paths.ts';
-import { packagesBeside } from './python-packages.ts';
+import { git } from '../../../core/base/git.ts';
+import { isWithin } from '../../../core/base/paths.ts';
+import type { Checkout } from '../../../core/schema/server.ts';
+import { namesIn } from '../../../core/store/run-folder.ts';
+import { find } from '../sides/named-paths.ts';
+import { packagesBeside } from '../sides/python-packages.ts';
 
 interface Installer {
   owns(folder: string): boolean;

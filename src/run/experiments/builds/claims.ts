@@ -5,10 +5,10 @@ import { readFileSync, rmSync, statSync } from 'node:fs';
 import { utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { parseObject } from '../../core/base/json.ts';
-import { writeTextFile } from '../../core/base/text-file.ts';
-import { namesIn } from '../../core/store/run-folder.ts';
-import { isAlive } from '../../measure/server/process-table.ts';
+import { parseObject } from '../../../core/base/json.ts';
+import { writeTextFile } from '../../../core/base/text-file.ts';
+import { namesIn } from '../../../core/store/run-folder.ts';
+import { isAlive } from '../../../measure/server/process-table.ts';
 
 /** A process that has the `use` of an entry reads it, and one that has its `build` also runs setups there. */
 type Purpose = 'use' | 'build';

@@ -3,12 +3,12 @@
 import { existsSync } from 'node:fs';
 import { basename, delimiter, dirname, join, relative, resolve } from 'node:path';
 import { globSync } from 'tinyglobby';
-import { Memo } from '../../core/base/collections.ts';
-import { git } from '../../core/base/git.ts';
-import { packagePath } from '../../core/base/package.ts';
-import { isWithin } from '../../core/base/paths.ts';
-import { hashFile } from '../../core/base/text-file.ts';
-import type { Checkout } from '../../core/schema/server.ts';
+import { Memo } from '../../../core/base/collections.ts';
+import { git } from '../../../core/base/git.ts';
+import { packagePath } from '../../../core/base/package.ts';
+import { isWithin } from '../../../core/base/paths.ts';
+import { hashFile } from '../../../core/base/text-file.ts';
+import type { Checkout } from '../../../core/schema/server.ts';
 import {
   expandFor,
   type FoundPath,

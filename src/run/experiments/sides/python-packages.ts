@@ -4,8 +4,8 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { globSync } from 'tinyglobby';
-import { parseObject } from '../../core/base/json.ts';
-import { namesIn } from '../../core/store/run-folder.ts';
+import { parseObject } from '../../../core/base/json.ts';
+import { namesIn } from '../../../core/store/run-folder.ts';
 
 export interface PythonPackage {
   /** Its record in `site-packages`, whose name holds its version. */

@@ -3,10 +3,10 @@
 import { realpathSync, type Stats, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 import { uniq } from 'es-toolkit';
-import { type Environment, expand, lookupIn, unexpanded } from '../../core/base/variables.ts';
-import type { RunPlan } from '../../core/schema/run-plan.ts';
-import type { ServerSpec } from '../../core/schema/server.ts';
-import { commandsOf, scriptsNamedIn, shellScriptsAmong } from '../select/sources.ts';
+import { type Environment, expand, lookupIn, unexpanded } from '../../../core/base/variables.ts';
+import type { RunPlan } from '../../../core/schema/run-plan.ts';
+import type { ServerSpec } from '../../../core/schema/server.ts';
+import { commandsOf, scriptsNamedIn, shellScriptsAmong } from '../../select/sources.ts';
 
 /** A server, with the place where its commands run. */
 export interface Side {
