@@ -58,7 +58,8 @@ describe.each([
     expect(features.metrics.status).toBe(hasMetrics ? 'present' : 'missing');
   });
 
-  test.runIf(hasMetrics)('its counters grew by the two replies, and its gauges are read', () => {
+  if (!hasMetrics) return;
+  test('its counters grew by the two replies, and its gauges are read', () => {
     const scrapes = [fixture.metricsBefore, fixture.metricsAfter].map((lines) =>
       parseScrape(lines.join('\n')),
     );

@@ -79,19 +79,20 @@ describe.each(PARTS)('$name', (part) => {
       }
     });
 
-    test.runIf(counters)("token totals equal the server's counters", async () => {
-      const gates = { max: Object.fromEntries(counters.map((name) => [`counter.${name}`, 1e9])) };
-      const [, outputBefore] = await countedBy(server.url, counters);
-      const { cell } = await bench({ scenario: 'D(64,16)', requests: 4, warmup: 0, ...gates });
-      const { input, output, cached } = cell.tokens;
-      expect(counters.map((name) => cell.metrics.counter[name])).toEqual([
-        part.countsOnlyUncached ? input - cached : input,
-        output,
-      ]);
-      const [, outputAfter] = await countedBy(server.url, counters);
-      // Each probe makes one token.
-      expect(outputAfter - outputBefore).toBe(output + cell.trials[0].engine.probes);
-    });
+    if (counters)
+      test("token totals equal the server's counters", async () => {
+        const gates = { max: Object.fromEntries(counters.map((name) => [`counter.${name}`, 1e9])) };
+        const [, outputBefore] = await countedBy(server.url, counters);
+        const { cell } = await bench({ scenario: 'D(64,16)', requests: 4, warmup: 0, ...gates });
+        const { input, output, cached } = cell.tokens;
+        expect(counters.map((name) => cell.metrics.counter[name])).toEqual([
+          part.countsOnlyUncached ? input - cached : input,
+          output,
+        ]);
+        const [, outputAfter] = await countedBy(server.url, counters);
+        // Each probe makes one token.
+        expect(outputAfter - outputBefore).toBe(output + cell.trials[0].engine.probes);
+      });
 
     test('a repeated prompt is a cache hit, or is said to be unchecked', async () => {
       const options = { scenario: 'D(300,4)', requests: 1, salt: randomUUID() };
@@ -112,13 +113,15 @@ describe.each(PARTS)('$name', (part) => {
       await expect(bench({ model: 'wrong' })).rejects.toThrow(/not "wrong"|no model "wrong"/);
     });
 
-    test.runIf(missing.includes('tools'))('tools are refused before any load', async () => {
-      const options = { scenario: 'D(200,4)', tools: 2, turns: 3 };
-      await expect(bench(options)).rejects.toThrow(/has tools, and the server refuses them/);
-    });
+    if (missing.includes('tools'))
+      test('tools are refused before any load', async () => {
+        const options = { scenario: 'D(200,4)', tools: 2, turns: 3 };
+        await expect(bench(options)).rejects.toThrow(/has tools, and the server refuses them/);
+      });
   });
 
-  describe.runIf(crash)('in a suite', () => {
+  if (!crash) return;
+  describe('in a suite', () => {
     /** Resolves to the run, and to the processes that it started. */
     async function runSuite(suite, onEvent = () => {}) {
       const server = {

@@ -21,9 +21,16 @@ test('a reading without a source is absent', () => {
 });
 
 test("the process table gives a process's CPU time", () => {
-  const { cpuMs } = listProcesses().find(({ pid }) => pid === process.pid);
-  const { user, system } = process.cpuUsage();
-  expect(cpuMs / ((user + system) / 1000)).toBeCloseTo(1, 0);
+  // The total includes children that other tests have ended, so only its growth is compared.
+  const read = () => {
+    const { cpuMs } = listProcesses().find(({ pid }) => pid === process.pid);
+    const { user, system } = process.cpuUsage();
+    return { listed: cpuMs, own: (user + system) / 1000 };
+  };
+  const before = read();
+  let after = read();
+  while (after.own < before.own + 200) after = read();
+  expect((after.listed - before.listed) / (after.own - before.own)).toBeCloseTo(1, 0);
 });
 
 const entry = (pid, parent, cpuMs, { group = pid, environment = '', cgroup = '' } = {}) => ({

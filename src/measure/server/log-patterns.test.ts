@@ -25,6 +25,10 @@ test('a data type stays in a pattern', () => {
   expect(patternOf('cache type fp8, 3 layers')).toBe('cache type fp8, # layers');
 });
 
+test('a date and a time become one mark', () => {
+  expect(patternOf('INFO 12-29 18:10:11 ready')).toBe('INFO # ready');
+});
+
 function patternsOf(start: string, between: string, trial: string, dataset?: string[]) {
   const path = join(scratch(), 'server.log');
   writeFileSync(path, start + between + trial);

@@ -31,7 +31,7 @@ const VARYING: [RegExp, string][] = [
   [/\b[\da-f]{1,8}(?:-[\da-f]{4}){3}\b/gi, '0'],
   [/(?<![a-z])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|\b(?:inf|nan)\b/gi, '0'],
   // A date, a time, an address or a list of numbers becomes one mark, however many parts it has.
-  [/\b0(?:[-+:.,/T ]+0)*/g, '#'],
+  [/\b0+(?:[-+:.,/T ]+0+)*/g, '#'],
   [/(?<=#)[.:]\d+/g, ''],
   // A progress bar is drawn anew at each step.
   [/[\u2580-\u259f]+|([.=#*-])\1{2,}/g, ' '],
