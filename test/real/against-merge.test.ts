@@ -23,3 +23,14 @@ test('a job that was measured against another commit is not merged', async () =>
     expect(stderr).toContain(`give --against ${older}`);
   }
 });
+
+test('a job that ran without --against is not taken for one side of it', async () => {
+  const { cwd, run } = project({ servers: { s: fake() } });
+  gitIn(cwd).commit();
+  const env = { XDG_CACHE_HOME: scratch() };
+  await run(['--out', 'jobs']);
+  const flags = ['suite.yaml', '--against', 'main', '--from', 'jobs', '--json'];
+  const { code, json, stderr } = await runCommand(['ci', 'merge', ...flags], { cwd, env });
+  expect([code, stderr]).toEqual([3, expect.stringContaining('without --against')]);
+  expect(outcomesOf(json).at(-1)).toBe('s failed job-missing');
+});

@@ -57,7 +57,8 @@ test('bisect names the commit that changed a setting of llama.cpp, also after a 
 
   const { code, json, stderr } = await suite.ask('bisect', flags, { env });
   expect([code, json.culprit?.commit]).toEqual([0, commits[10]]);
-  expect(stderr).toMatch(/Resuming the bisection .* 3 runs.*Resuming \d+/s);
+  // If the kill fell inside a round, that round is measured again on both sides.
+  expect(stderr).toMatch(/Resuming the bisection .* 3 runs.*(Resuming \d+|pairing of trials)/s);
   expect(stderr).not.toContain('Comparing the ends');
   expect(json.skipped).toEqual([
     { commit: commits[7], reason: expect.stringContaining('syntax error') },

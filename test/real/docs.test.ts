@@ -37,7 +37,7 @@ const SERVES = /^tokendyno (sim|dashboard$)/;
 const SHORTER = [
   [/--search/, '--scenario "D(20,8)" --requests 20'],
   [/--concurrency/, '--requests 16'],
-  [/run suite.yaml( --against|$)/, '--set load.requests=32'],
+  [/run suite.yaml( --against main...)?$/, '--set load.requests=32'],
   [/--library/, '--max-tokens 1'],
   [SERVES, '--port 0'],
 ];

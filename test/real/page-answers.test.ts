@@ -54,7 +54,8 @@ test("Compare opens on the sides that the suite's gates used", async () => {
   await choose('a', { index: 1 });
   await sees('-57.0%, worse');
   await choose('a', { index: 2 });
-  await sees('+0.0%, within noise');
+  // Two runs cannot show the noise between runs.
+  await sees('+0.0%, noise unknown');
 });
 
 test('the cost chart passes through the figure of the cheapest table', async () => {

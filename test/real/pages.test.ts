@@ -141,7 +141,7 @@ test('history marks a step and its entry, and a run is laid over the published c
 
   await tokendyno(['dashboard', '--export', 'site'], { cwd });
   const { page, go, sees, shoot } = await open(fileUrl(cwd, 'site/index.html'));
-  await sees(/Output tok\/s \+2\d.\d% against the run before/);
+  await sees(/Output tok\/s \+2\d.\d%.* against the run before\. The noise is unknown/);
   await shoot('store');
   await go('Compare');
   await sees(/commit: 2828282828 → 2929292929/);

@@ -44,9 +44,17 @@ export function baselineCommitOf(items: { revision?: ServerRevision }[]): string
 }
 
 /** Says why a job's run is not part of this one, if it is not. */
-function mismatchOf(job: Run, here: Provenance, plan: RunPlan): string | undefined {
+function mismatchOf(
+  job: Run,
+  here: Provenance,
+  plan: RunPlan,
+  alternated: Set<string>,
+): string | undefined {
   if (job.provenance.commit !== here.commit) return 'is of another commit, and is left out.';
   const against = baselineCommitOf(job.cells);
+  // Its trials would pass for the other half of rounds that another job measured.
+  if (!against && job.cells.some(({ server }) => alternated.has(server)))
+    return 'was measured without --against, and is left out.';
   return against && against !== baselineCommitOf(plan.servers)
     ? `was measured against ${against.slice(0, 7)}, and is left out. To merge it, give --against ${against}.`
     : undefined;
@@ -63,8 +71,9 @@ export async function mergeRuns(
 ): Promise<StoredRun> {
   const warn = remarkerOf(context);
   const here = await context.provenanceOf(plan.folder);
+  const alternated = new Set(plan.servers.flatMap(({ revision }) => revision?.server ?? []));
   const own = jobs.filter(({ run }) => {
-    const mismatch = mismatchOf(run, here, plan);
+    const mismatch = mismatchOf(run, here, plan, alternated);
     if (mismatch) warn(`${run.id} ${mismatch}`);
     return !mismatch;
   });
