@@ -57,6 +57,8 @@ export async function vllmAgreement(rig: Rig): Promise<boolean> {
   // vLLM's client sends the same prompts in every round, so the prefix cache is off.
   const flags = `--served-model-name smol --host 127.0.0.1 --port ${port} --dtype float32 --enforce-eager --max-model-len 2048 --kv-cache-memory-bytes 1G --no-enable-prefix-caching`;
   const server = pinned(SERVER_CORE, [VLLM, 'serve', MODEL, ...flags.split(' ')]);
+  // vLLM logs each request, and would stop once the pipe was full.
+  server.stdout?.resume();
   const load = { url, model: 'smol', streams: 2, requests: 6, tokens: 16 };
   const theirs: Round[] = [];
   const ours: Round[] = [];

@@ -11,6 +11,8 @@ const FATAL_LINES = [
   /terminate called |terminating (due to|with) uncaught|Assertion .* failed|GGML_ASSERT\(|Check failed: /,
   /\b(CUDA|HIP|ROCm|NCCL|cuBLAS|cuDNN) (error|failure)\b|CUBLAS_STATUS_\w*(FAILED|ERROR)/i,
   /\bout of memory\b|cannot allocate memory|failed to allocate|memory allocation of .* failed/i,
+  // vLLM and SGLang on a worker that was killed, as for lack of memory. Their exceptions only follow from it.
+  /\bdied unexpectedly\b|\bcrashed with exit code\b/,
   // Go and Rust.
   /^(panic|fatal error): |^SIG[A-Z]+: |\bpanicked at /,
   /Fatal Python error|Segmentation fault|Segfault encountered|Illegal instruction|Bus error/,

@@ -47,6 +47,7 @@ test.each([
   'fatal error: concurrent map writes',
   "thread 'main' panicked at src/main.rs:2:5:\ncalled `Option::unwrap()` on a `None` value",
   'Fatal Python error: Segmentation fault',
+  '(EngineCore pid=7) ERROR 01-02 03:04:05 [multiproc_executor.py:403] Worker proc VllmWorker-0 died unexpectedly (exit code: -9), shutting down executor.',
   '[rank0]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB',
 ])('%j is quoted as the cause, and not the errors around it', (cause) => {
   const log = logOf(`${VLLM_START}${cause}\n${traceback('RuntimeError: gone')}\n${SHUTDOWN}`);
