@@ -16,6 +16,8 @@ export interface Command<Table extends Options = Options> {
    * they may stay in a script.
    */
   foreignWords?: string[];
+  /** In a workflow, an error that ends the command is saved in its store, so that the check can show it. */
+  savesFailure?: boolean;
   /** Resolves to the exit code. */
   run(options: Parsed<Table>, args: string[]): Promise<number> | number;
 }

@@ -13,10 +13,11 @@ const report = () => import('./commands/report.ts');
 const jobs = () => import('./commands/jobs.ts');
 const github = () => import('./commands/ci-github.ts');
 const ciJobs = () => import('./commands/ci-jobs.ts');
+const pipeline = () => import('./commands/ci-pipeline.ts');
 const dropIns = () => import('./commands/drop-ins.ts');
 const inferencex = () => import('./commands/inferencex.ts');
 
-/** An entry that loads nothing holds other commands. One without a summary is for a job's script, and is hidden. */
+/** An entry that loads nothing holds other commands. One without a summary is for a job's script or the action, and is hidden. */
 export const COMMANDS: Record<string, [summary: string, load?: () => Promise<Command>]> = {
   doctor: [
     'Say what a running server is, and what can be measured on it.',
@@ -106,6 +107,8 @@ export const COMMANDS: Record<string, [summary: string, load?: () => Promise<Com
     'Find the workflow run that /reuse-sweep-run named for a merged commit.',
     async () => (await github()).reuseCommand,
   ],
+  'ci prepare': ['', async () => (await pipeline()).prepareCommand],
+  'ci job': ['', async () => (await pipeline()).jobCommand],
   compat: ["Take another tool's flags, and print what it does."],
   'compat vllm': ['Stand in for vllm bench serve.', async () => (await dropIns()).vllmCommand],
   'compat genai-bench': [
@@ -141,6 +144,7 @@ export async function runProgram(args: string[]): Promise<number> {
     .configureOutput({ outputError: () => {} });
 
   let exitCode = 0;
+  let savesFailure: Program | undefined;
   const asked = `${args.filter((word) => word !== 'help').join(' ')} `;
   const programs = new Map<string, Program>();
   for (const [path, [summary, load]] of Object.entries(COMMANDS)) {
@@ -151,6 +155,7 @@ export async function runProgram(args: string[]): Promise<number> {
     programs.set(path, program);
     if (!load || !asked.startsWith(`${path} `)) continue;
     const definition = await load();
+    if (definition.savesFailure) savesFailure = program;
     configure(program, definition).action(async () => {
       try {
         exitCode = await definition.run(
@@ -164,7 +169,11 @@ export async function runProgram(args: string[]): Promise<number> {
       }
     });
   }
-  await root.parseAsync(args, { from: 'user' });
+  await root.parseAsync(args, { from: 'user' }).catch(async (error: unknown) => {
+    if (savesFailure && process.env.GITHUB_RUN_ID)
+      (await import('./workflow.ts')).leaveFailure(error, args, savesFailure.opts().out);
+    throw error;
+  });
   return exitCode;
 }
 

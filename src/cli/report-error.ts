@@ -70,9 +70,18 @@ function explain(error: unknown, args: string[]): { message?: string; exitCode: 
   return { message: `${message}\nSee --help.${keyHint}`, exitCode: EXIT.badInput };
 }
 
+function secretsBeside(args: string[]): KnownSecrets {
+  return (secretsOfRun ?? new KnownSecrets(process.env)).collect(args);
+}
+
+/** Gives the message that `reportError` prints, if it prints one. */
+export function describeError(error: unknown, args: string[]): string | undefined {
+  return secretsBeside(args).hide(explain(error, args).message);
+}
+
 /** Returns the exit code. */
 export function reportError(error: unknown, args: string[]): number {
-  const secrets = (secretsOfRun ?? new KnownSecrets(process.env)).collect(args);
+  const secrets = secretsBeside(args);
   secretsOfRun = undefined;
   const { message: full, exitCode } = explain(error, args);
   if (full === undefined) return exitCode;

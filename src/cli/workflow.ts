@@ -2,12 +2,16 @@
 
 import { appendFileSync, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { uniq } from 'es-toolkit';
+import { attempt, uniq } from 'es-toolkit';
 import { globSync } from 'tinyglobby';
+import { OUTPUT } from '../core/options/running.ts';
+import { workflowJobOf } from '../core/schema/workflow-job.ts';
+import { saveFailure } from '../core/store/failures.ts';
 import { INVENTORY } from '../core/store/inventory.ts';
 import { DamagedRun, type StoredRun, tryRun } from '../core/store/read.ts';
 import { RUN_FILE } from '../core/store/run-folder.ts';
-import { EXIT } from './exit.ts';
+import { EXIT, Interruption } from './exit.ts';
+import { describeError } from './report-error.ts';
 import { printJson, warn } from './terminal.ts';
 
 /** Prints the values, and makes each an output of the step. */
@@ -20,6 +24,13 @@ export function printOutputs(values: object): number {
   if (GITHUB_OUTPUT) appendFileSync(GITHUB_OUTPUT, lines.join(''));
   printJson(values);
   return EXIT.ok;
+}
+
+/** A store that cannot be written is passed over, so that the command's own error is the one that is shown. */
+export function leaveFailure(error: unknown, args: string[], store = OUTPUT.out.default): void {
+  const [workflow, message] = [workflowJobOf(process.env), describeError(error, args)];
+  if (workflow && message && !(error instanceof Interruption))
+    attempt(() => saveFailure(store, { workflow, message }));
 }
 
 /**

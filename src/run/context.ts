@@ -116,7 +116,7 @@ export class RunContext implements Controls {
   }
 
   provenanceOf(folder: string): Promise<Provenance> {
-    return this.#provenances.get(folder, () => gatherProvenance(folder));
+    return this.#provenances.get(folder, () => gatherProvenance(folder, this.env));
   }
 
   /** `commit` is given if the folder is in a checkout of another commit. */

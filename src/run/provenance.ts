@@ -5,8 +5,10 @@ import { git, isDirty } from '../core/base/git.ts';
 import type { KnownSecrets } from '../core/base/known-secrets.ts';
 import { VERSION } from '../core/base/package.ts';
 import { outputIfAny } from '../core/base/programs.ts';
+import type { Environment } from '../core/base/variables.ts';
 import type { Provenance } from '../core/schema/run.ts';
 import type { RunPlan, SuiteOrigin } from '../core/schema/run-plan.ts';
+import { workflowJobOf } from '../core/schema/workflow-job.ts';
 import type { GpuTool } from '../measure/machine/gpu.ts';
 import type { Overrides } from './suite/layers.ts';
 import { mayHoldSecret } from './suite/secret-overrides.ts';
@@ -15,7 +17,7 @@ import { mayHoldSecret } from './suite/secret-overrides.ts';
 const GPU_QUERY = { timeout: 10_000 };
 
 /** `folder` is the one whose git checkout is described. */
-export async function gatherProvenance(folder: string): Promise<Provenance> {
+export async function gatherProvenance(folder: string, env: Environment): Promise<Provenance> {
   const startedAt = new Date();
   const [checkout, accelerators] = await Promise.all([
     describeCheckout(folder),
@@ -23,6 +25,8 @@ export async function gatherProvenance(folder: string): Promise<Provenance> {
   ]);
 
   const cores = cpus();
+  const workflow = workflowJobOf(env);
+  const system = workflow?.row?.system;
   return {
     started_at: startedAt.toISOString(),
     ...checkout,
@@ -33,7 +37,9 @@ export async function gatherProvenance(folder: string): Promise<Provenance> {
       cores: cores.length,
       memory_gib: Math.round(totalmem() / 2 ** 30),
       ...(accelerators.length > 0 && { accelerators }),
+      ...(system && { system }),
     },
+    ...(workflow && { workflow }),
     versions: { tokendyno: VERSION, node: process.versions.node },
   };
 }

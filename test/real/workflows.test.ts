@@ -1,203 +1,159 @@
-/** Plays the example workflows step by step, from an empty store, against a server that follows GitHub's API. */
+/** Plays the example workflows on a fake engine, against a server that follows GitHub's API. */
 
-import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { parse } from 'yaml';
-import { gitIn } from '../support/git.ts';
-import { serveGitHub, TOKEN } from '../support/github.ts';
-import { ROOT, scratch, tokendyno } from '../support/product.ts';
-import { ENGINE, project } from '../support/suites.ts';
+import { ROOT, scratch } from '../support/product.ts';
+import { example, fakeProject, SLOWER } from '../support/workflows/fake-project.ts';
+import { verdictOf } from '../support/workflows/repository.ts';
 
-/** The expressions of these workflows are also JavaScript, once a missing property gives nothing. */
-function evaluate(expression, context) {
-  const scope = {
-    ...context,
-    always: () => true,
-    fromJSON: JSON.parse,
-    startsWith: (text, start) => text?.startsWith(start),
-  };
-  const code = expression
-    .replace(/(?<=\w)\.(?=[a-z])/gi, '?.')
-    .replace(/(\S+) ([=!])= ''/g, "($1 ?? '') $2== ''");
-  return new Function(...Object.keys(scope), `return ${code}`)(...Object.values(scope));
-}
+const textOf = ({ check }) => check.output.summary;
+const artifactOf = (run, name) => run.artifacts.find((one) => one.name.startsWith(name));
+const runIn = ({ folder, files }) =>
+  JSON.parse(
+    readFileSync(
+      join(
+        folder,
+        files.find((name) => name.endsWith('/run.json')),
+      ),
+    ),
+  );
 
-const filled = (text, context) =>
-  String(text).replace(/\$\{\{(.*?)\}\}/g, (_, expression) => evaluate(expression, context) ?? '');
-const filledMap = (map = {}, context) =>
-  Object.fromEntries(Object.entries(map).map(([name, value]) => [name, filled(value, context)]));
-const isDue = (condition = 'true', hasFailed, context) =>
-  (!hasFailed || condition.includes('always()')) && evaluate(condition, context);
-
-async function playStep(step, context, { origin, artifacts, cwd, env }) {
-  const given = filledMap(step.with, context);
-  const GITHUB_OUTPUT = join(scratch(), 'output');
-  writeFileSync(GITHUB_OUTPUT, '');
-  const variables = { ...env, ...filledMap(step.env, context), GITHUB_OUTPUT };
-  let code = 0;
-  if (step.run)
-    execFileSync('bash', ['-e', '-c', step.run], { cwd, env: { ...process.env, ...variables } });
-  else if (step.uses.includes('checkout')) {
-    // As on GitHub, a checkout holds a single commit unless it asks for the whole history.
-    const ref = given.ref ?? context.github.sha;
-    const git = (...args) => execFileSync('git', args, { cwd, stdio: 'pipe' });
-    git('init');
-    if (given['fetch-depth'] === '0') git('fetch', origin, '+refs/heads/*:refs/remotes/origin/*');
-    else git('fetch', '--depth=1', `file://${origin}`, ref);
-    git('checkout', ref);
-  } else if (step.uses.includes('upload')) {
-    const [path, ...left] = given.path.trim().split('\n');
-    const filter = (name) => !left.some((pattern) => basename(name) === basename(pattern));
-    if (existsSync(join(cwd, path)))
-      cpSync(join(cwd, path), join(artifacts, given.name), { recursive: true, filter });
-  } else if (step.uses.includes('download')) {
-    const path = given.path.startsWith('/') ? given.path : join(cwd, given.path);
-    for (const name of readdirSync(artifacts).filter((one) => one.startsWith(given.name ?? 'job-')))
-      cpSync(join(artifacts, name), given.name ? path : join(path, name), { recursive: true });
-  } else
-    ({ code } = await tokendyno(given.args.split('\n').filter(Boolean), { cwd, env: variables }));
-
-  const lines = readFileSync(GITHUB_OUTPUT, 'utf8').split('\n');
-  return { code, outputs: Object.fromEntries(lines.map((line) => line.split(/=(.*)/, 2))) };
-}
-
-/** Resolves to the result of the workflow's last job. */
-async function playWorkflow(name, shared, place) {
-  const { jobs } = parse(readFileSync(join(ROOT, 'examples/github', name), 'utf8'));
-  const needs = {};
-  const artifacts = scratch();
-  for (const [id, job] of Object.entries(jobs)) {
-    const isBlocked = [job.needs ?? []].flat().some((other) => needs[other].result !== 'success');
-    needs[id] = {
-      result: isDue(job.if, isBlocked, { ...shared, needs }) ? 'success' : 'skipped',
-      outputs: {},
-    };
-    if (needs[id].result === 'skipped') continue;
-
-    const rows = job.strategy
-      ? evaluate(job.strategy.matrix.slice(3, -2), { needs }).include
-      : [{}];
-    for (const matrix of rows) {
-      const context = {
-        ...shared,
-        needs,
-        matrix,
-        steps: {},
-        job: { status: 'success' },
-        runner: { temp: scratch() },
-      };
-      const cwd = scratch();
-      // Jobs may run on different machines, so they share no cache of builds.
-      const env = { ...place.env, XDG_CACHE_HOME: scratch(), JOB: id };
-      for (const step of job.steps) {
-        if (!isDue(step.if, context.job.status === 'failure', context)) continue;
-        const { code, outputs } = await playStep(step, context, { ...place, artifacts, cwd, env });
-        context.steps[step.id] = { outputs };
-        if (code !== 0) needs[id].result = context.job.status = 'failure';
-      }
-      needs[id].outputs = filledMap(job.outputs, context);
-    }
-  }
-  return Object.values(needs).at(-1).result;
-}
-
-async function repository(baseline) {
-  const launching = (ms) => `TOKEN_MS=${ms} exec ${ENGINE}`;
-  const builds = join(scratch(), 'builds');
-  const suite = {
-    setup: `printenv JOB >> ${builds}`,
-    servers: { s: { command: 'sh serve.sh' } },
-    baseline,
-    gates: { threshold: { 'e2e_ms.p50': '200%' } },
-  };
-  const made = project(suite, { 'serve.sh': launching(10), '.gitignore': 'results\nevents.jsonl' });
-  const { git, commit } = gitIn(made.cwd);
-  commit();
-  const { state, env } = await serveGitHub();
-  const vars = { TOKENDYNO_STORE: join(scratch(), 'store') };
-
-  const play = (name, event_name, { event = {}, inputs = {} } = {}) => {
-    const GITHUB_EVENT_PATH = join(scratch(), 'event.json');
-    writeFileSync(GITHUB_EVENT_PATH, JSON.stringify(event));
-    const github = {
-      event_name,
-      event,
-      repository: 'org/repo',
-      token: TOKEN,
-      sha: git('rev-parse', 'main'),
-    };
-    return playWorkflow(
-      name,
-      { github, inputs, vars },
-      { origin: made.cwd, env: { ...env, GITHUB_EVENT_PATH } },
-    );
-  };
-  let branches = 0;
-  return {
-    play,
-    suite,
-    rewrite: made.rewrite,
-    slowTo: (ms) => made.write('serve.sh', launching(ms)),
-    commit,
-    builders: () => readFileSync(builds, 'utf8').trim().split('\n'),
-    /** Resolves to the conclusion and the text of the check on a pull request that makes this edit. */
-    async propose(edit, meanwhile = () => {}) {
-      git('checkout', '-qb', `topic-${++branches}`);
-      edit();
-      state.pull.head = { sha: commit(), ref: 'topic', repo: { full_name: 'org/repo' } };
-      git('checkout', '-q', 'main');
-      meanwhile();
-      state.pull.base.sha = git('rev-parse', 'main');
-      await play('pull-request.yml', 'pull_request', { event: { pull_request: state.pull } });
-      return [state.checks.at(-1).conclusion, state.checks.at(-1).output.summary];
-    },
-  };
-}
-
-test('a pull request is held against its merge base, with no store and wherever main has gone', async () => {
-  const { propose, slowTo, commit, rewrite, suite, builders } = await repository('published');
-  const saying = (conclusion, text) => [conclusion, expect.stringContaining(text)];
-
-  expect(await propose(() => slowTo(11))).toEqual(saying('success', '1 gate passed'));
-  expect(builders()).toEqual(['measure', 'measure']);
-  expect(
-    await propose(() => rewrite({ ...suite, workloads: { chat: 'D(20,4)', long: 'D(40,4)' } })),
-  ).toEqual(saying('success', '1 gate passed'));
-
-  // Against the head of main, which has become as slow, this one would pass.
-  const slowMain = () => {
-    slowTo(101);
-    commit();
-  };
-  expect(await propose(() => slowTo(100), slowMain)).toEqual(saying('failure', '1 gate failed'));
-});
-
-test('publishing founds a baseline, catches a regression, and can accept it', async () => {
-  const { play, slowTo, commit } = await repository('published');
-  expect(await play('publish.yml', 'push')).toBe('success');
+test('on runners that start empty, the third night is held against the first two', async () => {
+  const { night, slowTo, commit, history, state } = await fakeProject(example('serving-paths'), {
+    baseline: 'history',
+    gates: SLOWER,
+  });
+  const first = await night();
+  expect(verdictOf(first), first.log).toMatch(/^success: .*no baseline yet/);
+  expect(state.site).toBeUndefined();
+  expect(verdictOf(await night())).toBe('success: 1 gate passed');
 
   slowTo(100);
   commit();
-  expect([await play('publish.yml', 'push'), await play('publish.yml', 'push')]).toEqual([
-    'failure',
-    'failure',
-  ]);
-  // The accepted run itself still tells of its failed gate.
-  expect(await play('publish.yml', 'workflow_dispatch', { inputs: { accept: true } })).toBe(
-    'failure',
-  );
-  expect(await play('publish.yml', 'push')).toBe('success');
+  const third = await night({ vars: { TOKENDYNO_PAGES: 'true' } });
+  expect(verdictOf(third)).toBe('failure: 1 gate failed');
+  expect(runIn(artifactOf(third, 'tokendyno-measure')).gates).toMatchObject([{ nights: 2 }]);
+
+  const names = history().map((name) => name.replace(/.*\//, ''));
+  expect(names).toEqual([...Array(3).fill(['inventory.json', 'run.json']).flat(), 'TOKENDYNO.md']);
+  const runs = artifactOf(third, 'site').files.filter((name) => name.startsWith('data/run/'));
+  expect([runs.length, state.site]).toEqual([3, artifactOf(third, 'site').folder]);
 });
 
-test('the nightly workflow founds its history, and fails until a regression is mended', async () => {
-  const { play, slowTo, commit } = await repository('history');
-  const results = [];
-  for (const ms of [10, 10, 100, 100, 10]) {
-    slowTo(ms);
-    commit();
-    results.push(await play('nightly.yml', 'schedule'));
+test('a command gets a pending check at once, and then links for each job of the tested commit', async () => {
+  const servers = { a: { command: 'sh serve.sh' }, b: { command: 'sh serve.sh' } };
+  const evals = {
+    e: {
+      command: `echo '{"results":{"t":{"exact_match,none":1}}}' > "$RESULTS/results.json"`,
+      thresholds: { t: 0.5 },
+    },
+  };
+  const { open, slowTo, comment, state } = await fakeProject(example('nightly-parity'), {
+    servers,
+    evals,
+  });
+  const sha = open(() => slowTo(11));
+  expect((await comment('reader', '/ci parity')).check).toBeUndefined();
+
+  let pending = [];
+  const afterJob = ({ key }) => {
+    if (key === 'start') pending = structuredClone(state.checks);
+  };
+  const run = await comment('writer', '/ci parity', { afterJob });
+  expect(pending).toMatchObject([
+    { head_sha: sha, status: 'in_progress', name: 'parity (/ci parity)' },
+  ]);
+  expect(state.checks, run.log).toMatchObject([{ head_sha: sha, status: 'completed' }]);
+  expect(verdictOf(run)).toBe('success: 4 checks passed');
+  expect(textOf(run)).toContain(`Tested ${sha}, which is the head`);
+
+  const jobs = run.jobs.filter(({ key }) => key === 'measure');
+  expect(jobs.map(({ runner }) => runner)).toEqual([
+    'ubuntu-24.04',
+    'ubuntu-24.04',
+    'macos-15',
+    'macos-15',
+  ]);
+  for (const [index, { id, summary }] of jobs.entries()) {
+    const artifact = artifactOf(run, `tokendyno-measure-${index}`);
+    const name = `${'ab'[index % 2]} on ${jobs[index].runner}`;
+    expect(textOf(run)).toMatch(
+      new RegExp(`\\| ${name} \\|.*#summary-${id}\\).*/artifacts/${artifact.id}\\)`),
+    );
+    expect([artifact.days, summary]).toEqual(['14', expect.stringContaining(name)]);
+    // An eval's samples are a dataset's text.
+    expect(artifact.files.filter((file) => /\/(logs|evals)\//.test(file))).toEqual([]);
   }
-  expect(results).toEqual(['success', 'success', 'failure', 'failure', 'success']);
+});
+
+test('a pull request is held against its merge base, wherever main has gone', async () => {
+  const { open, pullRequest, slowTo, commit, write, state, git } = await fakeProject(
+    example('pull-request'),
+    {
+      baseline: 'published',
+      gates: SLOWER,
+    },
+  );
+  open(() => write('README.md', 'Words.'));
+  expect(verdictOf(await pullRequest())).toBe('success: No cell is affected');
+
+  // Against the head of main, which has become as slow, this one would pass.
+  open(() => slowTo(100));
+  slowTo(101);
+  state.pull.base.sha = commit();
+  const run = await pullRequest();
+  expect(verdictOf(run), run.log).toBe('failure: 1 gate failed');
+  expect(artifactOf(run, 'tokendyno-merge').files).toContainEqual(
+    expect.stringContaining('/logs/'),
+  );
+  expect(git('branch', '--list', 'tokendyno-history')).toBe('');
+
+  state.pull.head.repo.full_name = 'fork/repo';
+  expect((await pullRequest()).jobs.map(({ key }) => key)).toEqual(['start']);
+});
+
+test('a merge publishes what its pull request measured, and a regression only once it is accepted', async () => {
+  const servers = { s: { command: 'sh serve.sh', version: 'echo 1' } };
+  const { push, open, pullRequest, say, merge, dispatch, slowTo, commit, history } =
+    await fakeProject(example('pull-request'), { servers, baseline: 'published', gates: SLOWER });
+  const publications = () => history().filter((name) => name.startsWith('published/')).length;
+  const first = await push();
+  expect([first.conclusion, publications()], first.log).toEqual(['success', 1]);
+
+  open(() => slowTo(11));
+  await pullRequest();
+  say('writer', '/reuse-sweep-run');
+  const merged = await merge();
+  expect([verdictOf(merged), publications()], merged.log).toEqual(['success: 1 gate passed', 2]);
+  const [trial] = runIn(artifactOf(merged, 'tokendyno-merge')).cells[0].trials;
+  expect(trial.reused_from).toBeDefined();
+
+  open(() => {});
+  slowTo(100);
+  commit();
+  expect([verdictOf(await push()), publications()]).toEqual(['failure: 1 gate failed', 2]);
+  await dispatch({ accept: true });
+  expect([verdictOf(await push()), publications()]).toEqual(['success: No cell is affected', 3]);
+});
+
+test('the workflows of an earlier release still run, and show an error in place of last night', async () => {
+  const released = (name) => join(ROOT, 'test/fixtures/released-workflows', name);
+  const vars = { TOKENDYNO_STORE: join(scratch(), 'store') };
+  const { night, write, commit, open, slowTo, pullRequest } = await fakeProject(
+    released('nightly.yml'),
+    { baseline: 'history', gates: SLOWER },
+    { vars },
+  );
+  open(() => slowTo(100));
+  expect(verdictOf(await pullRequest({ file: released('pull-request.yml') }))).toBe(
+    'failure: 1 gate failed',
+  );
+  expect((await night()).conclusion).toBe('success');
+
+  write('suite.yaml', 'servers: { s: { command: x, redy: y } }\nworkloads: { w: "D(9,9)" }');
+  commit();
+  const run = await night();
+  expect(verdictOf(run)).toMatch(/^failure: suite.yaml:1:29: .*redy/);
+  expect(textOf(run)).not.toMatch(/valid|passed/);
 });

@@ -11,6 +11,7 @@ import { measureAndReport, withProgress } from '../measuring.ts';
 import { print, printJson } from '../terminal.ts';
 
 export const benchCommand = command({
+  savesFailure: true,
   options: {
     ...sharedAt('bench'),
     strict,

@@ -1,19 +1,30 @@
 /** The steps of a workflow that talk to GitHub. */
 
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, existsSync } from 'node:fs';
 import * as z from 'zod';
 import { UsageError } from '../../core/base/errors.ts';
-import { parseObject } from '../../core/base/json.ts';
+import { type JsonObject, parseObject } from '../../core/base/json.ts';
 import { readTextFile } from '../../core/base/text-file.ts';
 import { option } from '../../core/options/option.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { count, filePath, flag, text } from '../../core/options/values.ts';
+import { failuresUnder } from '../../core/store/failures.ts';
 import { GitHub } from '../../integrations/github/api.ts';
-import { findReusable, resolveEvent, SHA } from '../../integrations/github/commands.ts';
-import { fitted, postReport, textOf } from '../../integrations/github/report.ts';
-import { summariseCommit } from '../../integrations/github/summary.ts';
+import {
+  findReusable,
+  resolveEvent,
+  SHA,
+  triggeringRunOf,
+} from '../../integrations/github/commands.ts';
+import {
+  fitted,
+  type Posted,
+  pageOf,
+  postReport,
+  workflowRunUrl,
+} from '../../integrations/github/report.ts';
+import { resultsOfWorkflowRun, summariseCommit } from '../../integrations/github/summary.ts';
 import { ALWAYS_JSON, command, strict } from '../command.ts';
-import { EXIT } from '../exit.ts';
 import { warn } from '../terminal.ts';
 import { printOutputs, runsUnder } from '../workflow.ts';
 
@@ -22,16 +33,9 @@ const MAX_SUMMARY_BYTES = 2 ** 20;
 export const resolveCommand = command({
   options: ALWAYS_JSON,
   async run() {
-    const { GITHUB_EVENT_PATH } = process.env;
-    if (!GITHUB_EVENT_PATH)
-      throw new UsageError('this needs GITHUB_EVENT_PATH, as a workflow has it.');
-    return printOutputs(
-      await resolveEvent(
-        new GitHub(process.env, warn),
-        parseObject(readTextFile(GITHUB_EVENT_PATH, 25)),
-        warn,
-      ),
-    );
+    const event = readEvent();
+    if (!event) throw new UsageError('this needs GITHUB_EVENT_PATH, as a workflow has it.');
+    return printOutputs(await resolveEvent(new GitHub(process.env, warn), event, warn));
   },
 });
 
@@ -60,29 +64,47 @@ export const reportCommand = command({
       z.string(),
       "The measuring job's result. A failure or cancellation is never a success.",
     ),
+    workflowRun: option(count(1, 1e15), 'The workflow run whose results count.', {
+      value: '<id>',
+      otherwise: 'this one, or the one whose end started it',
+    }),
     post: option(flag, 'Only write the step summary.', { default: true }),
     ...OUTPUT,
     failOn: { ...OUTPUT.failOn, otherwise: 'as the run had it' },
     strict,
     ...ALWAYS_JSON,
   },
-  async run({ sha, pr, name, status, post, out, failOn }, [folder = out]) {
-    const { GITHUB_SERVER_URL, GITHUB_REPOSITORY, GITHUB_RUN_ID, GITHUB_STEP_SUMMARY } =
-      process.env;
-    const runs = runsUnder(folder).map(({ run }) => run);
-    const { exitCode, ...summary } = summariseCommit(runs, { sha, status, failOn });
-    const url =
-      GITHUB_RUN_ID && `${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}/actions/runs/${GITHUB_RUN_ID}`;
-    const report = { ...summary, name, sha, pr, url };
-    const github = post ? new GitHub(process.env, warn) : undefined;
-    const page = github
-      ? await textOf(github, report)
-      : `# ${summary.title}\n\nTested ${sha}.\n\n${summary.markdown}`;
-
-    if (GITHUB_STEP_SUMMARY) appendFileSync(GITHUB_STEP_SUMMARY, fitted(page, MAX_SUMMARY_BYTES));
-    const problems = github ? await postReport(github, report, page) : [];
-    for (const problem of problems) warn(problem);
-    printOutputs({ conclusion: summary.conclusion });
-    return exitCode || (problems.length > 0 ? EXIT.untrusted : EXIT.ok);
+  async run({ sha, pr, name, status, workflowRun, post, out, failOn }, [folder = out]) {
+    const measuring = workflowRun ?? triggeringRunOf(readEvent()) ?? process.env.GITHUB_RUN_ID;
+    const results = resultsOfWorkflowRun(
+      { runs: runsUnder(folder).map(({ run }) => run), failures: failuresUnder(folder) },
+      measuring?.toString(),
+    );
+    const summary = summariseCommit(results, { sha, status, failOn });
+    const destination = { name, sha, pr, url: workflowRunUrl(process.env) };
+    return showPosted(
+      post
+        ? await postReport(new GitHub(process.env, warn), destination, summary)
+        : { summary, page: pageOf(summary, `Tested ${sha}.`), refusals: [] },
+    );
   },
 });
+
+/** Writes the step summary, and returns the exit code. */
+export function showPosted({ summary, page, refusals }: Posted): number {
+  writeStepSummary(page);
+  for (const refusal of refusals) warn(refusal);
+  printOutputs({ conclusion: summary.conclusion });
+  return summary.exitCode;
+}
+
+export function writeStepSummary(markdown: string): void {
+  const { GITHUB_STEP_SUMMARY } = process.env;
+  if (GITHUB_STEP_SUMMARY) appendFileSync(GITHUB_STEP_SUMMARY, fitted(markdown, MAX_SUMMARY_BYTES));
+}
+
+/** Gives the payload of the event that started the workflow, if there is one. */
+export function readEvent(): JsonObject | undefined {
+  const { GITHUB_EVENT_PATH: path } = process.env;
+  return path && existsSync(path) ? parseObject(readTextFile(path, 25)) : undefined;
+}

@@ -17,6 +17,7 @@ import { printOutputs, runsUnder } from '../workflow.ts';
 const MAX_JOBS = 256;
 
 export const matrixCommand = command({
+  savesFailure: true,
   argument: SUITE_ARGUMENT,
   options: { ...sharedAt('ci matrix'), ...ALWAYS_JSON },
   async run(options, [file = '']) {
@@ -35,6 +36,7 @@ export const matrixCommand = command({
 });
 
 export const mergeCommand = command({
+  savesFailure: true,
   argument: SUITE_ARGUMENT,
   options: {
     from: option(folderPath, "The folder that holds the jobs' runs, at any depth.", {

@@ -8,6 +8,7 @@ import { command, json, SUITE_ARGUMENT, strict } from '../command.ts';
 import { measureAndReport } from '../measuring.ts';
 
 export const runCommand = command({
+  savesFailure: true,
   argument: SUITE_ARGUMENT,
   options: {
     ...sharedAt('run'),

@@ -30,16 +30,16 @@ export function withoutRepository(env: Environment): Environment {
   return omit(env, REPOSITORY_VARIABLES);
 }
 
-export async function git(folder: string, args: string[]): Promise<string> {
-  return (await gitBytes(folder, args)).toString();
+export async function git(folder: string, args: string[], env?: Environment): Promise<string> {
+  return (await gitBytes(folder, args, env)).toString();
 }
 
-export async function gitBytes(folder: string, args: string[]): Promise<Buffer> {
+export async function gitBytes(folder: string, args: string[], env?: Environment): Promise<Buffer> {
   const command = args.find((word, at) => !word.startsWith('-') && args[at - 1] !== '-c');
   const run = (variables?: Environment): Promise<Buffer> =>
     outputOf('git', args, {
       cwd: folder,
-      env: { ...withoutRepository(process.env), ...variables },
+      env: { ...withoutRepository(process.env), ...env, ...variables },
     }).catch((error: unknown) => {
       throw new UsageError(`git ${command}: ${excerpt(messageOf(error), 300)}`);
     });

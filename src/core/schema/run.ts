@@ -8,6 +8,7 @@ import type { FailureCause } from './record.ts';
 import type { Arguments } from './server.ts';
 import type { ServerReport } from './server-report.ts';
 import type { CellSettings, DialectName } from './settings.ts';
+import type { WorkflowJob } from './workflow-job.ts';
 
 export const FORMAT = 1;
 
@@ -276,7 +277,10 @@ export interface Provenance {
     cores: number;
     memory_gib: number;
     accelerators?: string[];
+    /** The name that a workflow's matrix gave the system, such as `macos-15`. */
+    system?: string;
   };
+  workflow?: WorkflowJob;
   versions?: { tokendyno: string; node: string };
   /** `file` is relative to the root of the suite's checkout, if it is in one. */
   suite?: { file: string; profiles: string[]; set: string[]; order: 'alternate' | 'grouped' };
@@ -330,16 +334,18 @@ export function hostOf(run: Run, cell?: Cell): Provenance['host'] {
 
 /** Gives a key that is equal for hosts whose results are interchangeable. */
 export function machineOf(host: Provenance['host']): string {
-  return JSON.stringify([host?.cpu, host?.cores, host?.accelerators]);
+  const hardware = [host?.cpu, host?.cores, host?.accelerators];
+  return JSON.stringify(host?.system ? [...hardware, host.system] : hardware);
 }
 
 /**
- * Gives the cell's hardware label, or else its accelerator or CPU. Results from other hardware form a
- * separate series.
+ * Gives the cell's hardware label, or else its accelerator or CPU, with the system that a workflow named.
+ * Results from other hardware form a separate series.
  */
 export function hardwareOf({ run, cell }: { run: Run; cell: Cell }): string {
-  const { accelerators = [], cpu = '' } = hostOf(run, cell) ?? {};
-  return cell.labels?.hardware ?? accelerators[0] ?? cpu;
+  const { accelerators = [], cpu = '', system } = hostOf(run, cell) ?? {};
+  const hardware = cell.labels?.hardware ?? accelerators[0] ?? cpu;
+  return system ? `${hardware}, ${system}` : hardware;
 }
 
 export function namesItsServer({ cell }: { cell: Cell }): boolean {

@@ -1,6 +1,6 @@
 /** A client for GitHub's REST API, which follows its documented paging and rate limits. */
 
-import type * as z from 'zod';
+import * as z from 'zod';
 import { sleep } from '../../core/base/clock.ts';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
 import { VERSION } from '../../core/base/package.ts';
@@ -67,6 +67,12 @@ export class GitHub {
     await this.#request(method, this.#base + path, body);
   }
 
+  /** Posts the body, and resolves to the id of what that has made. */
+  async create(path: string, body: object): Promise<number> {
+    const answer = await this.#request('POST', this.#base + path, body);
+    return dataIn(answer, path, z.object({ id: z.int() })).id;
+  }
+
   /** `shape` gives the items of one page. */
   async list<Item>(path: string, shape: z.ZodType<Item[]>): Promise<Item[]> {
     const items: Item[] = [];
@@ -123,7 +129,7 @@ function dataIn<Value>({ body }: Answer, path: string, shape: z.ZodType<Value>):
     return shape.parse(JSON.parse(body));
   } catch {
     throw new ServerError(
-      `the answer to GET ${path} is not what GitHub documents. A proxy may have answered in its place. Check GITHUB_API_URL and https_proxy.`,
+      `the answer from ${path} is not what GitHub documents. A proxy may have answered in its place. Check GITHUB_API_URL and https_proxy.`,
     );
   }
 }

@@ -3,6 +3,7 @@
  * passed on.
  */
 
+import { findKey } from 'es-toolkit';
 import * as z from 'zod';
 import { messageOf, ServerError } from '../../core/base/errors.ts';
 import { type GitHub, ignoring } from './api.ts';
@@ -37,14 +38,14 @@ const event = z.object({
   comment: comment.optional(),
 });
 
-const PARTS = new Map([
-  ['/ci parity', 'checks'],
-  ['/ci bench', 'cells'],
-]);
+/** A command runs only this part of a suite. */
+export const COMMAND_OF_PART = { checks: '/ci parity', cells: '/ci bench' };
+
+type Part = keyof typeof COMMAND_OF_PART;
 
 export type Resolution =
   | { allowed: false; reason: string }
-  | { allowed: true; pr: number; sha: string; base: string; only: string };
+  | { allowed: true; pr: number; sha: string; base: string; only: Part | '' };
 
 /**
  * GitHub reports `maintain` as `write`. It answers 404 for a user whom it does not know. A 403
@@ -86,7 +87,10 @@ export async function resolveEvent(
   warn: (message: string) => void,
 ): Promise<Resolution> {
   const { action, pull_request: own, issue, comment: posted } = event.parse(payload);
-  const pinned = ({ number, head, base }: z.output<typeof pullRequest>, only = ''): Resolution => ({
+  const pinned = (
+    { number, head, base }: z.output<typeof pullRequest>,
+    only: Part | '' = '',
+  ): Resolution => ({
     allowed: true,
     pr: number,
     sha: head.sha,
@@ -98,7 +102,7 @@ export async function resolveEvent(
     return own.state === 'open' ? pinned(own) : deny('the pull request is closed');
 
   const command = posted?.body?.trim() ?? '';
-  const only = PARTS.get(command);
+  const only = findKey(COMMAND_OF_PART, (words) => words === command);
   if (!issue?.pull_request || action !== 'created' || !only)
     return deny('this is no new command on a pull request');
   if (!(await canWrite(github, posted?.user?.login)))
@@ -113,6 +117,12 @@ export async function resolveEvent(
     .send('POST', `${github.repository}/issues/${issue.number}/comments`, { body })
     .catch((error: unknown) => warn(`the reply was not posted: ${messageOf(error)}`));
   return deny('the head may have been pushed after the comment, so comment again');
+}
+
+/** A workflow that starts on `workflow_run` reports on the run whose end started it. */
+export function triggeringRunOf(payload: unknown): number | undefined {
+  return z.object({ workflow_run: z.object({ id: z.int() }) }).safeParse(payload).data?.workflow_run
+    .id;
 }
 
 const workflowRun = z.object({

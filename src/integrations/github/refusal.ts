@@ -7,7 +7,7 @@ import type { Answer } from '../../measure/transport/http.ts';
 /** These are the permissions that our requests need, for an answer that does not name them itself. */
 const PERMISSIONS: [RegExp, string][] = [
   [/\/permission$/, 'metadata: read'],
-  [/\/check-runs$/, 'checks: write'],
+  [/\/check-runs\b/, 'checks: write'],
   [/^(POST|PATCH) /, 'pull-requests: write'],
   [/\/actions\/(runs|workflows)\//, 'actions: read'],
   [/\/(pulls|issues)\b/, 'pull-requests: read'],

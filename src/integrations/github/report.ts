@@ -2,19 +2,27 @@
 
 import * as z from 'zod';
 import { ServerError } from '../../core/base/errors.ts';
+import type { Environment } from '../../core/base/variables.ts';
+import { escapeMarkdown } from '../../report/render/markdown.ts';
 import { type GitHub, GitHubError, ignoring } from './api.ts';
 import { comment, pullRequest } from './commands.ts';
+import { type Summary, withProblems } from './summary.ts';
 
-export interface Report {
+/** Where a summary is posted. */
+export interface Destination {
   /** This names the check, and tells our comment from the pull request's others. */
   name: string;
   sha: string;
   pr?: number;
-  conclusion: 'success' | 'failure' | 'cancelled';
-  title: string;
-  markdown: string;
+  /** The id of the check, if it is already pending. */
+  check?: number;
   /** The URL of the workflow run. */
   url?: string;
+}
+
+export function workflowRunUrl(env: Environment): string | undefined {
+  const { GITHUB_SERVER_URL, GITHUB_REPOSITORY, GITHUB_RUN_ID } = env;
+  return GITHUB_RUN_ID && `${GITHUB_SERVER_URL}/${GITHUB_REPOSITORY}/actions/runs/${GITHUB_RUN_ID}`;
 }
 
 /**
@@ -34,7 +42,7 @@ export function fitted(markdown: string, maxBytes: number): string {
   );
 }
 
-async function describeHead(github: GitHub, { pr, sha }: Report): Promise<string> {
+async function describeHead(github: GitHub, { pr, sha }: Destination): Promise<string> {
   if (pr === undefined) return `Tested ${sha}.`;
   const head = (
     await github.get(`${github.repository}/pulls/${pr}`, pullRequest).catch(() => undefined)
@@ -45,37 +53,76 @@ async function describeHead(github: GitHub, { pr, sha }: Report): Promise<string
     : `Tested ${sha}, which is **outdated**: the head is now ${head}. Run it again.`;
 }
 
-/** Resolves to the whole text of the report, which the step summary keeps uncut. */
-export async function textOf(github: GitHub, report: Report): Promise<string> {
-  const { title, url, markdown } = report;
-  return `# ${title}\n\n${await describeHead(github, report)}${url ? ` [Workflow run](${url})` : ''}\n\n${markdown}`;
-}
-
-/** Posts the check and the comment, each even if the other is refused. Resolves to what went wrong. */
-export async function postReport(github: GitHub, report: Report, text: string): Promise<string[]> {
-  const problems: string[] = [];
-  for (const [what, post] of Object.entries({ check: postCheck, comment: postComment })) {
-    await post(github, report, text).catch((error: unknown) => {
-      if (!(error instanceof ServerError)) throw error;
-      problems.push(`the ${what} was not posted: ${error.message}`);
-    });
-  }
-  return problems;
-}
-
-function postCheck(github: GitHub, report: Report, text: string): Promise<void> {
-  const { name, sha, conclusion, title, url } = report;
-  return github.send('POST', `${github.repository}/check-runs`, {
+/** Posts a pending check, and resolves to its id. */
+export function startCheck(github: GitHub, { name, sha, url }: Destination): Promise<number> {
+  return github.create(`${github.repository}/check-runs`, {
     name,
     head_sha: sha,
-    status: 'completed',
-    conclusion,
+    status: 'in_progress',
     details_url: url,
-    output: { title, summary: fitted(text, MAX_BODY_BYTES) },
+    output: { title: 'Running', summary: `Testing ${sha}. [Workflow run](${url})` },
   });
 }
 
-async function postComment(github: GitHub, { name, pr }: Report, text: string): Promise<void> {
+export function pageOf({ title, markdown }: Summary, tested: string): string {
+  return `# ${escapeMarkdown(title)}\n\n${tested}\n\n${markdown}`;
+}
+
+export interface Posted {
+  /** This is the summary that was given, with whatever GitHub refused as its problems. */
+  summary: Summary;
+  /** The whole text of the report, which the step summary keeps uncut. */
+  page: string;
+  refusals: string[];
+}
+
+/**
+ * Posts the comment and the check, each even if the other is refused. The comment goes first, so that the
+ * check can name the permission that it lacked.
+ */
+export async function postReport(github: GitHub, to: Destination, given: Summary): Promise<Posted> {
+  const tested = `${await describeHead(github, to)}${to.url ? ` [Workflow run](${to.url})` : ''}`;
+  const refusals: string[] = [];
+  let summary = given;
+  const attempt = (what: string, posting: Promise<void>): Promise<void> =>
+    posting.catch((error: unknown) => {
+      if (!(error instanceof ServerError)) throw error;
+      refusals.push(`the ${what} was not posted: ${error.message}`);
+      summary = withProblems(summary, [
+        { title: `The ${what} was not posted`, message: error.message },
+      ]);
+    });
+
+  await attempt('comment', postComment(github, to, pageOf(summary, tested)));
+  const commented = summary;
+  await attempt('check', completeCheck(github, to, summary, pageOf(summary, tested)));
+  const page = pageOf(summary, tested);
+  // Without a check, only the comment can tell a pull request's author why there is none.
+  if (summary !== commented && commented === given)
+    await attempt('comment', postComment(github, to, page));
+  return { summary, page, refusals };
+}
+
+function completeCheck(
+  github: GitHub,
+  { name, sha, check, url }: Destination,
+  { conclusion, title }: Summary,
+  page: string,
+): Promise<void> {
+  const path = `${github.repository}/check-runs`;
+  const body = {
+    name,
+    status: 'completed',
+    conclusion,
+    details_url: url,
+    output: { title, summary: fitted(page, MAX_BODY_BYTES) },
+  };
+  return check
+    ? github.send('PATCH', `${path}/${check}`, body)
+    : github.send('POST', path, { ...body, head_sha: sha });
+}
+
+async function postComment(github: GitHub, { name, pr }: Destination, text: string): Promise<void> {
   if (pr === undefined) return;
   const { repository } = github;
   const marker = `<!-- tokendyno: ${encodeURIComponent(name)} -->\n`;

@@ -7,8 +7,8 @@ const MARKS: Record<Tone, string> = { good: '✅ ', quiet: '', warn: '⚠️ ', 
 
 export function renderMarkdown(sections: Section[]): string {
   const blocks = sections.flatMap((section) => [
-    `## ${inline(section.title)}`,
-    section.about.map((line) => `- ${inline(line)}`).join('\n'),
+    `## ${escapeMarkdown(section.title)}`,
+    section.about.map((line) => `- ${escapeMarkdown(line)}`).join('\n'),
     renderTable(section),
     ...section.notes.map(renderNote),
   ]);
@@ -19,7 +19,7 @@ export function renderMarkdown(sections: Section[]): string {
  * Escapes Markdown, and inserts a word joiner so that GitHub does not link a mention, an issue
  * number or a URL.
  */
-function inline(text: string): string {
+export function escapeMarkdown(text: string): string {
   return printable(text)
     .replace(/\s+/g, ' ')
     .replace(/[\\`*[\]<>|~&$]|(?<![a-z\d])_|_(?![a-z\d])|^[-+#]|(?<=^\d+)[.)](?= )/gi, '\\$&')
@@ -29,11 +29,12 @@ function inline(text: string): string {
 function renderTable({ columns, rows }: Section): string {
   if (rows.length === 0) return '';
   const lines = [
-    columns.map(({ label, detail }) => inline(`${label} ${detail}`.trim())),
+    columns.map(({ label, detail }) => escapeMarkdown(`${label} ${detail}`.trim())),
     columns.map(({ isNumeric }) => (isNumeric ? '--:' : ':--')),
     ...rows.map(({ values, tone }) =>
       values.map(
-        (value, index) => (tone && index === values.length - 1 ? MARKS[tone] : '') + inline(value),
+        (value, index) =>
+          (tone && index === values.length - 1 ? MARKS[tone] : '') + escapeMarkdown(value),
       ),
     ),
   ];
@@ -42,8 +43,11 @@ function renderTable({ columns, rows }: Section): string {
 
 function renderNote({ tone, label, heading, message }: Note): string {
   const [prose = '', ...verbatim] = printable(message).split('\n');
-  const paragraph = `${MARKS[tone]}**${inline(label)}** ${inline(heading)}: ${inline(prose)}`;
-  // The block is indented instead of fenced, so that no text in it can close it early.
-  const block = verbatim.map((line) => `    ${line}`).join('\n');
-  return block ? `${paragraph}\n\n${block}` : paragraph;
+  const paragraph = `${MARKS[tone]}**${escapeMarkdown(label)}** ${escapeMarkdown(heading)}: ${escapeMarkdown(prose)}`;
+  return verbatim.length > 0 ? `${paragraph}\n\n${renderVerbatim(verbatim.join('\n'))}` : paragraph;
+}
+
+/** The block is indented instead of fenced, so that no text in it can close it early. */
+export function renderVerbatim(text: string): string {
+  return printable(text).replace(/^/gm, '    ');
 }

@@ -1,0 +1,223 @@
+/** The two steps that the action runs in each job of a pipeline. */
+
+import { ServerError, UsageError } from '../../core/base/errors.ts';
+import { describeMistake, MistakesError } from '../../core/base/mistakes.ts';
+import type { Parsed } from '../../core/options/option.ts';
+import { OUTPUT } from '../../core/options/running.ts';
+import { splitNames } from '../../core/options/values.ts';
+import { readPlan } from '../../core/store/plans.ts';
+import { difference } from 'es-toolkit';
+import { runNamesIn } from '../../core/store/read.ts';
+import { checkFiles } from '../../integrations/changelog/check-files.ts';
+import { GitHub } from '../../integrations/github/api.ts';
+import { matrixOf } from '../../integrations/github/matrix.ts';
+import { finishPipeline } from '../../integrations/github/pipeline/finish.ts';
+import { moveRuns, restoreHistory } from '../../integrations/github/pipeline/history.ts';
+import {
+  artifactOf,
+  type Pipeline,
+  readPipeline,
+  startOf,
+} from '../../integrations/github/pipeline/inputs.ts';
+import { maySendPrivateText } from '../../integrations/github/pipeline/private-text.ts';
+import { findEarlierResults, requestOf } from '../../integrations/github/pipeline/start.ts';
+import {
+  type Destination,
+  postReport,
+  startCheck,
+  workflowRunUrl,
+} from '../../integrations/github/report.ts';
+import { renderRun, summariseError } from '../../integrations/github/summary.ts';
+import { watchStore } from '../../report/site/contents.ts';
+import { exportSite } from '../../report/site/serve.ts';
+import { planSuite as planFile } from '../../run/suite/plan.ts';
+import { command } from '../command.ts';
+import { EXIT } from '../exit.ts';
+import { quietly } from '../measuring.ts';
+import { describeError } from '../report-error.ts';
+import { warn } from '../terminal.ts';
+import { printOutputs, runsUnder } from '../workflow.ts';
+import { readEvent, showPosted, writeStepSummary } from './ci-github.ts';
+import { mergeCommand } from './ci-jobs.ts';
+import { runCommand } from './run.ts';
+
+type Flags = Parsed<typeof runCommand.options>;
+
+const STAGES: Record<Pipeline['stage'], (pipeline: Pipeline, flags: Flags) => Promise<number>> = {
+  start,
+  plan,
+  measure,
+  merge,
+  report,
+};
+
+/** This step has the token, and ends before any of the tested commit's code is checked out. */
+export const prepareCommand = command({
+  savesFailure: true,
+  options: { out: OUTPUT.out },
+  async run() {
+    const pipeline = readPipeline(process.env);
+    const { stage, job, history: branch, folders } = pipeline;
+    if (stage === 'start' || stage === 'report') return EXIT.ok;
+
+    printOutputs({ artifact: artifactOf(job) });
+    const { sha, history, reuse } = startOf(pipeline);
+    await restoreHistory({ branch, folder: folders.history, env: process.env }, history);
+    return printOutputs({ sha, reuse: (stage === 'measure' && reuse) || '' });
+  },
+});
+
+export const jobCommand = command({
+  savesFailure: true,
+  options: runCommand.options,
+  run(flags) {
+    const pipeline = readPipeline(process.env);
+    return STAGES[pipeline.stage](pipeline, flags);
+  },
+});
+
+/** GitHub's API does not tell which step inside an action has failed, so the action says. */
+function requireEarlierSteps(): void {
+  const {
+    TOKENDYNO_CHECKOUT: checkout,
+    TOKENDYNO_REUSE: reuse,
+    TOKENDYNO_DOWNLOAD: download,
+  } = process.env;
+  if (checkout === 'failure')
+    throw new ServerError(
+      'the commit could not be checked out.\nThe job needs the permission "contents: read".',
+    );
+  if (reuse === 'failure')
+    throw new ServerError(
+      'the pull request\'s results could not be downloaded for reuse.\nThe job needs the permission "actions: read", and the pull request\'s workflow a merge job.',
+    );
+  if (download === 'failure')
+    throw new ServerError("the jobs' artifacts could not be downloaded.\nRun this job again.");
+}
+
+/** Gives the flags that every job of the pipeline shares, so that all select the same work. */
+function optionsOf(pipeline: Pipeline, flags: Flags): Flags {
+  const { folders, against, publish } = pipeline;
+  const { base, only, changedSince, isOfficial } = startOf(pipeline);
+  const publishes = publish && isOfficial;
+  return {
+    ...flags,
+    ...(only && { only }),
+    ...(changedSince && { changedSince }),
+    ...(against && base && { against: `${base}...` }),
+    // Only a run that is saved in the history's own store may found a baseline there.
+    ...(pipeline.history && { [isOfficial ? 'out' : 'baselineStore']: folders.history }),
+    publish: publishes || undefined,
+    force: (publishes && flags.force) || undefined,
+  };
+}
+
+/** Whatever goes wrong, the check must not stay pending. */
+async function failCheck(github: GitHub, to: Destination, error: unknown): Promise<number> {
+  const message = String(describeError(error, []));
+  warn(message);
+  return showPosted(await postReport(github, to, summariseError(message)));
+}
+
+async function start(pipeline: Pipeline): Promise<number> {
+  const { env } = process;
+  const github = new GitHub(env, warn);
+  const request = await requestOf(pipeline, github, readEvent() ?? {}, env, warn);
+  if (typeof request === 'string') {
+    warn(`nothing is run: ${request}.`);
+    return EXIT.ok;
+  }
+
+  const to: Destination = { ...request, url: workflowRunUrl(env) };
+  try {
+    to.check = await startCheck(github, to);
+    const earlier = await findEarlierResults(pipeline, request, github, env);
+    return printOutputs({ started: { ...request, ...earlier, check: to.check } });
+  } catch (error) {
+    return failCheck(github, to, error);
+  }
+}
+
+async function plan(pipeline: Pipeline, flags: Flags): Promise<number> {
+  requireEarlierSteps();
+  const { pr, changedSince } = startOf(pipeline);
+  const rows = await quietly(async (context) => {
+    if (pr && changedSince) {
+      const options = { changedSince, pr, repository: process.env.GITHUB_REPOSITORY };
+      const { mistakes, warnings } = await checkFiles([pipeline.suite], options, context);
+      for (const warning of context.secrets.hide(warnings)) warn(describeMistake(warning));
+      if (mistakes.length > 0) throw new MistakesError(mistakes);
+    }
+    return matrixOf((await planFile(pipeline.suite, optionsOf(pipeline, flags), context)).plan);
+  });
+  // GitHub refuses an empty matrix, so the output is then empty, for the measuring job's condition.
+  const planned = rows.map(({ servers, runner }) => ({ servers, runner }));
+  return printOutputs({ planned: planned.length > 0 ? planned : '' });
+}
+
+async function measure(pipeline: Pipeline, flags: Flags): Promise<number> {
+  requireEarlierSteps();
+  const { suite, job, folders, needs } = pipeline;
+  const servers = job.row?.servers;
+  if (needs.plan && !servers)
+    throw new UsageError(
+      'the matrix of the job measure must have the planned jobs under the key "job".',
+    );
+  const options = {
+    ...optionsOf(pipeline, flags),
+    ...(servers && { servers: splitNames([servers]) }),
+    ...(startOf(pipeline).reuse && { reuse: folders.reusable }),
+  };
+  return keepingResults(pipeline, () => runCommand.run(options, [suite]));
+}
+
+async function merge(pipeline: Pipeline, flags: Flags): Promise<number> {
+  requireEarlierSteps();
+  const options = { ...optionsOf(pipeline, flags), from: pipeline.folders.jobs };
+  return keepingResults(pipeline, () => mergeCommand.run(options, [pipeline.suite]));
+}
+
+/** Gathers the command's runs for the job's artifact and summary, and says whether their logs may go along. */
+async function keepingResults(
+  { folders, 'keep-logs': keepsLogs }: Pipeline,
+  runIt: () => Promise<number> | number,
+): Promise<number> {
+  const earlier = runNamesIn(folders.history);
+  try {
+    return await runIt();
+  } finally {
+    moveRuns(difference(runNamesIn(folders.history), earlier), folders.history, folders.results);
+    const stored = runsUnder(folders.results);
+    for (const { run } of stored) writeStepSummary(renderRun(run));
+    const isPublic = stored.every(({ folder }) => {
+      const { plan } = readPlan(folder) ?? {};
+      return plan && !maySendPrivateText(plan);
+    });
+    printOutputs({ logs: isPublic || keepsLogs });
+  }
+}
+
+async function report(pipeline: Pipeline): Promise<number> {
+  const { env } = process;
+  const { folders } = pipeline;
+  const github = new GitHub(env, warn);
+  const started = startOf(pipeline);
+  const to = { ...started, url: workflowRunUrl(env) };
+  try {
+    requireEarlierSteps();
+    const { summary, isSaved } = await finishPipeline(
+      pipeline,
+      started,
+      runsUnder(folders.jobs),
+      github,
+      env,
+    );
+    if (isSaved) {
+      await exportSite(await watchStore(folders.history, [], warn)(), folders.site);
+      printOutputs({ site: `site-${pipeline.job.attempt}` });
+    }
+    return showPosted(await postReport(github, to, summary));
+  } catch (error) {
+    return failCheck(github, to, error);
+  }
+}
