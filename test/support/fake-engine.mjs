@@ -16,7 +16,7 @@ const {
   DIE_AT,
   HANG_AT,
 } = process.env;
-const { IGNORE_TERM, GRANDCHILD, SAY_AT, QUOTES_PROMPTS } = process.env;
+const { PREFILL_MS_PER_WORD, IGNORE_TERM, GRANDCHILD, SAY_AT, QUOTES_PROMPTS } = process.env;
 const tell = (event, more) =>
   appendFileSync(
     'events.jsonl',
@@ -38,6 +38,7 @@ if (GRANDCHILD) {
 
 let isLoaded = false;
 let requests = 0;
+let prefills = Promise.resolve();
 const server = createServer(async (request, response) => {
   if (request.url === '/v1/models') return response.end('{"data":[{"id":"fake"}]}');
   if (!isLoaded) return response.writeHead(Number(EARLY_STATUS ?? 503)).end('loading');
@@ -61,12 +62,20 @@ const server = createServer(async (request, response) => {
     }
   }
 
+  // Probes and the warm-up stay quick. Prefills take turns, and go on after their client has left.
+  if (PREFILL_MS_PER_WORD) {
+    const ms = body.max_tokens > 1 && !isWarmUp ? input * Number(PREFILL_MS_PER_WORD) : 0;
+    prefills = prefills.then(() => setTimeout(ms));
+    await prefills;
+  }
+
   const send = (data) => response.write(`data: ${JSON.stringify(data)}\n\n`);
   for (let token = 0; token < body.max_tokens; token++) {
     if (TOKEN_MS) await setTimeout(Number(TOKEN_MS));
     send({ choices: [{ index: 0, text: ' w' }] });
   }
-  const usage = { prompt_tokens: input, completion_tokens: body.max_tokens };
+  const extra = body.max_tokens > 1 ? Number(process.env.EXTRA_INPUT ?? 0) : 0;
+  const usage = { prompt_tokens: input + extra, completion_tokens: body.max_tokens };
   send({ choices: [{ index: 0, text: '', finish_reason: 'length' }], usage });
   response.end('data: [DONE]\n\n');
 });

@@ -9,10 +9,9 @@ import { natureOf } from '../../measure/audit/doubts.ts';
 import { distrustOf } from './comparable.ts';
 import { describeDoubt, doubtAbout, readingsOf } from './readings.ts';
 import { hasForcedLengths, type Series } from './series.ts';
+import { DEFAULT_TOKEN_TOLERANCE, isWithin, perTrial } from './tolerance.ts';
 
 export type Ruling = Omit<GateResult, 'server' | 'workload' | 'load'>;
-
-const DEFAULT_TOKEN_TOLERANCE = 0.01;
 
 export function absoluteRulings(
   series: Series,
@@ -109,8 +108,6 @@ function judgeTotals(
   baseline: Cell | undefined,
   { tokenTolerance: limit = DEFAULT_TOKEN_TOLERANCE, expectedTokens }: Gates,
 ): Ruling[] {
-  const perTrial = (total: number | undefined, { trials }: Cell): number =>
-    (total ?? 0) / Math.max(1, trials.length);
   const sides = (['input', 'output'] as const).filter(
     (side) => !expectedTokens || expectedTokens[side],
   );
@@ -138,7 +135,7 @@ function judgeTotals(
 
     const { counted: candidate, expected } = worst;
     const message = `${formatCount(candidate)} ${side} tokens were counted and ${formatCount(expected)} expected; ${formatPercent(limit)} is allowed.`;
-    const outcome = gapOf(worst) <= limit * (1 + 1e-9) ? 'passed' : 'failed';
+    const outcome = isWithin(candidate, expected, limit) ? 'passed' : 'failed';
     const change = candidate / expected - 1;
     const doubt = doubtAbout(cells.flatMap((cell) => readingsOf(cell, ruling.metric)));
     return [

@@ -8,6 +8,7 @@ import { UsageError } from '../../core/base/errors.ts';
 import { lineageOf, readCommitGraph, resolveCommit, unmergedCommits } from '../../core/base/git.ts';
 import { parseCount } from '../../core/base/units.ts';
 import { isHistory } from '../../core/options/gates.ts';
+import type { CellName } from '../../core/schema/comparison.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { haveSameOverrides, withSameVariables } from '../../core/schema/overrides.ts';
 import {
@@ -30,6 +31,7 @@ import {
   type Pair,
   type Series,
 } from './series.ts';
+import type { Tolerance } from './tolerance.ts';
 
 export interface BaselineSource {
   store: string;
@@ -57,7 +59,12 @@ export interface Baseline {
    * Pairs each candidate with its baseline. `keeps` filters the baseline's cells, and `isRenamed`
    * says that the two sides' servers have different names.
    */
-  match(candidates: Series[], keeps: (entry: Entry) => boolean, isRenamed?: boolean): Pair[];
+  match(
+    candidates: Series[],
+    keeps: (entry: Entry) => boolean,
+    toleranceOf: (cell: CellName) => Tolerance,
+    isRenamed?: boolean,
+  ): Pair[];
 }
 
 const DEFAULT_NIGHTS = 10;
@@ -139,7 +146,7 @@ export async function openBaseline(names: string[], from: BaselineSource): Promi
     runs,
     earlier,
     ageOf: commit ? ageOf : undefined,
-    match(candidates, keeps, isRenamed = false) {
+    match(candidates, keeps, toleranceOf, isRenamed = false) {
       const kept = entriesOf(runs).filter(
         (entry) =>
           entry.cell.verdict !== 'skipped' && (isRenamed || !entry.cell.revision) && keeps(entry),
@@ -155,10 +162,9 @@ export async function openBaseline(names: string[], from: BaselineSource): Promi
         isFound && !isRenamed && candidates.every(({ entries: [{ run }] }) => run.provenance.suite);
       const pairs = matchSeries(groupSeries(entries), candidates, name, { onlyByName });
       const histories = new Map(
-        matchOwnHistory(earlier, candidates, DEFAULT_NIGHTS, keeps, NO_COMMITS).map((pair) => [
-          pair.candidate,
-          pair.baseline?.entries,
-        ]),
+        matchOwnHistory(earlier, candidates, DEFAULT_NIGHTS, keeps, NO_COMMITS, toleranceOf).map(
+          (pair) => [pair.candidate, pair.baseline?.entries],
+        ),
       );
       return pairs.map((pair) => ({
         ...pair,
@@ -212,8 +218,8 @@ async function openHistory(name: string, from: BaselineSource): Promise<Baseline
     source: 'history',
     runs,
     earlier: [],
-    match(candidates, keeps) {
-      const pairs = matchOwnHistory(runs, candidates, count, keeps, graph);
+    match(candidates, keeps, toleranceOf) {
+      const pairs = matchOwnHistory(runs, candidates, count, keeps, graph, toleranceOf);
       return pairs.map((pair) => ({ ...pair, source: 'history' }));
     },
   };

@@ -12,6 +12,7 @@ import { isPlaceholderModel } from '../../measure/engines/engines.ts';
 import { describeMachines } from './machine.ts';
 import type { RelativeGate } from './relative.ts';
 import { type Entry, hasForcedLengths, perRequest, type Series } from './series.ts';
+import { isWithin, type TokenSide, type Tolerance, toleratedGap } from './tolerance.ts';
 import { describeUnlikeSettings } from './work.ts';
 
 export interface Comparability {
@@ -26,6 +27,7 @@ export interface Comparability {
 
 type Counts = Pick<Cell, 'requests' | 'tokens' | 'planned_tokens'>;
 
+/** A token tolerance widens this gap and the next two. */
 const MAX_WORK_GAP = 0.01;
 
 /** Each result's lengths are checked too, because a mean can hide one outlier. */
@@ -39,7 +41,11 @@ const MAX_UNFORCED_GAP = 0.25;
 const HARMLESS_SHARE_OF_LIMIT = 0.2;
 const CHANCE_OF_GAP = 0.005;
 
-export function comparabilityOf(baseline: Series, candidate: Series): Comparability {
+export function comparabilityOf(
+  baseline: Series,
+  candidate: Series,
+  tolerance: Tolerance,
+): Comparability {
   const all = [...baseline.entries, ...candidate.entries];
   const distinct = (figureOf: (entry: Entry) => string | undefined): string[] => [
     ...new Set(all.flatMap((entry) => figureOf(entry) ?? [])),
@@ -56,7 +62,9 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
       String(Math.round(cell.planned_tokens.output / (cell.requests.ok + cell.requests.failed))),
   );
   const isPartlySimulated = distinct(({ cell }) => String(cell.simulated)).length > 1;
-  const outputGap = describeGap(baseline, candidate, 'output');
+  const gapIn = (side: TokenSide): string | undefined =>
+    describeGap(baseline, candidate, side, toleratedGap(baseline, candidate, side, tolerance));
+  const outputGap = gapIn('output');
   // Unforced reply lengths may differ by chance, but two workloads must not have asked for
   // different ones.
   const isOtherOutput =
@@ -68,7 +76,7 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
     (arrivals.length > 1 ? `The arrivals differ: ${arrivals.join(' and ')}.` : undefined) ??
     (isPartlySimulated ? 'One side is simulated.' : undefined) ??
     describeModels(all) ??
-    describeGap(baseline, candidate, 'input') ??
+    gapIn('input') ??
     (isOtherOutput ? outputGap : undefined);
   const obstacle =
     distrustOf(baseline, 'baseline') ??
@@ -92,6 +100,10 @@ export function comparabilityOf(baseline: Series, candidate: Series): Comparabil
   const notes = [
     unlike,
     outputGap && `${outputGap} They were not forced, so rates and E2E reflect different work.`,
+    ...(['input', 'output'] as const).map((side) => {
+      const gap = describeGap(baseline, candidate, side, 0);
+      return gap && !gapIn(side) && `${gap} The token tolerance allows that.`;
+    }),
     sharesLaunches(baseline, candidate) &&
       'The trials of a side share one launch, so the interval leaves out the noise between launches.',
     describeMachines(baseline, candidate),
@@ -115,6 +127,7 @@ export function describeUnlikeFor(
   { metric, limit }: RelativeGate,
   baseline: Series,
   candidate: Series,
+  tolerance: Tolerance,
 ): string | undefined {
   const slos = [...baseline.entries, ...candidate.entries].flatMap(({ cell: { settings } }) =>
     settings?.slo ? canonicalJson(settings.slo) : [],
@@ -126,6 +139,8 @@ export function describeUnlikeFor(
   );
   if (before.length === 0 || after.length === 0) return undefined;
   const { estimate, noise } = independentDifference(before.map(Math.log), after.map(Math.log));
+  if (isWithin(Math.exp(estimate), 1, toleratedGap(baseline, candidate, 'output', tolerance)))
+    return undefined;
   const gap = Math.abs(estimate);
   // A gap that chance explains is part of the noise, which the gate's interval allows for.
   const isSystematic = !noise || chanceOf(gap, noise) < CHANCE_OF_GAP;
@@ -263,7 +278,7 @@ export function describeModels(entries: Entry[]): string | undefined {
 function lengthsOf(
   baseline: Series,
   candidate: Series,
-  side: 'input' | 'output',
+  side: TokenSide,
   partsOf: (cell: Cell) => Counts[] = (cell) => [cell],
 ): number[][] {
   // With the same workload and seed, a slower server gets through fewer requests in a fixed time,
@@ -287,14 +302,15 @@ function lengthsOf(
 function describeGap(
   baseline: Series,
   candidate: Series,
-  side: 'input' | 'output',
+  side: TokenSide,
+  tolerated: number,
 ): string | undefined {
   const [before = [], after = []] = lengthsOf(baseline, candidate, side);
   if (before.length === 0 || after.length === 0) return undefined;
 
   const usual = meanOf(before);
   const isOff = (length: number, gap: number): boolean =>
-    Math.abs(length - usual) > gap * usual * (1 + 1e-9);
+    !isWithin(length, usual, Math.max(gap, tolerated));
   const odd = isOff(meanOf(after), MAX_WORK_GAP)
     ? meanOf(after)
     : [...before, ...after].find((length) => isOff(length, MAX_TRIAL_GAP));

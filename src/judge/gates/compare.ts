@@ -58,7 +58,12 @@ export async function compare(
   );
   requireServer(candidateServer, 'candidate', new Set(all.map(({ cell }) => cell.server)));
   if (candidates.length === 0) throw new UsageError('the candidate holds no cell.');
-  const pairs = baseline.match(groupSeries(candidates), isBaseline, baselineServer !== undefined);
+  const pairs = baseline.match(
+    groupSeries(candidates),
+    isBaseline,
+    () => options,
+    baselineServer !== undefined,
+  );
   if (baselineServers.size > 0) requireServer(baselineServer, 'baseline', baselineServers);
 
   // A history may span hundreds of runs, so only its `run.json` files are checked, which hold every figure.

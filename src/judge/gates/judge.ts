@@ -41,6 +41,7 @@ import {
   isAcrossRuns,
   isAlternated,
 } from './sides.ts';
+import { type Tolerance, withoutToleratedDoubts } from './tolerance.ts';
 
 /** Every comparison shows these, besides the metrics that are gated. */
 const USUAL_METRICS = [
@@ -81,10 +82,13 @@ export function judgePairs(
   // More trials do not lower the noise between runs, so such sides are judged at the first look.
   const isStored = pairs.every((pair) => !pair.baseline || !pair.candidate || isAcrossRuns(pair));
   const looks = isStored ? 1 : looksOf(repeats).length;
-  const examined = pairs.map((pair) => {
-    const { server, workload, load } = (pair.candidate ?? pair.baseline) as Series;
+  const examined = pairs.map((given) => {
+    const { server, workload, load } = (given.candidate ?? given.baseline) as Series;
     const name: CellName = { server, workload, load };
-    return { pair, name, ...examine(pair, name, pair.gates ?? gatesOf(name), looks) };
+    // The cell's tolerance also holds for a pair that has gates of its own.
+    const own = gatesOf(name);
+    const pair = withoutToleratedDoubts(given, own);
+    return { pair, name, ...examine(pair, name, pair.gates ?? own, own, looks) };
   });
 
   // False alarms are controlled over all the open questions together.
@@ -142,6 +146,7 @@ function examine(
   pair: Pair,
   name: CellName,
   gates: Gates,
+  tolerance: Tolerance,
   looks: number,
 ): { comparison?: Comparison; rulings: (Ruling | Open)[] } {
   const { baseline, candidate, baselineName } = pair;
@@ -170,7 +175,7 @@ function examine(
   }
 
   const compared = { ...pair, baseline, candidate };
-  const comparability = comparabilityOf(baseline, candidate);
+  const comparability = comparabilityOf(baseline, candidate, tolerance);
   const { obstacle, latencyObstacle, notes } = comparability;
   const metrics = new Set([...USUAL_METRICS, ...relative.map(({ metric }) => metric)]);
   const changes = [...metrics].flatMap((metric) => {
@@ -200,7 +205,7 @@ function examine(
             : { gate: 'comparable', outcome: 'not-comparable', message },
         ]
       : [];
-  const posed = relative.map((gate) => pose(gate, compared, comparability));
+  const posed = relative.map((gate) => pose(gate, compared, comparability, tolerance));
   return { comparison, rulings: [...ungated, ...posed, ...absolute] };
 }
 
@@ -230,7 +235,12 @@ function obstacleTo(
   return obstacle ?? (isLatency(metric) ? latencyObstacle : undefined);
 }
 
-function pose(gate: RelativeGate, pair: Compared, comparability: Comparability): Ruling | Open {
+function pose(
+  gate: RelativeGate,
+  pair: Compared,
+  comparability: Comparability,
+  tolerance: Tolerance,
+): Ruling | Open {
   const refuse = (message: string): Ruling =>
     pair.isNewWork
       ? (unfitCandidate(gate, pair.candidate) ?? excused(gate, NEW_WORK))
@@ -238,7 +248,7 @@ function pose(gate: RelativeGate, pair: Compared, comparability: Comparability):
   const obstacle =
     obstacleTo(gate.metric, comparability) ??
     comparability.unlike ??
-    describeUnlikeFor(gate, pair.baseline, pair.candidate);
+    describeUnlikeFor(gate, pair.baseline, pair.candidate, tolerance);
   if (obstacle) return refuse(obstacle);
 
   const evidence = evidenceOf(pair, gate.metric, gate);

@@ -2,11 +2,13 @@
 
 import { groupBy } from '../../core/base/collections.ts';
 import type { CommitGraph } from '../../core/base/git.ts';
+import type { CellName } from '../../core/schema/comparison.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { haveSameOverrides, withSameVariables } from '../../core/schema/overrides.ts';
 import { isUntrusted, type Run } from '../../core/schema/run.ts';
 import { comparabilityOf } from '../gates/comparable.ts';
 import { type Entry, entriesOf, type Pair, type Series, seriesFrom } from '../gates/series.ts';
+import type { Tolerance } from '../gates/tolerance.ts';
 import { workOfEntry } from '../gates/work.ts';
 import { ancestorsOf, inCommitOrder } from './order.ts';
 import { keyOf, measuredIn } from './timelines.ts';
@@ -21,6 +23,7 @@ export function matchHistory(
   nights: number,
   keeps: (entry: Entry) => boolean,
   graph: CommitGraph,
+  toleranceOf: (cell: CellName) => Tolerance,
 ): Pair[] {
   const own = candidates.flatMap(({ entries }) => entries).map(({ run }) => run);
   const ids = new Set(own.map(({ id }) => id));
@@ -49,7 +52,11 @@ export function matchHistory(
     const all = (history.get(keyOf(tonight)) ?? []).filter((night) =>
       haveSameOverrides(night, tonight),
     );
-    const [first, ...later] = nightsOfSameWork(withSameVariables(all, tonight), candidate);
+    const [first, ...later] = nightsOfSameWork(
+      withSameVariables(all, tonight),
+      candidate,
+      toleranceOf(candidate),
+    );
     return {
       baseline: first && seriesFrom([first, ...later]),
       candidate,
@@ -76,11 +83,11 @@ export function matchHistory(
  * settings did not, only the first night is kept, so that the gate reports the mismatch and the
  * changed work never becomes the baseline.
  */
-function nightsOfSameWork(nights: Entry[], candidate: Series): Entry[] {
+function nightsOfSameWork(nights: Entry[], candidate: Series, tolerance: Tolerance): Entry[] {
   const work = workOfEntry(candidate.entries[0]);
   const judged = nights
     .map((night) => {
-      const { obstacle, unlike } = comparabilityOf(seriesFrom([night]), candidate);
+      const { obstacle, unlike } = comparabilityOf(seriesFrom([night]), candidate, tolerance);
       return { night, isComparable: !obstacle && !unlike };
     })
     .filter(({ night, isComparable }) => isComparable || workOfEntry(night) === work);

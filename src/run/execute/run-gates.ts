@@ -97,7 +97,8 @@ export class RunGates {
       baseline.commit !== undefined && commit.startsWith(baseline.commit) && !dirty;
     const isPublishing = baseline.source === 'published' && this.#plan.publish !== undefined;
     const newIds = new Set(newWork);
-    return baseline.match(series, keeps).map((pair) => {
+    const gatesOf = (cell: CellName): Gates => this.#gatesOf.get(cellId(cell)) ?? {};
+    return baseline.match(series, keeps, gatesOf).map((pair) => {
       const { candidate } = pair;
       if (!candidate) return { ...pair, isRetired: true };
       const isFounding = isInStore && (pair.isFounding ?? (isBaselineCommit || isPublishing));
