@@ -50,6 +50,8 @@ export interface RequestRecord {
   client_stall_ms?: number;
   /** The part of the wait in which the user's previous reply had finished, but had not yet sent `[DONE]`. */
   trailer_wait_ms?: number;
+  /** In a closed loop, this is its user's first request, whose wait follows no earlier reply. */
+  starts_user?: true;
   /** The request was sent again because the server had closed a reused connection. */
   retried?: true;
   finish_reason?: string;

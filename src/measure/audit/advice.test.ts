@@ -12,6 +12,7 @@ function findingsOf(requests, engine = {}) {
     assessment.add({
       conversation,
       turn: 0,
+      starts_user: conversation === 0 || undefined,
       status: 'ok',
       due_ms,
       written_ms: due_ms + waitMs,
@@ -33,6 +34,11 @@ describe("a user's time between requests", () => {
 
   test.each([
     ['the start of a single request', [{ waitMs: 6 }], []],
+    [
+      'a first request that leaves 82 ms late',
+      [{ waitMs: 82 }, ...Array(22).fill({ waitMs: 0.3 })],
+      [],
+    ],
     ['one short pause in a short trial', [{}, { waitMs: 15 }], []],
     ['that pause before every request', each({ waitMs: 15 }), ['suspect rate-missed']],
     ["a gateway's late [DONE]", each(afterDone(15)), ['note slow-trailer']],

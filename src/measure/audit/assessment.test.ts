@@ -91,7 +91,12 @@ describe('each finding starts at its limit', () => {
       const [settings] = resolveSettings({ settings: { name: 'D(200,91)' }, turns: 1 }, {}, {});
       const assessment = new Assessment({ settings, engine: { template_tokens: 8 } });
       for (const index of [0, 1]) {
-        const record = { ...healthy(2 * index), conversation: index, turn: 0 };
+        const record = {
+          ...healthy(2 * index),
+          conversation: index,
+          turn: 0,
+          starts_user: index === 0,
+        };
         assessment.add({ ...record, written_ms: record.due_ms + (index === late ? 200 : 0) });
       }
       return codesOf(assessment.conclude()).filter((code) => code !== 'few-samples');

@@ -54,7 +54,7 @@ export function clientBound({ settings: { audit } }: AuditContext): AuditRule {
 }
 
 export function rateMissed({ settings }: AuditContext): AuditRule {
-  const { audit, load, multi_turn, workload } = settings;
+  const { audit, load, multi_turn } = settings;
   let begun = 0;
   let late = 0;
   let latestMs = 0;
@@ -65,11 +65,8 @@ export function rateMissed({ settings }: AuditContext): AuditRule {
    * The first request of each user, or of an open loop, waits only for the load to start, so its
    * delay does not count as lag.
    */
-  const isStartUp = ({ conversation, turn, part }: RequestRecord): boolean => {
-    const firstOfRound = part === 'warm' ? (workload.documents ?? 0) : 0;
-    const users = isOpenLoop(load) ? 1 : (load.concurrency ?? 1);
-    return turn === 0 && conversation - firstOfRound < users;
-  };
+  const isStartUp = ({ conversation, turn, starts_user }: RequestRecord): boolean =>
+    isOpenLoop(load) ? conversation === 0 && turn === 0 : starts_user === true;
 
   const describeSchedule = (sent: number, peak: number, unsent: number): string | undefined => {
     if (late + unsent <= audit.rate_missed * (sent + unsent)) return undefined;

@@ -36,6 +36,7 @@ export interface ConversationContext {
 export interface Start {
   dueAt: number;
   previousDoneAt?: number;
+  startsUser?: boolean;
 }
 
 interface Ending {
@@ -70,7 +71,8 @@ export async function playConversation(
     await onePerPoll.wait();
 
     const { status, reply, endedAt, head, failure } = delivery.outcome;
-    const sent = { conversation: index, turn, part, planned, dueAt, previousDoneAt };
+    const startsUser = start.startsUser && turn === 0;
+    const sent = { conversation: index, turn, part, planned, dueAt, previousDoneAt, startsUser };
     const record = toRecord(sent, delivery, originAt);
     const recount = wantsText ? recountOf(record, planned, delivery.outcome) : undefined;
     finished.push({ record, recount });

@@ -124,7 +124,7 @@ export class Driver {
 
   async #playUser(startAt: number): Promise<void> {
     await this.#context.onePerPoll.wait();
-    let start: Start = { dueAt: startAt };
+    let start: Start = { dueAt: startAt, startsUser: true };
     let refusalsInARow = 0;
     for (let next = await this.#supply.take(); next; next = await this.#supply.take()) {
       this.#onTaken();

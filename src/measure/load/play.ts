@@ -119,6 +119,7 @@ export async function play(workers: Worker[], plan: Play): Promise<number | unde
   signal.addEventListener('abort', abort);
   try {
     feed();
+    broadcast({ type: 'get-ready' });
     await Promise.all(lanes.map(follow));
     return originAt;
   } finally {

@@ -36,6 +36,8 @@ export interface Finished {
 export type ToThread =
   | { type: 'assign'; assignment: Assignment }
   | { type: 'supply'; conversations: Conversation[]; isLast: boolean }
+  /** This follows the first supply, so a thread that answers `ready` has serialised its requests. */
+  | { type: 'get-ready' }
   /** Records count from the origin, which is earlier than the start in a load's later rounds. */
   | { type: 'start'; originAt: number; startAt: number }
   | { type: 'drain' }

@@ -13,6 +13,7 @@ interface Sent {
   dueAt: number;
   /** When the user's previous reply sent `[DONE]`. */
   previousDoneAt?: number;
+  startsUser?: boolean;
 }
 
 /** An engine sends `[DONE]` right after the finish, and a record leaves so short a wait out. */
@@ -52,6 +53,7 @@ export function toRecord(sent: Sent, delivery: Delivery, originAt: number): Requ
     client_stall_ms: stalledMs ? toMicrosecond(stalledMs) : undefined,
     trailer_wait_ms:
       trailerWaitMs >= LEAST_TRAILER_WAIT_MS ? toMicrosecond(trailerWaitMs) : undefined,
+    starts_user: sent.startsUser || undefined,
     retried: wasRetried || undefined,
     finish_reason: reply.finishReason,
     planned: {

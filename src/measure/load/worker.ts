@@ -5,6 +5,7 @@ import { Driver } from './driver.ts';
 import type { FromThread, ToThread } from './protocol.ts';
 
 let driver: Driver | undefined;
+let connecting: Promise<void> | undefined;
 
 function post(message: FromThread): void {
   parentPort?.postMessage(message);
@@ -14,7 +15,10 @@ parentPort?.on('message', async (message: ToThread) => {
   switch (message.type) {
     case 'assign':
       driver = new Driver(message.assignment, post);
-      await driver.connectAhead();
+      connecting = driver.connectAhead();
+      break;
+    case 'get-ready':
+      await connecting;
       post({ type: 'ready' });
       break;
     case 'supply':

@@ -4,6 +4,7 @@ import type { Figures } from '../../core/schema/run.ts';
 import { type CellSettings, isOpenLoop } from '../../core/schema/settings.ts';
 import { summarise, summariseCounts } from '../../core/stats/distribution.ts';
 import type { Samples } from './samples.ts';
+import type { Pause } from './timeline.ts';
 
 /** A shorter steady window would be dominated by its start and its end. */
 const MIN_STEADY_MS = 100;
@@ -13,7 +14,9 @@ const MIN_STEADY_MS = 100;
  * requests, and rates over the sum of their durations.
  */
 export function computeFigures(trials: Samples[], settings: CellSettings): Figures {
-  const timelines = trials.map((trial) => trial.timeline.describe(settings.load.stagger_ms));
+  const timelines = trials.map((trial) =>
+    trial.timeline.describe(settings.load.stagger_ms, pauseIn(trial, settings)),
+  );
   const failures = trials.map((trial) => Object.entries(trial.requests.failed_by_cause));
   const requests: Figures['requests'] = {
     sent: sumBy(trials, (trial) => trial.requests.sent),
@@ -95,6 +98,12 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     parts,
     turns: computeGroups(trials, 'turns', settings),
   });
+}
+
+/** The client prepares the warm round of documents once the cold one has ended, and the server is idle meanwhile. */
+function pauseIn({ parts }: Samples, { workload }: CellSettings): Pause | undefined {
+  const [cold, warm] = [parts.get('cold'), parts.get('warm')];
+  return cold && warm && workload.documents ? cold.timeline.pauseBefore(warm.timeline) : undefined;
 }
 
 function computeGroups(

@@ -30,8 +30,16 @@ export class Timeline {
     }
   }
 
-  /** `rampMs` is how long the load took to start all its users. */
-  describe(rampMs: number): TimelineFigures {
+  /** Gives the time in which this round had ended and the next had not begun. */
+  pauseBefore(next: Timeline): Pause {
+    return {
+      fromMs: this.#endedMs.reduce((last, ms) => Math.max(last, ms)),
+      toMs: next.#writtenMs.reduce((first, ms) => Math.min(first, ms)),
+    };
+  }
+
+  /** `rampMs` is how long the load took to start all its users. No rate counts the time of `pause`. */
+  describe(rampMs: number, pause: Pause = { fromMs: 0, toMs: 0 }): TimelineFigures {
     const writes = Float64Array.from(this.#writtenMs).sort();
     const ends = Float64Array.from(this.#endedMs).sort();
     const [firstWriteMs = 0] = writes;
@@ -41,12 +49,17 @@ export class Timeline {
     // It ends at the last write, after which the load drains.
     const steadyFromBin = Math.ceil(Math.max(this.#firstReplyEndMs, rampMs) / BIN_MS);
     const steadyBins = this.#tokenBins.subarray(steadyFromBin, Math.floor(lastWriteMs / BIN_MS));
+    const playedMs = (fromMs: number, toMs: number): number =>
+      toMs - fromMs - Math.max(0, Math.min(toMs, pause.toMs) - Math.max(fromMs, pause.fromMs));
 
     return {
-      durationMs: (ends.at(-1) ?? 0) - firstWriteMs,
+      durationMs: playedMs(firstWriteMs, ends.at(-1) ?? 0),
       sendingMs: lastWriteMs - firstWriteMs,
       peakInFlight: peakOverlap(writes, ends),
-      steadyMs: steadyBins.length * BIN_MS,
+      steadyMs:
+        steadyBins.length > 0
+          ? playedMs(steadyFromBin * BIN_MS, (steadyFromBin + steadyBins.length) * BIN_MS)
+          : 0,
       steadyTokens: steadyBins.reduce((sum, tokens) => sum + tokens, 0),
       busiestSecondTokens: busiestSecond(this.#tokenBins),
     };
@@ -64,6 +77,11 @@ export class Timeline {
     grown.set(this.#tokenBins);
     this.#tokenBins = grown;
   }
+}
+
+export interface Pause {
+  fromMs: number;
+  toMs: number;
 }
 
 interface TimelineFigures {
