@@ -3,7 +3,7 @@
 import { formatCount, formatDuration, formatPercent, plural } from '../../core/format/numbers.ts';
 import type { Failure, FailureCause } from '../../core/schema/record.ts';
 import { isOverloadStatus } from '../load/back-off.ts';
-import { outputSpanMs } from '../metrics/request.ts';
+import { finalSilenceMs, wasStreaming } from '../metrics/request.ts';
 import { longerContext } from './cut-prompts.ts';
 import { type AuditContext, type AuditRule, outOf } from './rule.ts';
 
@@ -71,17 +71,25 @@ export function emptyResponses(): AuditRule {
 
 export function cutOff({ settings: { audit } }: AuditContext): AuditRule {
   let longestSilenceMs = 0;
+  let isStreaming = false;
   return {
     observe(record) {
       if (record.status !== 'cut-off') return;
-      const silenceMs = record.e2e_ms - (record.ttft_ms ?? 0) - outputSpanMs(record);
-      longestSilenceMs = Math.max(longestSilenceMs, silenceMs);
+      longestSilenceMs = Math.max(longestSilenceMs, finalSilenceMs(record));
+      isStreaming ||= wasStreaming(record);
     },
     conclude({ requests: { sent, ok, cut_off }, metrics }) {
       if (sent === 0) {
         return { code: 'cut-off', severity: 'invalid', message: 'No request was sent.' };
       }
       if (cut_off === 0) return undefined;
+      if (cut_off === sent) {
+        const unless = isStreaming
+          ? ''
+          : `, unless it has hung: a request had been silent for ${formatDuration(longestSilenceMs)}`;
+        const message = `No request finished, and ${formatCount(cut_off)} had to be cut off at the end. The server was too slow for this duration${unless}. Give it a longer duration or drain, or send less work.`;
+        return { code: 'cut-off', severity: 'invalid', message };
+      }
 
       const mayHang = longestSilenceMs > 2 * (metrics.e2e_ms?.max ?? Number.POSITIVE_INFINITY);
       const isMany = cut_off > audit.failed_requests_invalid * sent;

@@ -24,6 +24,17 @@ export function outputSpanMs(record: RequestRecord): number {
   return record.gaps_us.reduce((sum, gap) => sum + gap, 0) / 1000;
 }
 
+/** The time from the last output event, or from the writing if there was none, to the request's end. */
+export function finalSilenceMs(record: RequestRecord): number {
+  return record.e2e_ms - (record.ttft_ms ?? 0) - outputSpanMs(record);
+}
+
+/** Whether output was still coming at its usual pace when the request ended. */
+export function wasStreaming(record: RequestRecord): boolean {
+  const silenceUs = 1000 * finalSilenceMs(record);
+  return record.gaps_us.some((gapUs) => silenceUs <= 2 * gapUs);
+}
+
 /** The tokens that came after the first output event, if it is known that none was held back. */
 export function laterTokensStreamed(record: RequestRecord): number | undefined {
   const { tokens, planned, gaps_us, finish_reason } = record;

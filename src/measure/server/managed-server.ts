@@ -11,6 +11,7 @@ import { type Controls, watchOf } from '../../core/schema/events.ts';
 import type { Finding, LaunchFacts } from '../../core/schema/run.ts';
 import { placeholderPorts, type ServerSpec } from '../../core/schema/server.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
+import { awaitIdle } from '../trial/leftovers.ts';
 import type { Tokenizer } from '../workload/tokenizer/tokenizer.ts';
 import type { ProcessContext } from './child.ts';
 import { LaunchError } from './failure.ts';
@@ -233,6 +234,7 @@ export class ManagedServer {
       launch.forgetErrors();
     };
     const targets = new Memo<Promise<Target>>();
+    let latest: Target | undefined;
     const targetFor = (
       { request, tokenizer }: TargetSettings,
       startupMs?: number,
@@ -250,12 +252,15 @@ export class ManagedServer {
           beforeProbe,
         };
         const loaded = await this.#context.tokenizerOf(tokenizer);
-        return prepareTarget(preparation, loaded, probing).catch((error: unknown) => {
+        // A probe that times out behind an earlier load's requests would pass for a hang.
+        if (latest && this.condition.mayBeBusy) await awaitIdle(latest, controls.signal);
+        latest = await prepareTarget(preparation, loaded, probing).catch((error: unknown) => {
           // An engine can die behind a front end that stays up, and answers only with errors.
           if (isLaunched && this.#ready && error instanceof ServerError)
             launch.abandon(launch.explainUnresponsive(error.message));
           throw error;
         });
+        return latest;
       });
 
     const generating = settings && targetFor(settings, launch.startupLeftMs);

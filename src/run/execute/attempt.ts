@@ -1,13 +1,15 @@
 /** Makes one attempt at a trial, and turns any failure of the server into a finding. */
 
 import { randomBytes } from 'node:crypto';
-import { identityOf, type Trial } from '../../core/schema/run.ts';
+import { type Finding, identityOf, type Trial } from '../../core/schema/run.ts';
 import type { PlannedServer } from '../../core/schema/run-plan.ts';
 import { type Attempt, keyOf } from '../../core/store/attempts.ts';
+import { readRecords } from '../../core/store/read.ts';
 import { judge } from '../../measure/audit/assessment.ts';
 import { findingOf, type LaunchError } from '../../measure/server/failure.ts';
 import type { ManagedServer, ReadyServer } from '../../measure/server/managed-server.ts';
 import { checkFit } from '../../measure/trial/fit.ts';
+import { type Liveness, livenessAfter } from '../../measure/trial/liveness.ts';
 import { measureCell } from '../../measure/trial/search.ts';
 import type { TrialPlan } from '../../measure/trial/trial.ts';
 import { machineSourceOf } from './machine-source.ts';
@@ -56,11 +58,14 @@ export async function attemptTrial(
     if (signal.aborted)
       return trial.requests.ok > 0 ? { cell, round, trial, isWhole: false } : undefined;
 
-    const breakage = await breakageIn(trial, ready, managed);
+    const askLiveness = () =>
+      livenessAfter(readRecords(resources.folder, trial.records), target, ready.controls.signal);
+    const { breakage, slowness } = await diagnose(trial, ready, managed, askLiveness);
     if (!breakage) {
+      const explained = slowness ? blameSlowness(trial, slowness) : trial;
       const checked = await checkLogs().then(
-        () => trial,
-        (missingLogLine: LaunchError) => blame(trial, missingLogLine),
+        () => explained,
+        (missingLogLine: LaunchError) => blame(explained, missingLogLine),
       );
       const isWhole = !trial.findings.some(({ code }) => code === 'shard-lost');
       const report = await readReport(target, resources.workload);
@@ -78,18 +83,29 @@ export async function attemptTrial(
   }
 }
 
-/** Says how the server broke during the trial, if it did: it exited, logged a forbidden line, or stopped serving. */
-async function breakageIn(
+/** Says how the server broke during the trial, if it did: it exited, logged a forbidden line, or stopped serving. One that was only slow did not. */
+async function diagnose(
   { requests, findings }: Trial,
   { launch }: ReadyServer,
   managed: ManagedServer,
-): Promise<LaunchError | undefined> {
+  askLiveness: () => Promise<Liveness>,
+): Promise<{ breakage?: LaunchError; slowness?: Finding }> {
   const breakage = requests.ok < requests.sent ? await managed.breakage() : launch.broken.reason;
-  if (breakage || launch.spec.processes.length === 0) return breakage;
+  if (breakage || launch.spec.processes.length === 0) return { breakage };
 
+  if (requests.failed_by_cause.connect) return { breakage: launch.explainUnresponsive() };
   const isLost = requests.ok === 0 || findings.some(({ code }) => code === 'gave-up');
-  if (!isLost && !requests.failed_by_cause.connect) return undefined;
-  return launch.explainUnresponsive();
+  if (!isLost) return {};
+  const liveness = await askLiveness();
+  return liveness.isServing
+    ? { slowness: liveness.finding }
+    : { breakage: launch.explainUnresponsive(liveness.seen) };
+}
+
+/** The audit could only guess why requests were cut off, so this finding replaces its own. */
+function blameSlowness(trial: Trial, slowness: Finding): Trial {
+  const others = trial.findings.filter(({ code }) => code !== 'cut-off');
+  return { ...trial, ...judge([slowness, ...others]) };
 }
 
 /** A broken server causes these findings, so its own finding replaces them. */
