@@ -18,6 +18,7 @@ describe('ending', () => {
     expect([code, ...outcomesOf(json)]).toEqual([3, 's invalid server-exited', 's valid']);
     expect(json.cells[0].requests.ok).toBe(4);
     expect(findingOf(json.cells[0], 'server-exited').message).toMatch(/code 7.*out of memory/s);
+    expect(json.reason).toMatch(/code 7\. See logs\/\S+\.log\.$/);
     expect(suite.events('start')).toHaveLength(2);
   });
 

@@ -3,6 +3,7 @@
 import { partition } from 'es-toolkit';
 import { describeCell, describeCheck } from '../core/format/names.ts';
 import { formatCount, plural } from '../core/format/numbers.ts';
+import { headlineOf } from '../core/format/text.ts';
 import type { Outcome } from '../core/schema/checks.ts';
 import type { Conclusion, FailOn } from '../core/schema/comparison.ts';
 import type { Run, Verdict } from '../core/schema/run.ts';
@@ -120,7 +121,7 @@ export function conclude(judged: Judged): Conclusion {
         cause.outcome === 'skipped' || cause.outcome === 'suspect' ? 'inconclusive' : cause.outcome,
       passed: false,
       exit_code: cause.exitCode,
-      reason: `${opening}: ${cause.name}${more}. ${cause.message.split('\n')[0]}`,
+      reason: `${opening}: ${cause.name}${more}. ${headlineOf(cause.message)}`,
       fail_on,
     };
   }

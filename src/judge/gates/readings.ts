@@ -1,5 +1,6 @@
 /** Reads one metric from a cell's trials, and marks the values that a gate cannot rely on. */
 
+import { headlineOf } from '../../core/format/text.ts';
 import { valueAt } from '../../core/schema/metrics.ts';
 import type { Cell, CellMeasurement, Finding } from '../../core/schema/run.ts';
 import { TOLERATED_FAILURES } from '../../core/schema/settings.ts';
@@ -83,5 +84,5 @@ export function reliableValues(readings: Reading[]): number[] {
 }
 
 export function describeDoubt({ code, message }: Finding, metric: string, side: string): string {
-  return `The ${side}'s ${metric} is in doubt (${code}). ${message.split('\n')[0]}`;
+  return `The ${side}'s ${metric} is in doubt (${code}). ${headlineOf(message)}`;
 }

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Builder } from 'junit-report-builder';
 import { groupBy } from '../../core/base/collections.ts';
-import { printable } from '../../core/format/text.ts';
+import { headlineOf, printable } from '../../core/format/text.ts';
 import type { Ruled } from '../../judge/outcome.ts';
 
 export function isJunitReport(text: string): boolean {
@@ -24,7 +24,7 @@ export function renderJunit(verdicts: Ruled[]): string {
       const testCase = suite.testCase().className(`tokendyno.${group}`).name(legal(name));
       // The library writes this as CDATA, and escapes only the first `]]>` that would end it.
       const text = legal(message).replaceAll(']]>', ']] >');
-      const summary = `${outcome}: ${text.split('\n')[0]}`;
+      const summary = `${outcome}: ${headlineOf(text)}`;
       if (exitCode === 1) testCase.failure(summary).stacktrace(text);
       else if (exitCode !== 0) testCase.error(summary, undefined, text);
       else if (outcome === 'inconclusive' || outcome === 'skipped')

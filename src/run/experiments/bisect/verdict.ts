@@ -3,6 +3,7 @@
 import { compact } from 'es-toolkit';
 import { describeCell, describeCheck } from '../../../core/format/names.ts';
 import { formatChange, formatPercent, plural } from '../../../core/format/numbers.ts';
+import { headlineOf } from '../../../core/format/text.ts';
 import type { Bisection, Commit, CommitSpan, Symptom } from '../../../core/schema/bisection.ts';
 import { isUntrusted, type Run } from '../../../core/schema/run.ts';
 import { verdictsOf } from '../../../judge/outcome.ts';
@@ -35,7 +36,7 @@ export function withoutSymptom(ends: Run, atBoth: Symptom[]): Verdict {
       ends.cells.some(isUntrusted) || open.some(({ outcome }) => outcome !== 'inconclusive');
     return {
       outcome: isBroken ? 'error' : 'unconfirmed',
-      reason: `The two ends could not be told apart: ${cause.name}. ${cause.message.split('\n')[0]}`,
+      reason: `The two ends could not be told apart: ${cause.name}. ${headlineOf(cause.message)}`,
     };
   }
   return {
