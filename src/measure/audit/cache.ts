@@ -14,7 +14,7 @@ const CHANCE_TOKENS = 2;
 /** The prefix that real prompts share is only estimated, so it gets more tolerance. */
 const ESTIMATE_SLACK = { tokens: 16, share: 0.1 };
 
-export function cacheHits({ settings: { audit }, engine }: AuditContext): AuditRule {
+export function cacheHits({ settings: { audit, workload }, engine }: AuditContext): AuditRule {
   let hitsInUsage = 0;
   let allowed = 0;
   return {
@@ -38,10 +38,14 @@ export function cacheHits({ settings: { audit }, engine }: AuditContext): AuditR
         flag && tokens.cached === undefined
           ? ` Only the server's counters showed this; with ${flag}, each reply does.`
           : '';
+      const rerun =
+        workload.dataset && !workload.verbatim
+          ? " A single load sends a dataset's rows as they are written, so an earlier run may have cached them. Restart the server, or set repeats, which tags them."
+          : '';
       return {
         code: 'cache-hits',
         severity: 'suspect',
-        message: `${formatPercent(hits / tokens.input)} of the input tokens came from the server's cache, beyond any prefix that these prompts share. TTFT and throughput look better than they are. Do not send the same text twice, or turn the prefix cache off.${detail}`,
+        message: `${formatPercent(hits / tokens.input)} of the input tokens came from the server's cache, beyond any prefix that these prompts share. TTFT and throughput look better than they are. Do not send the same text twice, or turn the prefix cache off.${rerun}${detail}`,
       };
     },
   };
