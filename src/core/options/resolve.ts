@@ -7,6 +7,7 @@ import { formatCount } from '../format/numbers.ts';
 import {
   type AuditLimits,
   type CellSettings,
+  DEFAULT_SLO_MET_PERCENT,
   isOpenLoop,
   type Load,
   type LoadSettings,
@@ -44,9 +45,6 @@ export interface WorkloadFacts {
 type CellOptions = RequestOptions &
   Given<typeof MODEL & typeof CLIENT & typeof AUDIT> &
   Pick<WorkloadOptions, 'search'> & { gates?: Gates };
-
-/** Unless the user limits `slo_met_percent`, a search requires this percentage of requests to meet the SLO. */
-const DEFAULT_SLO_MET_PERCENT = 99;
 
 /** These metrics improve with load, so their limits do not bound a search. They are gates on the load that it finds. */
 const BETTER_UNDER_LOAD = /^(highest|cost|joules|requests|sent|goodput|steady|peak|output|total)_/;

@@ -63,6 +63,8 @@ export const DEFAULT_DRAIN_MS = 120_000;
 export interface LoadSettings extends Load {
   arrivals?: Arrivals;
   burstiness?: number;
+  /** A search numbers its repeats of a rate from 1, and each number has arrivals of its own. */
+  redraw?: number;
   /** A replay has this many arrivals per second on average. */
   replay_per_s?: number;
   requests?: number;
@@ -94,6 +96,9 @@ export interface Slo {
   tpot_ms?: number;
   e2e_ms?: number;
 }
+
+/** Unless the user limits `slo_met_percent`, a load meets its SLO if this percentage of its requests do. */
+export const DEFAULT_SLO_MET_PERCENT = 99;
 
 /** By default, a trial is suspect if more than this share of its requests failed. */
 export const TOLERATED_FAILURES = 0.001;
@@ -156,7 +161,12 @@ export interface Count {
 
 export interface SearchSettings {
   by: 'rate' | 'concurrency';
+  /** A search either starts `from` a load and may go anywhere, or stays between a floor and a ceiling. */
   from?: number;
+  floor?: number;
+  ceiling?: number;
+  /** All of the cell's trials together take at most this long. */
+  time_ms?: number;
   /** The limits are keyed by the metric's address. */
   max: Record<string, number>;
   min: Record<string, number>;

@@ -1,18 +1,18 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { bracketOf, isConfirmed, MAX_SEARCH_LOADS, nextLoad } from './search.ts';
+import { MAX_SEARCH_LOADS, nextLoad, resultOf } from './search.ts';
 
-function search(by, start, meets) {
+function search(by, start, meets, bounds = {}) {
+  const range = { by, start, ...bounds };
   const points = [];
-  for (
-    let value = nextLoad(by, start, points);
-    value !== undefined;
-    value = nextLoad(by, start, points)
-  ) {
-    if (points.push({ value, passed: meets(value, points) }) > 50)
-      throw new Error('It does not end.');
+  for (let value = nextLoad(range, points); value !== undefined; value = nextLoad(range, points)) {
+    const seen = meets(value, points);
+    const point = typeof seen === 'boolean' ? { passed: seen } : seen;
+    if (points.push({ value, ...point }) > 50) throw new Error('It does not end.');
   }
-  return { ...bracketOf(points), trials: points.length, isConfirmed: isConfirmed(points) };
+  const result = resultOf(range, points);
+  const loads = points.map(({ value }) => value);
+  return { ...result, loads, trials: points.length, isConfirmed: result.confirmed };
 }
 
 test('a rate within a factor of 1.7 of its start is found within 5% in ten loads', () => {

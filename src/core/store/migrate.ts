@@ -4,11 +4,12 @@
  */
 
 import { StringDecoder } from 'node:string_decoder';
-import { mapValues, pick } from 'es-toolkit';
+import { mapValues, partition, pick } from 'es-toolkit';
 import { type JsonObject, parseObject } from '../base/json.ts';
 import { KnownSecrets } from '../base/known-secrets.ts';
 import { overridesInProvenance } from '../schema/overrides.ts';
-import { filesOf, type Run, type Trial } from '../schema/run.ts';
+import { filesOf, type Run, type SearchPoint, type Trial } from '../schema/run.ts';
+import { resultOf } from '../stats/search.ts';
 import { CHANGED, chunksOf, damaged, sumsOf } from './checksum.ts';
 import { RUN_FILE, type RunFolder } from './run-folder.ts';
 
@@ -39,6 +40,7 @@ export function migrate(folder: RunFolder, name: string, data: JsonObject): unkn
 
 function withCellFacts(run: Run): Run {
   for (const cell of run.cells) {
+    for (const trial of cell.trials) migrateSearch(trial);
     // Only suites and some imported files named their servers.
     cell.names_server ??= cell.imported?.names_server ?? run.provenance.suite !== undefined;
     if (cell.overrides) continue;
@@ -47,6 +49,40 @@ function withCellFacts(run: Run): Run {
     if (cell.overrides.length > 0) cell.overrides_assumed = true;
   }
   return run;
+}
+
+/**
+ * A search had no ending, and took a load that the client did not hold for one that the server failed. Its
+ * points are judged again. Attempts with a checksum may hold such a search too.
+ */
+export function migrateSearch({ search, findings }: Trial): void {
+  if (!search || search.ending) return;
+  const has = (wanted: string): boolean => findings.some(({ code }) => code === wanted);
+  search.points = search.points.map(withCodes);
+  const range = { by: search.by, start: search.points[0]?.value ?? 1 };
+  const stop = has('interrupted') ? 'interrupted' : undefined;
+  Object.assign(search, resultOf(range, search.points, stop));
+  // A busy server was recorded only as the search's finding, and not in the point.
+  if (search.ending === 'bracketed' && has('search-unsettled'))
+    Object.assign(search, { ending: 'server-busy', confirmed: false, unsettled_at: search.high });
+}
+
+/** A point gave its causes only in words. */
+function withCodes(point: SearchPoint): SearchPoint {
+  const causes = point.reason?.replace('its queue kept growing', 'queue-growing').split('; ') ?? [];
+  const [codes, misses] = partition(causes, (cause) => !cause.includes(' '));
+  const [doubts, faults] = partition(codes, (code) => /^(client-bound|rate-missed)$/.test(code));
+  if (point.client_bound && doubts.length === 0) doubts.push('client-bound');
+  const unlessEmpty = (list: string[]): string[] | undefined => (list[0] ? list : undefined);
+  return {
+    ...point,
+    passed: point.passed && doubts.length === 0,
+    reason: point.reason ?? doubts[0],
+    missed_limits: unlessEmpty(misses.map((miss) => miss.replace(/^there is no | is .*/, ''))),
+    faults: unlessEmpty(faults),
+    doubts: unlessEmpty(doubts),
+    client_bound: doubts.length > 0 || undefined,
+  };
 }
 
 /**

@@ -12,11 +12,10 @@ import type { Finding, SearchPoint, Trial } from '../../core/schema/run.ts';
 import { type LoadSettings, loadOf, type SearchSettings } from '../../core/schema/settings.ts';
 import {
   bracketOf,
-  isConfirmed,
   MAX_LOAD,
   MAX_SEARCH_LOADS,
   nextLoad,
-  unconfirmedEnd,
+  resultOf,
 } from '../../core/stats/search.ts';
 import { readRecords } from '../../core/store/read.ts';
 import { judge } from '../audit/assessment.ts';
@@ -75,7 +74,7 @@ async function searchLoads(
 
   const points: SearchPoint[] = [];
   while (points.length < MAX_SEARCH_LOADS && !controls.signal.aborted) {
-    const value = nextLoad(by, start, points);
+    const value = nextLoad({ by, start }, points);
     if (value === undefined) break;
     const load = loadAt(plan.settings, plan.workload, value);
     const trial = await measure(load);
@@ -92,7 +91,11 @@ async function searchLoads(
     (!controls.signal.aborted && trials.find(({ records }) => records === shown?.records)) ||
     trials.at(-1) ||
     (await measure(THROUGHPUT_LOAD));
-  const confirmed = isConfirmed(points);
+  const result = resultOf(
+    { by, start },
+    points,
+    controls.signal.aborted ? 'interrupted' : undefined,
+  );
   return {
     ...trial,
     ...judge([...trial.findings, ...findingsOf(points, trials, search)]),
@@ -101,7 +104,7 @@ async function searchLoads(
       [by === 'rate' ? 'highest_rate_per_s' : 'highest_concurrency']: low,
     },
     machine: meanReadings(trials.map(({ machine }) => machine)),
-    search: { by, low, high, confirmed, trials: trials.length, points },
+    search: { by, ...result, trials: trials.length, points },
   };
 }
 
@@ -177,9 +180,8 @@ function findingsOf(points: SearchPoint[], trials: Trial[], { by }: SearchSettin
   const atEdge = trials.find(({ records }) => records === edge?.records);
   if (atEdge?.findings.some(({ code }) => code === 'server-busy'))
     return doubt(`At ${high} the server was still busy with an earlier load, so it may take more.`);
-  return isConfirmed(points)
+  const { confirmed, unsettled_at } = resultOf({ by, start: low }, points);
+  return confirmed
     ? []
-    : doubt(
-        `The search ended after ${points.length} loads, before ${unconfirmedEnd(points)} was confirmed.`,
-      );
+    : doubt(`The search ended after ${points.length} loads, before ${unsettled_at} was confirmed.`);
 }
