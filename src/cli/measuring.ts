@@ -72,8 +72,9 @@ export async function measureAndReport(
     printJson(run);
   } else {
     const { viewOf } = await import('../report/tables/view.ts');
+    const { capacitySections } = await import('../report/tables/capacity.ts');
     print('');
-    await printSections(viewOf(run));
+    await printSections([...capacitySections(run.cells), ...viewOf(run)]);
     print('');
   }
   process.stderr.write(`Saved in ${printable(folder.path)}, with report.html\n`);

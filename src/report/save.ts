@@ -8,11 +8,14 @@ import { renderMarkdown } from './render/markdown.ts';
 import { DIGEST_FILE, saveDigest } from './site/digest.ts';
 import { renderHtml } from './site/html.ts';
 import { listed, Site } from './site/site.ts';
+import { capacitiesOf } from './tables/capacity.ts';
 import { reportOf } from './tables/view.ts';
 
 /** Sets the outcome of a run that has ended, and saves the run with its reports. */
 export async function saveReports(folder: RunFolder, run: Run, failOn?: FailOn[]): Promise<void> {
   Object.assign(run, conclude({ ...run, fail_on: failOn }));
+  const capacity = capacitiesOf(run.cells);
+  if (capacity.length > 0) run.capacity = capacity;
   saveRun(folder, run);
   saveFile(folder, 'junit.xml', renderJunit(verdictsOf(run)));
   saveFile(folder, 'summary.md', renderMarkdown(reportOf([run])));

@@ -46,6 +46,8 @@ export async function resolveBench(
   // A suite allows these, because a workload there may inherit them from the suite's load.
   if (options.search === 'rate' && options.concurrency)
     throw new UsageError('a search for the rate takes no concurrency.');
+  if (options.search === 'concurrency' && options.rate)
+    throw new UsageError('a search for the concurrency takes no rate.');
   if (options.documents && (options.requests || options.duration))
     throw new UsageError(
       'the rounds of documents decide how many requests there are, and how long they take.',
@@ -71,6 +73,11 @@ export async function resolveBench(
     loads.some(({ load }) => (load.requests ?? 0) > (workload.requests ?? Number.POSITIVE_INFINITY))
   )
     remark(`It holds only ${workload.requests} requests, so its rows will be reused.`);
+  const { by, from } = loads[0]?.search ?? {};
+  if (from !== undefined)
+    remark(
+      `The search starts at ${from}, and may go higher. A range is its floor and ceiling, like --${by} ${by === 'rate' ? from / 2 : 1}..${from}.`,
+    );
   return {
     workload,
     loads,

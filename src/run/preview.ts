@@ -39,7 +39,11 @@ export function previewOf(
         cell.settings,
         plan.workloads[cell.workload] as PlannedWorkload,
       );
-      return { ...cellOf(cell, labels, longestMs), settings: splitSecrets(cell.settings).visible };
+      const limitMs = cell.settings.search?.time_ms ?? Number.POSITIVE_INFINITY;
+      return {
+        ...cellOf(cell, labels, Math.min(longestMs, limitMs / trials)),
+        settings: splitSecrets(cell.settings).visible,
+      };
     }),
   );
   const launched = plan.launchers.flatMap(({ cells, labels, task }) =>
@@ -82,9 +86,9 @@ export function previewOf(
 /** Returns how long a trial would take if every request ran to its timeout. */
 function longestTrialMs(settings: CellSettings, workload: WorkloadFacts): number {
   const { search, request } = settings;
-  // Each load of a search is estimated as one user, or as one request a second.
-  const load = search ? loadAt(settings, workload, 1) : settings.load;
-  const phases = load.warmup > 0 ? [warmUpOf(load), load] : [load];
+  // Each load of a search is estimated as its floor, or else as one user or one request a second.
+  const load = search ? loadAt(settings, workload, search.floor ?? 1) : settings.load;
+  const phases = load.warmup > 0 ? [warmUpOf(load, search), load] : [load];
   return (
     (search ? MAX_SEARCH_LOADS + 1 : 1) *
     sumBy(phases, (phase) => longestPhaseMs(phase, request.timeouts.request_ms))

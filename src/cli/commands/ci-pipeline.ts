@@ -1,12 +1,12 @@
 /** The two steps that the action runs in each job of a pipeline. */
 
+import { difference } from 'es-toolkit';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
 import { describeMistake, MistakesError } from '../../core/base/mistakes.ts';
 import type { Parsed } from '../../core/options/option.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { splitNames } from '../../core/options/values.ts';
 import { readPlan } from '../../core/store/plans.ts';
-import { difference } from 'es-toolkit';
 import { runNamesIn } from '../../core/store/read.ts';
 import { checkFiles } from '../../integrations/changelog/check-files.ts';
 import { GitHub } from '../../integrations/github/api.ts';

@@ -18,17 +18,23 @@ import {
 } from './values.ts';
 
 const MAX_CONCURRENCY = 100_000;
+const MAX_RATE = 1_000_000;
 export const MAX_REQUESTS = 10_000_000;
 
-/** A range such as `1..64` doubles at each step, and always ends on its upper bound. */
-const concurrencies = listOf((item) => {
-  const { min, max } = parseRange(item, MAX_CONCURRENCY);
-  const values: number[] = [];
-  for (let value = min; value < max; value *= 2) values.push(value);
+/**
+ * A range such as `1..64` doubles at each step. It always has both its bounds, even if they are equal, so
+ * that a search can tell it from a single value.
+ */
+function stepsOf(item: string, { min, max }: { min: number; max: number }): number[] {
+  if (!item.includes('..')) return [max];
+  const values = [min];
+  for (let value = 2 * min; value < max; value *= 2) values.push(value);
   return [...values, max];
-});
+}
 
-const rates = listOf((item) => [parseNumber(item, 0.001, 1_000_000)]);
+const concurrencies = listOf((item) => stepsOf(item, parseRange(item, MAX_CONCURRENCY)));
+const parseRate = (text: string): number => parseNumber(text, 0.001, MAX_RATE);
+const rates = listOf((item) => stepsOf(item, parseRange(item, MAX_RATE, parseRate)));
 const speeds = listOf((item) => [parseNumber(item.replace(/x$/i, ''), 0.0001, 1_000_000)]);
 
 /** Accepts a number of requests, or with the suffix `x` a number per user. */
@@ -44,7 +50,7 @@ export const LOAD = group('Load', ['bench', 'load'], {
   concurrency: option(concurrencies, 'Users, like 1,4,16 or 1..64. With a rate it is a cap.', {
     otherwise: '1',
   }),
-  rate: option(rates, 'Requests per second, in an open loop.'),
+  rate: option(rates, 'Requests per second in an open loop, like 2,5 or 0.5..8.'),
   speed: option(speeds, 'Replay a trace this much faster.', {
     otherwise: '1, without a rate or concurrency',
   }),

@@ -44,7 +44,7 @@ export interface WorkloadFacts {
 
 type CellOptions = RequestOptions &
   Given<typeof MODEL & typeof CLIENT & typeof AUDIT> &
-  Pick<WorkloadOptions, 'search'> & { gates?: Gates };
+  Pick<WorkloadOptions, 'search' | 'searchTime'> & { gates?: Gates };
 
 /** These metrics improve with load, so their limits do not bound a search. They are gates on the load that it finds. */
 const BETTER_UNDER_LOAD = /^(highest|cost|joules|requests|sent|goodput|steady|peak|output|total)_/;
@@ -56,6 +56,10 @@ export function resolveSettings(
   options: CellOptions,
 ): CellSettings[] {
   const { slo, search: by, gates = {} } = options;
+  if (options.searchTime !== undefined && !by)
+    throw new UsageError(
+      'search-time limits a search. Give search too, or a duration for each load.',
+    );
   const request = resolveRequest(options);
   if (workload.hasTools && request.api !== 'chat') throw new UsageError('tools need the chat API.');
 
@@ -86,10 +90,12 @@ export function resolveSettings(
 /** A count for each user is held to the most users that the search may try, since the server decides how far it goes. */
 function largestKnownLoad(
   load: LoadSettings,
-  { by, from, requests, warmup }: SearchSettings,
+  { by, from, floor, ceiling, requests, warmup }: SearchSettings,
 ): LoadSettings {
   const point =
-    by === 'rate' ? { rate: from } : { concurrency: Math.max(from ?? 0, MAX_LOAD.concurrency) };
+    by === 'rate'
+      ? { rate: from ?? floor }
+      : { concurrency: ceiling ?? Math.max(from ?? 0, MAX_LOAD.concurrency) };
   return {
     ...load,
     ...point,
@@ -132,7 +138,7 @@ function resolveSearch(
   by: SearchSettings['by'],
   workload: WorkloadFacts,
   load: LoadOptions,
-  { gates, slo }: CellOptions,
+  { gates, slo, searchTime }: CellOptions,
 ): SearchSettings {
   if (workload.settings.documents || load.speed)
     throw new UsageError('a search goes neither with documents nor with a speed.');
@@ -148,7 +154,12 @@ function resolveSearch(
   const { requests, warmup } = load;
   // A search by rate has no users, so this throws for a count per user.
   if (by === 'rate') for (const count of [requests, warmup]) resolveCount(count, {});
-  return { by, from: load[by]?.[0], max, min, requests, warmup };
+  const given = load[by] ?? [];
+  const range =
+    given.length > 1
+      ? { floor: Math.min(...given), ceiling: Math.max(...given) }
+      : { from: given[0] };
+  return { by, ...range, time_ms: searchTime, max, min, requests, warmup };
 }
 
 /** Gives the settings of one of the loads that a search tries. */
@@ -195,7 +206,8 @@ function extentOf(
 }
 
 function resolveLoads(workload: WorkloadFacts, options: LoadOptions): LoadSettings[] {
-  const { rate: rates, concurrency: users, duration } = options;
+  const { duration } = options;
+  const [rates, users] = [options.rate, options.concurrency].map((list) => list && uniq(list));
   const { tracePerS, settings } = workload;
   const speeds = options.speed ?? (tracePerS && !rates && !users ? [1] : undefined);
   const mistake =
@@ -246,8 +258,11 @@ function resolveLoads(workload: WorkloadFacts, options: LoadOptions): LoadSettin
   });
 }
 
-export function warmUpOf(load: LoadSettings): LoadSettings {
+export function warmUpOf(load: LoadSettings, search?: SearchSettings): LoadSettings {
   const { warmup, concurrency, replay_per_s = 1, rate = replay_per_s } = load;
+  // A closed loop goes as fast as the server answers, which could be over the ceiling.
+  if (search?.by === 'rate' && search.ceiling)
+    return { rate, arrivals: 'constant', requests: warmup, warmup: 0, stagger_ms: 0 };
   const users = Math.min(warmup, concurrency ?? Math.ceil(rate));
   return { concurrency: users, requests: warmup, warmup: 0, stagger_ms: 0 };
 }

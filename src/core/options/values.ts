@@ -1,5 +1,6 @@
 /** Values as users write them, on the command line, in a suite or in code. */
 
+import { uniq } from 'es-toolkit';
 import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { type JsonObject, parseObject } from '../base/json.ts';
@@ -48,12 +49,13 @@ export function listOf<Value>(
   parseItem: (text: string) => Value[],
 ): z.ZodType<Value[], Scalar | Scalar[]> {
   const parseList = (input: Scalar | Scalar[]): Value[] => {
-    const values = String(input)
+    const items = String(input)
       .split(',')
-      .flatMap((item) => parseItem(item.trim()));
+      .map((item) => parseItem(item.trim()));
+    const values = items.flatMap(uniq);
     const repeated = values.find((value, index) => values.indexOf(value) !== index);
     if (repeated !== undefined) throw new UsageError(`${repeated} is listed twice.`);
-    return values;
+    return items.flat();
   };
   const list = z.union([written, z.array(written).max(1000)], {
     error: 'expected a value or a list.',
@@ -85,9 +87,13 @@ export function choice<const Word extends string>(words: readonly Word[]): z.Zod
 }
 
 /** Reads `8`, or a range such as `1..64`, as its two bounds. */
-export function parseRange(range: string, max: number): { min: number; max: number } {
+export function parseRange(
+  range: string,
+  max: number,
+  parseBound = (bound: string): number => parseCount(bound, 1, max),
+): { min: number; max: number } {
   const bounds = /^(.*?)\.\.(.*)$/.exec(range)?.slice(1) ?? [range, range];
-  const [low = 1, high = 1] = bounds.map((bound) => parseCount(bound, 1, max));
+  const [low = 1, high = 1] = bounds.map(parseBound);
   if (low > high) throw new UsageError(`the range "${range}" runs backwards.`);
   return { min: low, max: high };
 }

@@ -15,6 +15,7 @@ import {
   flag,
   parsed,
   percent,
+  positiveDuration,
   text,
   withSyntax,
 } from './values.ts';
@@ -137,7 +138,14 @@ export const WHOLE_WORKLOAD = group('Whole workloads', ['bench', 'workload'], {
   }),
   search: option(
     choice(['rate', 'concurrency']),
-    'Find the highest load that meets max, min and slo.',
+    'Find the highest load that meets max, min and slo. A range of loads is its floor and ceiling.',
+  ),
+  searchTime: option(
+    positiveDuration,
+    'End a search after this long, with its warm-up and repeats.',
+    {
+      otherwise: 'no limit',
+    },
   ),
 });
 

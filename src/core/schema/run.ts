@@ -323,6 +323,8 @@ export interface Run extends Partial<Judgement>, Partial<Conclusion> {
   /** A run whose process was killed keeps the status `running`. */
   status: 'running' | 'complete' | 'interrupted';
   provenance: Provenance;
+  /** Each cell that searched has its answer here, in one sentence. */
+  capacity?: (CellName & { answer: string })[];
   cells: Cell[];
   checks?: CheckResult[];
   /** These findings concern no single cell. A failed teardown is an example. */

@@ -63,7 +63,7 @@ export const DEFAULT_DRAIN_MS = 120_000;
 export interface LoadSettings extends Load {
   arrivals?: Arrivals;
   burstiness?: number;
-  /** A search numbers its repeats of a rate from 1, and each number has arrivals of its own. */
+  /** A search numbers its loads after the first from 1, and each number has arrivals of its own. */
   redraw?: number;
   /** A replay has this many arrivals per second on average. */
   replay_per_s?: number;

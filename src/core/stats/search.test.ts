@@ -66,3 +66,31 @@ test('it ends when nothing passes, and when everything does', () => {
   expect(search('rate', 10, () => false).low).toBeUndefined();
   expect(search('concurrency', 16, () => true)).toMatchObject({ low: 4096, high: undefined });
 });
+
+test('no load leaves its range, and the ending says which bound was reached', () => {
+  const load = fc.integer({ min: 1, max: 5000 });
+  fc.assert(
+    fc.property(fc.constantFrom('rate', 'concurrency'), load, load, load, (by, a, b, capacity) => {
+      const [floor, ceiling] = [Math.min(a, b), Math.max(a, b)];
+      const found = search(by, floor, (value) => value <= capacity, { floor, ceiling });
+      expect(found.loads.filter((value) => value < floor || value > ceiling)).toEqual([]);
+      expect(found.ending).toBe(
+        capacity >= ceiling ? 'ceiling' : capacity < floor ? 'floor' : 'bracketed',
+      );
+    }),
+  );
+});
+
+const BUSY_CLIENT = { passed: false, doubts: ['rate-missed'], client_bound: true };
+
+test('a load that the client never holds is no answer, and neither is the one below it', () => {
+  const found = search('concurrency', 16, (users) => (users === 4 ? BUSY_CLIENT : users < 4));
+  expect(found).toMatchObject({ ending: 'client', unsettled_at: 4, confirmed: false });
+});
+
+test('a client that is busy once does not lower the answer', () => {
+  const found = search('concurrency', 16, (users, points) =>
+    users === 4 && !points.some(({ value }) => value === 4) ? BUSY_CLIENT : users <= 4,
+  );
+  expect(found).toMatchObject({ ending: 'bracketed', low: 4, high: 5, confirmed: true });
+});

@@ -38,7 +38,7 @@ export async function prepareServer(
       const warmUp: Phase = {
         ...plan,
         name: 'warm-up',
-        load: warmUpOf(load),
+        load: warmUpOf(load, settings.search),
         salt: `${salt} warm-up`,
         isTagged: true,
         keep: (records) => noteAbandoned(condition, records),

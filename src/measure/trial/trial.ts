@@ -34,6 +34,8 @@ export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'
   /** The server's label says that it uses this many devices. */
   gpus?: number;
   round: number;
+  /** The cell's other rounds have taken this much of its search's time limit. */
+  searchedMs?: number;
   salt?: string;
   folder: RunFolder;
   recordsFile: string;

@@ -28,7 +28,7 @@ export interface Digest {
 
 export const DIGEST_FILE = 'digest.json';
 /** Raise this when the shape of a digest changes, so that older ones are rebuilt. */
-const DIGEST_FORMAT = 3;
+const DIGEST_FORMAT = 4;
 
 export function digestOf(run: Run): Digest {
   const { format, id, status, provenance, cells, checks } = run;

@@ -9,6 +9,8 @@ import type { Comparison } from '../../core/schema/comparison.ts';
 import { describeMetric } from '../../core/schema/metrics.ts';
 import type { Cell, Run } from '../../core/schema/run.ts';
 import { conclude, type Judged, type Ruled, verdictsOf } from '../../judge/outcome.ts';
+import { capacityOf, isUnsettled, sloResultsOf } from './capacity.ts';
+import { TONES } from './cells.ts';
 import { readingOf } from './comparison.ts';
 import { type Note, type Section, section, type Tone } from './section.ts';
 
@@ -56,6 +58,7 @@ export function answerOf(subject: Subject, steps: Note[] = []): Answer {
     ...headlineOf(subject, verdicts),
     reason: conclude(subject).reason,
     parts: [
+      ...capacityParts(cells),
       {
         title: 'What changed',
         notes: shortened([...changesIn(comparisons), ...steps].sort(worseFirst)),
@@ -77,9 +80,42 @@ export function answerOf(subject: Subject, steps: Note[] = []): Answer {
   };
 }
 
-/** The tone is bad if and only if the run does not exit 0. */
-export function headlineOf(
-  { cells, comparisons = [] }: Subject,
+/** Lists the answers of a run's searches, unless the headline already has the only one. */
+function capacityParts(cells: Cell[]): Answer['parts'] {
+  const notes = cells.flatMap((cell): Note[] => {
+    const message = capacityOf(cell);
+    const tone = isUnsettled(cell) ? 'warn' : TONES[cell.verdict];
+    return message ? [{ tone, label: 'search', heading: describeCell(cell), message }] : [];
+  });
+  if (notes.length === 0 || cells.length === 1) return [];
+  return [{ title: 'How much it takes', notes: shortened(notes), otherwise: '' }];
+}
+
+/**
+ * The tone is bad if and only if the run does not exit 0. If the run is one search, its answer comes
+ * first, and is followed by any trouble that it does not explain.
+ */
+export function headlineOf(subject: Subject, verdicts: Ruled[]): Pick<Answer, 'tone' | 'headline'> {
+  const counted = tallyOf(subject, verdicts);
+  const [cell, ...others] = subject.cells;
+  const answer = cell && others.length === 0 && capacityOf(cell);
+  if (!answer) return counted;
+
+  const isExplained = cell.findings[0]?.code === 'search-unsettled';
+  const rest = tallyOf(
+    subject,
+    isExplained
+      ? verdicts.filter(({ group, outcome }) => group !== 'cell' && outcome !== 'not-comparable')
+      : verdicts,
+  );
+  return {
+    tone: counted.tone === 'good' && isUnsettled(cell) ? 'warn' : counted.tone,
+    headline: rest.tone === 'bad' || rest.tone === 'warn' ? `${answer} ${rest.headline}.` : answer,
+  };
+}
+
+function tallyOf(
+  { cells, gates, comparisons = [] }: Subject,
   verdicts: Ruled[],
 ): Pick<Answer, 'tone' | 'headline'> {
   const say = (
@@ -123,11 +159,13 @@ export function headlineOf(
     return { tone: 'warn', headline: `Nothing failed; ${doubtful.join(', ')}` };
 
   const imported = cells.filter((cell) => cell.imported).length;
+  const missed = [...sloResultsOf(cells, gates).values()].filter(({ isMet }) => !isMet);
   const good = [
     ...(cells.length > imported ? [`${plural(cells.length - imported, 'cell')} valid`] : []),
     ...(imported > 0 ? [`${plural(imported, 'cell')} from other tools`] : []),
     ...say('gate', ['passed'], 'passed'),
     ...say('check', ['passed'], 'passed'),
+    ...(missed.length > 0 ? [`${plural(missed.length, 'cell')} missed the SLO`] : []),
   ];
   return {
     tone: verdicts.length > imported ? 'good' : 'quiet',

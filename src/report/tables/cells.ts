@@ -3,6 +3,7 @@
 import { groupBy } from '../../core/base/collections.ts';
 import { describeLoad } from '../../core/format/names.ts';
 import { formatCount } from '../../core/format/numbers.ts';
+import type { GateResult } from '../../core/schema/comparison.ts';
 import {
   DISTRIBUTIONS,
   type DistributionName,
@@ -12,6 +13,7 @@ import {
 } from '../../core/schema/metrics.ts';
 import type { Cell, Finding, Verdict } from '../../core/schema/run.ts';
 import { isOpenLoop } from '../../core/schema/settings.ts';
+import { sloResultsOf } from './capacity.ts';
 import { detailSections } from './details.ts';
 import {
   type Column,
@@ -54,7 +56,11 @@ function describeSuccesses({ requests: { ok, sent } }: Cell): string | undefined
   return ok === sent ? formatCount(ok) : `${formatCount(ok)}/${formatCount(sent)}`;
 }
 
-function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
+function columnsFor(
+  cells: Cell[],
+  namesServers: boolean,
+  hasMissedSlo: (cell: Cell) => boolean,
+): ColumnSource[] {
   const isOpen = cells.some((cell) => isOpenLoop(cell.load));
   const thinksFirst = cells.some(
     ({ metrics }) => metrics.first_answer_ms?.p50 !== metrics.ttft_ms?.p50,
@@ -85,7 +91,10 @@ function columnsFor(cells: Cell[], namesServers: boolean): ColumnSource[] {
     statistic('e2e_ms', 'p50', 3),
     isOpen && statistic('e2e_from_due_ms', 'p50', 3),
     statistic('client_delay_ms', 'mean', 11),
-    { ...words('Verdict'), valueIn: (cell) => cell.verdict },
+    {
+      ...words('Verdict'),
+      valueIn: (cell) => cell.verdict + (hasMissedSlo(cell) ? ', missed SLO' : ''),
+    },
   ];
   return candidates
     .filter((column) => column !== false)
@@ -150,24 +159,29 @@ export function byLoad({ load: a }: Pick<Cell, 'load'>, { load: b }: Pick<Cell, 
  * Gives one section for each workload. Its rows are sorted by load, so servers at the same load are
  * adjacent.
  */
-export function cellSections(all: Cell[]): Section[] {
+export function cellSections(all: Cell[], gates?: GateResult[]): Section[] {
+  const slos = sloResultsOf(all, gates);
+  const hasMissedSlo = (cell: Cell): boolean => slos.get(cell)?.isMet === false;
   const namesServers = new Set(all.map((cell) => cell.server)).size > 1;
   const shown = new Set<string>();
 
   return [...groupBy(all, (cell) => cell.workload)].flatMap(([workload, cells]) => {
     cells.sort(byLoad);
-    const columns = columnsFor(cells, namesServers);
+    const columns = columnsFor(cells, namesServers, hasMissedSlo);
     const scenario = cells[0]?.settings?.workload.name ?? workload;
 
     const own: Section = {
       title: workload === scenario ? workload : `${workload}: ${scenario}`,
-      about: describeServers(cells),
+      about: [
+        ...describeServers(cells),
+        ...new Set(cells.flatMap((cell) => (slos.has(cell) ? `SLO: ${slos.get(cell)?.slo}` : []))),
+      ],
       columns,
       rows: cells.map((cell) => ({
         values: columns
           .map((column) => column.valueIn(cell))
           .map((value) => (typeof value === 'string' ? value : figure(value))),
-        tone: TONES[cell.verdict],
+        tone: cell.verdict === 'valid' && hasMissedSlo(cell) ? 'warn' : TONES[cell.verdict],
         cell,
       })),
       notes: gatherFindings(cells, namesServers, shown),

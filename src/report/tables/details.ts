@@ -3,10 +3,14 @@
  * server's metrics.
  */
 
+import { uniq } from 'es-toolkit';
 import { describeLoad } from '../../core/format/names.ts';
-import { formatCount } from '../../core/format/numbers.ts';
+import { formatCount, formatDuration, plural } from '../../core/format/numbers.ts';
+import { describeSearch } from '../../core/format/search.ts';
 import { infoOf, type Metrics, valueAt } from '../../core/schema/metrics.ts';
-import type { Cell, Figures } from '../../core/schema/run.ts';
+import type { Cell, Figures, SearchPoint } from '../../core/schema/run.ts';
+import type { CellSettings } from '../../core/schema/settings.ts';
+import { outcomeOf } from '../../core/stats/search.ts';
 import { type Column, figure, numbers, type Section, section, words } from './section.ts';
 
 const BREAKDOWN = [
@@ -145,28 +149,41 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
   ].filter(({ rows }) => rows.length > 0);
 }
 
-function searchSections(workload: string, { server, trials }: Cell): Section[] {
+const POINT_TONES = { met: 'good', missed: 'warn', unsettled: 'quiet' } as const;
+
+/** A point keeps more figures than a table has room for. It shows those that a limit or the SLO names. */
+function shownOf(points: SearchPoint[], { search, slo = {} }: CellSettings): string[] {
+  const wanted = [
+    'output_tokens_per_s',
+    ...Object.entries(slo).flatMap(([name, limit]) => (limit === undefined ? [] : `${name}.p99`)),
+    ...Object.keys({ ...search?.max, ...search?.min }),
+  ];
+  return uniq(wanted).filter((name) => points.some(({ figures }) => name in figures));
+}
+
+function searchSections(workload: string, { server, trials, settings }: Cell): Section[] {
   return trials.flatMap(({ search, round }) => {
-    if (!search) return [];
-    const { by, low, high, confirmed, points } = search;
-    const metrics = [...new Set(points.flatMap(({ figures }) => Object.keys(figures)))];
-    const found =
-      low === undefined
-        ? `No ${by} met the limits`
-        : `The highest ${by} is ${low}, ${confirmed ? 'confirmed by a repeat' : 'not confirmed'}`;
-    const missed =
-      high === undefined ? '' : `; ${high} did not${low === undefined ? '' : ' meet the limits'}`;
+    if (!search || !settings) return [];
+    const { by, points, elapsed_s } = search;
+    const metrics = shownOf(points, settings);
+    const time = elapsed_s === undefined ? '' : ` and ${formatDuration(1000 * elapsed_s)}`;
     const trial = trials.length > 1 ? `, trial ${round}` : '';
     return section(`${workload}, search on ${server}${trial}`, {
-      about: [`${found}${missed}. It took ${search.trials} loads.`],
+      about: [
+        `${describeSearch(search, settings)} It took ${plural(search.trials, 'load')}${time}.`,
+      ],
       columns: [
         numbers(by === 'rate' ? 'Rate' : 'Users'),
         ...metrics.map(columnOf),
         words('Limits'),
       ],
-      rows: points.map(({ value, figures, passed, reason }) => ({
-        values: [String(value), ...metrics.map((name) => figure(figures[name])), reason ?? 'met'],
-        tone: passed ? 'good' : 'warn',
+      rows: points.map((point) => ({
+        values: [
+          String(point.value),
+          ...metrics.map((name) => figure(point.figures[name])),
+          point.doubts ? `unsettled: ${point.reason}` : (point.reason ?? 'met'),
+        ],
+        tone: POINT_TONES[outcomeOf(point)],
       })),
     });
   });

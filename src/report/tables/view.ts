@@ -12,7 +12,7 @@ import { type Section, section } from './section.ts';
 
 export function viewOf(run: Run): Section[] {
   return [
-    ...cellSections(run.cells),
+    ...cellSections(run.cells, run.gates),
     ...judgementSections(run),
     ...checkSections(run.checks ?? []),
     ...runSections(run),

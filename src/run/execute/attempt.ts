@@ -17,7 +17,7 @@ import type { PlannedTrial } from './passes.ts';
 
 type TrialResources = Pick<
   TrialPlan,
-  'workload' | 'folder' | 'threads' | 'threadCount' | 'play'
+  'workload' | 'folder' | 'threads' | 'threadCount' | 'play' | 'searchedMs'
 > & {
   signal: AbortSignal;
 };
@@ -83,9 +83,12 @@ export async function attemptTrial(
   }
 }
 
-/** Says how the server broke during the trial, if it did: it exited, logged a forbidden line, or stopped serving. One that was only slow did not. */
+/**
+ * Says how the server broke during the trial, if it did: it exited, logged a forbidden line, or stopped serving.
+ * One that was only slow did not break.
+ */
 async function diagnose(
-  { requests, findings }: Trial,
+  { requests, findings, search }: Trial,
   { launch }: ReadyServer,
   managed: ManagedServer,
   askLiveness: () => Promise<Liveness>,
@@ -94,7 +97,10 @@ async function diagnose(
   if (breakage || launch.spec.processes.length === 0) return { breakage };
 
   if (requests.failed_by_cause.connect) return { breakage: launch.explainUnresponsive() };
-  const isLost = requests.ok === 0 || findings.some(({ code }) => code === 'gave-up');
+  // A time limit may cut off every request of a healthy server.
+  const isCutOff = search?.ending === 'out-of-time';
+  const isLost =
+    (requests.ok === 0 && !isCutOff) || findings.some(({ code }) => code === 'gave-up');
   if (!isLost) return {};
   const liveness = await askLiveness();
   return liveness.isServing

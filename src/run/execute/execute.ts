@@ -115,6 +115,7 @@ class Execution {
         threads: context.threads,
         threadCount: this.#plan.threads,
         play: clientNodes && context.cluster?.playerOn(clientNodes),
+        searchedMs: this.#results.searchedMs(cell, round),
         signal: context.signal,
       });
       const stop = await this.#finish(attempt ? [attempt] : []);

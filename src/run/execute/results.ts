@@ -1,6 +1,6 @@
 /** Turns a run's attempts into its cells and checks, whether the run is local, resumed, merged or from a cluster. */
 
-import { once, uniqBy } from 'es-toolkit';
+import { once, sumBy, uniqBy } from 'es-toolkit';
 import type { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { type CheckIdentity, type CheckResult, isJudged } from '../../core/schema/checks.ts';
 import type { Cell, CellIdentity, Finding, Run } from '../../core/schema/run.ts';
@@ -111,6 +111,13 @@ export class RunResults {
   /** Whether the cell was tried in that round, and did not run to its end. */
   isBroken(cell: CellIdentity, round: number): boolean {
     return this.#entries.get(keyOf(cell))?.attempts.get(round)?.isWhole === false;
+  }
+
+  /** Gives the time that the cell's other rounds have taken of its search's limit. */
+  searchedMs(cell: CellIdentity, round: number): number {
+    const attempts = [...(this.#entries.get(keyOf(cell))?.attempts.values() ?? [])];
+    const others = attempts.filter((attempt) => attempt.round !== round);
+    return 1000 * sumBy(others, ({ trial }) => trial?.search?.elapsed_s ?? 0);
   }
 
   isChecked(check: CheckIdentity): boolean {

@@ -10,7 +10,7 @@ import { drawGamma } from '../../../core/stats/draws.ts';
 export function* dueTimesMs(load: LoadSettings, seed: number): Generator<number | undefined> {
   const { rate, arrivals, burstiness: shape = 1 } = load;
   const { requests = Number.POSITIVE_INFINITY, duration_ms = Number.POSITIVE_INFINITY } = load;
-  const random = seededRandom(seed, 'arrivals');
+  const random = seededRandom(seed, load.redraw ? `arrivals ${load.redraw}` : 'arrivals');
 
   // The position is counted in mean gaps, so that constant arrivals accumulate no rounding error.
   let position = 0;
