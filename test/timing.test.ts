@@ -2,7 +2,14 @@
 
 import { expect, test } from 'vitest';
 import { runCommand } from './support/command.ts';
-import { alarmsOf, benchAt, measure, recordsOf, startSim } from './support/product.ts';
+import {
+  alarmsOf,
+  BUSY_MACHINE,
+  benchAt,
+  measure,
+  recordsOf,
+  startSim,
+} from './support/product.ts';
 import { serve } from './support/scripted.ts';
 import { project } from './support/suites.ts';
 
@@ -57,6 +64,7 @@ test('a search finds the concurrency at which replies get too slow', async () =>
     'D(20,4)',
     '--requests',
     '1x',
+    ...Object.entries(BUSY_MACHINE).flatMap((limit) => ['--audit', limit.join('=')]),
   ];
   const { code, json } = await runCommand(['bench', '--url', url, '--json', ...flags]);
   const [{ metrics, trials }] = json.cells;
