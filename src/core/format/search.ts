@@ -69,6 +69,7 @@ function answerOf({ by, low, high, ending, unsettled_at }: Search, settings: Sea
   }[ending];
   const held =
     low === undefined ? `no load is known to be ${within}` : `at least ${amount(low)} ${within}`;
-  const missed = high === undefined ? '' : `, and ${amount(high)} did not hold`;
+  const missed =
+    high === undefined || high === unsettled_at ? '' : `, and ${amount(high)} did not hold`;
   return `unsettled: ${held}${missed}; ${cause}`;
 }
