@@ -1,11 +1,12 @@
 /** Turns a run into its outcome. The exit code, the JSON, every report and publishing take it from here. */
 
-import { partition } from 'es-toolkit';
+import { compact, partition, uniq } from 'es-toolkit';
+import { groupBy } from '../core/base/collections.ts';
 import { describeCell, describeCheck } from '../core/format/names.ts';
 import { formatCount, plural } from '../core/format/numbers.ts';
 import { headlineOf } from '../core/format/text.ts';
 import type { Outcome } from '../core/schema/checks.ts';
-import type { Conclusion, FailOn } from '../core/schema/comparison.ts';
+import type { Conclusion, FailOn, GateResult } from '../core/schema/comparison.ts';
 import type { Run, Verdict } from '../core/schema/run.ts';
 
 export type Judged = Partial<
@@ -37,6 +38,14 @@ const OUTCOMES: Record<Verdict, Ruled['outcome']> = {
   failed: 'error',
   skipped: 'skipped',
 };
+
+/** With one baseline for each server, a report names it once, and not at each gate. */
+export function hasTwoBaselines(gates: GateResult[]): boolean {
+  const relative = gates.filter(({ against }) => against !== undefined);
+  return [...groupBy(relative, ({ server }) => server).values()].some(([first, ...others]) =>
+    others.some(({ against }) => against !== first.against),
+  );
+}
 
 export function verdictsOf(judged: Judged): Ruled[] {
   const { cells = [], checks = [], gates = [], comparisons = [], findings = [] } = judged;
@@ -77,8 +86,10 @@ export function verdictsOf(judged: Judged): Ruled[] {
   for (const { outcome, message, ...check } of checks)
     add({ group: 'check', name: describeCheck(check), outcome, message });
 
-  for (const { gate, metric = '', outcome, message, no_baseline, ...cell } of gates) {
-    const name = `${describeCell(cell)} ${gate} ${metric}`.trim();
+  const namesBaselines = hasTwoBaselines(gates);
+  for (const { gate, metric, against, outcome, message, no_baseline, ...cell } of gates) {
+    const baseline = namesBaselines && against && `against ${against}`;
+    const name = compact([describeCell(cell), gate, metric, baseline]).join(' ');
     const hasNoBaseline = no_baseline === 'not-yet';
     const isUngated = gate === 'comparable' && outcome === 'skipped';
     add({ group: 'gate', name, outcome, message, hasNoBaseline }, hasNoBaseline || isUngated);
@@ -128,8 +139,18 @@ export function conclude(judged: Judged): Conclusion {
 
   const undecided = verdicts.filter(({ outcome }) => outcome === 'inconclusive');
   const passed = undecided.length === 0;
-  const reason = passed ? describePass(verdicts) : describeUndecided(undecided, judged);
+  const told = passed ? describePass(verdicts) : describeUndecided(undecided, judged);
+  const reason = [told, ...describeNights(judged)].join(' ');
   return { outcome: passed ? 'passed' : 'inconclusive', passed, exit_code: 0, reason, fail_on };
+}
+
+/** Gates may differ in their nights, since each sets aside those that were past its limit. */
+function describeNights({ gates = [] }: Judged): string[] {
+  const counts = uniq(gates.flatMap(({ nights }) => nights ?? []));
+  if (counts.length === 0) return [];
+  const [least, most] = [Math.min(...counts), Math.max(...counts)];
+  if (most === 0) return ['There is no earlier night.'];
+  return [`Held against ${least < most ? `${least} to ` : ''}${plural(most, 'earlier night')}.`];
 }
 
 const MAX_NAMED = 3;

@@ -30,7 +30,7 @@ export function newPlan(
   if (force && !publish) throw new UsageError('--force goes with --publish.');
   const hasRelativeGate = servers
     .flatMap(({ cells }) => cells)
-    .flatMap(({ gates, improvement }) => [gates, improvement?.gates ?? {}])
+    .flatMap(({ gates, peer }) => [gates, peer?.gates ?? {}])
     .some((gates) => gates.maxRegression ?? gates.minImprovement ?? gates.maxImprovement);
   if (repeats.max > repeats.min && !hasRelativeGate)
     throw new UsageError(

@@ -5,6 +5,7 @@ import { describeCell } from '../../src/core/format/names.ts';
 import { formatChange, plural } from '../../src/core/format/numbers.ts';
 import { excerpt } from '../../src/core/format/text.ts';
 import type { CellName, Comparison } from '../../src/core/schema/comparison.ts';
+import { cellId } from '../../src/core/schema/ids.ts';
 import { describeMetric, infoOf } from '../../src/core/schema/metrics.ts';
 import type { RunPage } from '../../src/report/site/site.ts';
 import { judgementSections, readingOf } from '../../src/report/tables/comparison.ts';
@@ -61,7 +62,7 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
     if (!a || !b) return a === null || b === null ? null : undefined;
     const candidate = { run: b.run, server: bServer || undefined };
     return hasGatedSides
-      ? asGated(candidate)
+      ? asGated(candidate, aServer || undefined)
       : sideBySide(
           { run: a.run, server: aServer || undefined },
           candidate,
@@ -137,13 +138,15 @@ function Intervals({ comparisons, chosen }: { comparisons: Comparison[]; chosen?
   const metric = among(chosen, offered);
   if (!metric) return <p class="muted">They have no cell in common that did the same work.</p>;
 
+  // A cell with two baselines has two bars, which need a row each.
+  const namesBaselines = new Set(comparisons.map(cellId)).size < comparisons.length;
   const bars = comparisons.flatMap((comparison) => {
     const change = comparison.metrics[metric];
     if (!change) return [];
     const { reading, tone } = readingOf(metric, change);
     const [low, high] = change.interval ?? [change.change, change.change];
     return {
-      name: describeCell(comparison),
+      name: describeCell(comparison) + (namesBaselines ? ` against ${comparison.baseline}` : ''),
       x: change.change,
       low,
       high,

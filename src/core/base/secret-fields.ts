@@ -16,7 +16,7 @@ const USER_MAP = /^(env|args|container_args|body|headers|labels|variables|matrix
 
 /** Code finds results and files by these fields, so they are never changed. */
 const IDENTIFIER = new RegExp(
-  `^(${`id name server baseline family workload fingerprint selection overrides code kind verdict severity outcome
+  `^(${`id name server baseline against family workload fingerprint selection overrides code kind verdict severity outcome
     dialect api records server_samples logs started_at reused_from watched files`
     .split(/\s+/)
     .join('|')})$`,

@@ -3,6 +3,7 @@
 import * as z from 'zod';
 import { isObject } from '../base/json.ts';
 import { EVAL, parity } from './checks.ts';
+import { RELATIVE_GATES } from './gates.ts';
 import { either, keysOf, name, oneOrMore } from './keys.ts';
 import { type Given, group, type OptionsAt, option, optionsAt } from './option.ts';
 import { PROCESS } from './process.ts';
@@ -12,8 +13,15 @@ import { SLURM, SLURM_QUEUE } from './slurm.ts';
 import { text } from './values.ts';
 import { scenario } from './workload.ts';
 
+export const STORED_GATES = group('Gates', ['gates'], {
+  stored: option(
+    keysOf(RELATIVE_GATES),
+    'With baseline: [SERVER, history], the gates against the stored one. The others are against the server.',
+  ),
+});
+
 export const SUITE_GATES = group('Layers', ['suite', 'workload'], {
-  gates: option(keysOf(sharedAt('gates')), 'The keys of the gates.'),
+  gates: option(keysOf({ ...sharedAt('gates'), ...STORED_GATES }), 'The keys of the gates.'),
 });
 
 const workloadKeys = keysOf({ ...sharedAt('workload'), ...SUITE_GATES, load: LAYERS.load });
@@ -32,7 +40,10 @@ export const SUITE = group('The suite', ['suite'], {
     z.record(name, workload),
     'The workloads, by name. Each is a map, or only a scenario.',
   ),
-  baseline: option(oneOrMore(text), 'A server, stored runs, commit:REF, published or history.'),
+  baseline: option(
+    oneOrMore(text),
+    'A server, stored runs, commit:REF, published or history. Or a server and one of the others.',
+  ),
   shared: option(oneOrMore(text), "Untracked paths that another commit's checkout may use too."),
   parity: option(oneOrMore(parity), 'One parity check, or a list of them.'),
   evals: option(z.record(name, keysOf(EVAL)), 'The evals, by name.'),

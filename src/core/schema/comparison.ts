@@ -38,6 +38,10 @@ export interface GateResult extends CellName, Partial<Change> {
   gate: string;
   metric?: string;
   limit?: number;
+  /** A gate on a change names its baseline, as `baseline` does in the cell's comparison. */
+  against?: string;
+  /** Against a history, the baseline's figure comes from this many earlier nights. */
+  nights?: number;
   outcome: Outcome;
   message: string;
   /** The first failed gate of each cell has this, for all of that cell's gates. */

@@ -105,8 +105,8 @@ export interface PlannedWorkload extends WorkloadFacts {
 export interface PlannedCell extends CellIdentity {
   settings: CellSettings;
   gates: Gates;
-  /** These gates hold the cell against this server of the suite, while the others have another commit. */
-  improvement?: { over: string; gates: Gates };
+  /** These gates hold the cell against this server of the suite, while the others have another commit or stored runs. */
+  peer?: { server: string; gates: Gates };
   /** The profiles and `--set` values that changed the cell. */
   overrides: string[];
   /** The salt decides the prompts' text, which is otherwise new for each trial. */

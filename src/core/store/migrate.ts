@@ -9,6 +9,7 @@ import { type JsonObject, parseObject } from '../base/json.ts';
 import { KnownSecrets } from '../base/known-secrets.ts';
 import { overridesInProvenance } from '../schema/overrides.ts';
 import { filesOf, type Run, type SearchPoint, type Trial } from '../schema/run.ts';
+import type { PlannedCell, RunPlan } from '../schema/run-plan.ts';
 import { resultOf } from '../stats/search.ts';
 import { CHANGED, chunksOf, damaged, sumsOf } from './checksum.ts';
 import { RUN_FILE, type RunFolder } from './run-folder.ts';
@@ -49,6 +50,15 @@ function withCellFacts(run: Run): Run {
     if (cell.overrides.length > 0) cell.overrides_assumed = true;
   }
   return run;
+}
+
+/** A cell's peer was called `improvement`, and a job that is still queued must not lose its gates. */
+export function migratePlan({ servers }: RunPlan): void {
+  type Earlier = PlannedCell & { improvement?: { over: string; gates: PlannedCell['gates'] } };
+  for (const cell of servers.flatMap(({ cells }): Earlier[] => cells)) {
+    if (cell.improvement)
+      cell.peer = { server: cell.improvement.over, gates: cell.improvement.gates };
+  }
 }
 
 /**

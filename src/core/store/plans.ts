@@ -2,6 +2,7 @@
 
 import type { KnownSecrets } from '../base/known-secrets.ts';
 import type { RunPlan } from '../schema/run-plan.ts';
+import { migratePlan } from './migrate.ts';
 import { readPrivateFile, savePrivateFile } from './private-file.ts';
 import type { RunFolder } from './run-folder.ts';
 
@@ -26,5 +27,7 @@ export function savePlan(folder: RunFolder, plan: RunPlan, secrets: KnownSecrets
 }
 
 export function readPlan(folder: RunFolder): StoredPlan | undefined {
-  return readPrivateFile(folder, PLAN_FILE);
+  const stored = readPrivateFile<StoredPlan>(folder, PLAN_FILE);
+  if (stored) migratePlan(stored.plan);
+  return stored;
 }

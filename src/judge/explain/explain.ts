@@ -7,7 +7,7 @@ import { cellId } from '../../core/schema/ids.ts';
 import type { Pair } from '../gates/series.ts';
 import type { ExplainContext } from './commits.ts';
 
-/** Gives the gates, with an explanation on the first failed gate of each cell. */
+/** Gives the gates, with an explanation on the first failed gate of each cell against each baseline. */
 export async function explainFailures(
   { gates, comparisons, pairs }: Judgement & { pairs: Pair[] },
   context: ExplainContext,
@@ -16,15 +16,15 @@ export async function explainFailures(
   const failed = gates.filter(({ outcome }) => outcome === 'failed');
   const failedById = groupBy(failed, cellId);
   const comparisonsById = groupBy(comparisons, cellId);
-  // A pair with gates of its own is the cell's second, for `min-improvement`.
+  // A pair with gates of its own is the cell's second, with its peer.
   const pairedTwice = new Set(pairs.filter((pair) => pair.gates).map(({ candidate }) => candidate));
   for (const pair of pairs) {
     const { candidate } = pair;
     if (!candidate) continue;
     const id = cellId(candidate);
     const hasTwo = pairedTwice.has(candidate);
-    const isOfPair = ({ gate }: GateResult): boolean =>
-      !hasTwo || (gate === 'min-improvement') === Boolean(pair.gates);
+    const isOfPair = ({ against }: GateResult): boolean =>
+      against === undefined ? !pair.gates : against === pair.baselineName;
     const gate = failedById.get(id)?.find(isOfPair);
     if (!gate) continue;
     const { explainCell } = await import('./cell.ts');

@@ -25,6 +25,8 @@ export interface Sides {
   isByRun?: boolean;
   /** This is present if the noise has to come from the cell's history. */
   betweenRuns?: BetweenRuns;
+  /** The baseline's values were chosen from this many nights of a history. */
+  earlierNights?: number;
 }
 
 export interface Question extends Sides {
@@ -94,13 +96,18 @@ function scale({ baseline, candidate, isPaired, isRobust, betweenRuns }: Sides):
   };
 }
 
+/** More trials do not lower the noise between runs, so such sides count as judged once, whatever other gates need. */
+function looksAt({ betweenRuns }: Sides, looks: number): number {
+  return betweenRuns ? 1 : looks;
+}
+
 /**
  * `looks` is how many times the gates may be judged as trials are added. The false-alarm rate is
  * divided among them.
  */
 export function changeOf(sides: Sides, looks: number): Change {
   const { estimate, noise, toChange, baseline } = scale(sides);
-  const margin = noise && marginOf(noise, TAIL / looks);
+  const margin = noise && marginOf(noise, TAIL / looksAt(sides, looks));
   const tidy = (value: number): number => Number(value.toPrecision(9));
   return {
     baseline: tidy(baseline),
@@ -119,17 +126,20 @@ export function answerAll(questions: Question[], looks: number): Answer[] {
     const { harm, limit } = question;
     const found = harm * scaled.estimate;
     const allowed = harm * scaled.fromChange(harm * limit);
-    const chance = scaled.noise ? looks * chanceOf(found - Math.min(0, allowed), scaled.noise) : 1;
+    const chance = scaled.noise
+      ? looksAt(question, looks) * chanceOf(found - Math.min(0, allowed), scaled.noise)
+      : 1;
     return { question, scaled, found, allowed, chance };
   });
   const chances = adjustForMany(cases.map(({ chance }) => chance));
-  const tails = { pass: TAIL / looks, fail: TAIL / looks / questions.length };
 
   return cases.map(({ question, scaled: { noise, toChange }, found, allowed }, index): Answer => {
     const change = changeOf(question, looks);
     if (!noise) return { ...change, outcome: 'inconclusive' };
 
     const chance = chances[index] as number;
+    const tail = TAIL / looksAt(question, looks);
+    const tails = { pass: tail, fail: tail / questions.length };
     // A history may not have seen a busy machine yet, so its noise does not allow for one.
     const unlessConfounded = (outcome: 'passed' | 'failed'): Answer => {
       const isRise = (question.harm === 1) === (outcome === 'failed');

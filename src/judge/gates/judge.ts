@@ -8,6 +8,7 @@ import type { Repeats } from '../../core/schema/run-plan.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { natureOf } from '../../measure/audit/doubts.ts';
 import { absoluteRulings, type Ruling } from './absolute.ts';
+import { withCacheMisses } from './cache-misses.ts';
 import {
   type Comparability,
   comparabilityOf,
@@ -25,6 +26,7 @@ import {
 } from './no-baseline.ts';
 import { describeDoubt, doubtAbout, readingsOf } from './readings.ts';
 import {
+  isRelativeGate,
   plainOutcomeOf,
   questionOf,
   type RelativeGate,
@@ -104,11 +106,14 @@ export function judgePairs(
     const gates = rulings.map((ruling) =>
       isOpen(ruling) ? settle(ruling, answerTo(ruling), pair) : ruling,
     );
-    judged.gates.push(...gates.map((gate) => ({ ...name, ...withFallback(gate, pair) })));
+    for (const gate of gates) {
+      const worded = withFallback(withCacheMisses(gate, pair), pair);
+      judged.gates.push({ ...name, ...withBaselineNamed(worded, pair) });
+    }
 
     const wantsRounds =
       (!comparison?.obstacle &&
-        relativeGatesOf(gatesOf(name)).length > 0 &&
+        relativeGatesOf(pair.gates ?? gatesOf(name)).length > 0 &&
         lacksEvenRounds(pair, repeats)) ||
       rulings.filter(isOpen).some((open) => mayGainFromRounds(open, answerTo(open), pair, repeats));
     if (wantsRounds) judged.undecided.push(name);
@@ -140,6 +145,12 @@ function withFallback(ruling: Ruling, { fallback }: Pair): Ruling {
   return fallback && ruling.baseline !== undefined
     ? { ...ruling, message: `${ruling.message} ${fallback}` }
     : ruling;
+}
+
+function withBaselineNamed(ruling: Ruling, { baseline, baselineName, source }: Pair): Ruling {
+  if (!isRelativeGate(ruling.gate) && ruling.gate !== 'comparable') return ruling;
+  const hasNoNights = source === 'history' && !baseline;
+  return { ...ruling, against: baselineName, nights: hasNoNights ? 0 : ruling.nights };
 }
 
 function examine(

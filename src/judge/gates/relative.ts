@@ -1,5 +1,6 @@
 /** Defines the gates on the change from a baseline, and words their verdicts. */
 
+import { compact } from 'es-toolkit';
 import { formatChange, formatNumber, formatPercent, plural } from '../../core/format/numbers.ts';
 import type { Gates } from '../../core/options/gates.ts';
 import type { Change } from '../../core/schema/comparison.ts';
@@ -51,6 +52,10 @@ export function relativeGatesOf(gates: Gates): RelativeGate[] {
   );
 }
 
+export function isRelativeGate(name: string): boolean {
+  return Object.hasOwn(KINDS, name);
+}
+
 export function questionOf({ gate, metric, limit }: RelativeGate, sides: Sides): Question {
   const { against, sign } = KINDS[gate];
   return { ...sides, harm: against === worseningOf(metric) ? 1 : -1, limit: sign * limit };
@@ -84,16 +89,27 @@ export function rulingOf(gate: RelativeGate, question: Question, answer: Answer)
   const [low, high] = (answer.interval ?? []).map(formatChange);
   const moved = `${gate.metric} went from ${formatNumber(answer.baseline)} to ${formatNumber(answer.candidate)} ${unit}: ${formatChange(answer.change)}`;
   const limit = KINDS[gate.gate].limit.replace('%', formatPercent(gate.limit));
-  const message = `${moved}${low ? `, between ${low} and ${high}` : ''}; ${limit}. ${describeCertainty(gate, question, answer)}`;
+  const sentences = [
+    `${moved}${low ? `, between ${low} and ${high}` : ''}; ${limit}.`,
+    describeNights(question),
+    describeCertainty(gate, question, answer),
+  ];
   return {
     ...gate,
     ...change,
+    nights: question.earlierNights && question.baseline.length,
     detectable,
     more_trials: moreTrials,
     more_runs: (needsInterval(gate) && question.betweenRuns?.missing) || undefined,
     resolvable_limit: resolvable && roundedUp(resolvable),
-    message: message.trim(),
+    message: compact(sentences).join(' '),
   };
+}
+
+function describeNights({ baseline, earlierNights }: Sides): string | undefined {
+  if (!earlierNights) return undefined;
+  const part = baseline.length < earlierNights ? `${baseline.length} of ` : '';
+  return `It was held against ${part}${plural(earlierNights, 'earlier night')}.`;
 }
 
 /** Rounds up to two digits, so that a limit which is copied from a message is wide enough. */

@@ -184,7 +184,7 @@ function againstNights(
   { baseline: nights, candidate }: Sides,
   metric: string,
   gate?: RelativeGate,
-): Pick<Sides, 'baseline' | 'betweenRuns'> {
+): Pick<Sides, 'baseline' | 'betweenRuns' | 'earlierNights'> {
   const guardsWorsening = gate?.gate === 'max-regression' || gate?.gate === 'threshold';
   const { baseline, others } = baselineNights(nights, {
     worsening: worseningOf(metric),
@@ -204,7 +204,7 @@ function againstNights(
     hasPrecedent: hasPrecedent(history, baseline, candidate),
     machine: machineBetween(chosen, pair.candidate, metric),
   };
-  return { baseline, betweenRuns };
+  return { baseline, betweenRuns, earlierNights: nights.length };
 }
 
 /** Gives the value of each run that a gate can rely on. */

@@ -5,6 +5,7 @@ import { formatChange, formatNumber, formatPercent } from '../../core/format/num
 import type { Change, Comparison, GateResult, Judgement } from '../../core/schema/comparison.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { infoOf } from '../../core/schema/metrics.ts';
+import { hasTwoBaselines } from '../../judge/outcome.ts';
 import { explanationSections } from './explanation.ts';
 import { notesOn, OUTCOME_TONES } from './outcome.ts';
 import { figure, type Note, numbers, type Section, type Tone, words } from './section.ts';
@@ -96,12 +97,18 @@ function gateSection(gates: GateResult[]): Section {
   const tally = [...groupBy(gates, ({ outcome }) => outcome)].map(
     ([outcome, same]) => `${same.length} ${outcome}`,
   );
-  const distinct = uniqBy(gates, (gate) => cellId(gate) + gate.message);
+  const namesBaselines = hasTwoBaselines(gates);
+  const headingOf = (gate: GateResult): string =>
+    describeCell(gate) + (namesBaselines && gate.against ? ` against ${gate.against}` : '');
+  const distinct = uniqBy(gates, (gate) =>
+    JSON.stringify([cellId(gate), namesBaselines && gate.against, gate.message]),
+  );
   return {
     title: `Gates: ${tally.join(', ')}`,
     about: [],
     columns: [
       words('Cell'),
+      ...(namesBaselines ? [words('Against')] : []),
       words('Gate', 4),
       words('Metric'),
       numbers('Limit'),
@@ -114,6 +121,7 @@ function gateSection(gates: GateResult[]): Section {
       return {
         values: [
           describeCell(gate),
+          ...(namesBaselines ? [gate.against ?? '-'] : []),
           gate.gate,
           gate.metric ?? '-',
           limit,
@@ -125,6 +133,6 @@ function gateSection(gates: GateResult[]): Section {
     }),
     notes: distinct
       .sort((a, b) => Number(b.outcome === 'failed') - Number(a.outcome === 'failed'))
-      .flatMap((gate) => notesOn(gate, describeCell(gate))),
+      .flatMap((gate) => notesOn(gate, headingOf(gate))),
   };
 }

@@ -17,6 +17,7 @@ import type {
   SideDifference,
   Unknown,
 } from '../../core/schema/explanation.ts';
+import { hasTwoBaselines } from '../../judge/outcome.ts';
 import { figure, type Note, numbers, type Row, type Section, section, words } from './section.ts';
 
 const PHASES: Record<Phase, string> = {
@@ -70,13 +71,15 @@ const CAVEATS: Partial<Record<Unknown['what'], string>> = {
 /** Cells of the same two servers mostly differ in the same things, which are then listed once. */
 export function explanationSections(gates: GateResult[]): Section[] {
   const listedFor = new Map<string, CellName>();
-  return gates.flatMap(({ explanation, ...cell }) => {
+  const namesBaselines = hasTwoBaselines(gates);
+  return gates.flatMap(({ explanation, against, ...cell }) => {
     if (!explanation) return [];
     const { baseline, commits, differences } = explanation;
     const key = JSON.stringify([cell.server, baseline, commits, differences]);
     const earlier = listedFor.get(key);
     if (!earlier) listedFor.set(key, cell);
-    return explanationSection(cell, explanation, earlier);
+    const title = `Why ${describeCell(cell)} failed${namesBaselines && against ? ` against ${against}` : ''}`;
+    return explanationSection(title, explanation, earlier);
   });
 }
 
@@ -87,11 +90,11 @@ export function checkExplanationSections(checks: CheckResult[]): Section[] {
   });
 }
 
-function explanationSection(cell: CellName, explanation: Explanation, earlier?: CellName): Section {
+function explanationSection(title: string, explanation: Explanation, earlier?: CellName): Section {
   const { phases } = explanation;
   const isCompared = phases.some(({ baseline }) => baseline !== undefined);
   const own = [words('Phase'), words('Timed by', 1)];
-  return section(`Why ${describeCell(cell)} failed`, {
+  return section(title, {
     about: compact([isCompared ? describeGrowth(explanation) : describeLargest(phases)]),
     columns: isCompared
       ? [

@@ -71,10 +71,12 @@ export function sideBySide(baseline: Side, candidate: Side, baselineName: string
   return { comparisons, gates, differences };
 }
 
-/** Gives the comparisons and gates that the run stored, which are those that the terminal showed. */
-export function asGated({ run, server }: Side): SideBySide {
+/** Gives the comparisons and gates that the run stored, which are those that the terminal showed. `baseline` narrows them to one. */
+export function asGated({ run, server }: Side, baseline?: string): SideBySide {
   const isShown = (cell: { server: string }): boolean => (server ?? cell.server) === cell.server;
-  const comparisons = run.comparisons?.filter(isShown) ?? [];
+  const isAgainst = (name = baseline): boolean => (baseline ?? name) === name;
+  const comparisons =
+    run.comparisons?.filter((one) => isShown(one) && isAgainst(one.baseline)) ?? [];
   const byId = new Map(entriesOf([run]).map((entry) => [cellId(entry.cell), entry]));
   const sides = comparisons.flatMap((comparison): [Entry, Entry][] => {
     const before = byId.get(cellId({ ...comparison, server: comparison.baseline }));
@@ -83,7 +85,7 @@ export function asGated({ run, server }: Side): SideBySide {
   });
   return {
     comparisons,
-    gates: run.gates?.filter(isShown) ?? [],
+    gates: run.gates?.filter((gate) => isShown(gate) && isAgainst(gate.against)) ?? [],
     differences: sides.length > 0 ? differencesOf(sides) : undefined,
   };
 }

@@ -29,9 +29,9 @@ import { withDamageAsFailures } from './damaged-work.ts';
 export function jobsOf(servers: PlannedServer[]): PlannedServer[][] {
   const byName = new Map(servers.map((server) => [server.name, server]));
   const jobOf = (server: PlannedServer): string => {
-    // Under `--against`, a server may also have to improve on another, which has its own baseline.
+    // A server may also be held against a peer, which under `--against` has its own baseline.
     const current = byName.get(server.revision?.server ?? '') ?? server;
-    const over = current.cells.find(({ improvement }) => improvement)?.improvement?.over;
+    const over = current.cells.find(({ peer }) => peer)?.peer?.server;
     const { name, baseline } = byName.get(over ?? '') ?? current;
     return baseline ?? name;
   };

@@ -1,41 +1,15 @@
 /** Holds the rules for gates whose baseline is the same server at another commit. */
 
-import type { CellName } from '../../core/schema/comparison.ts';
-import { cellId } from '../../core/schema/ids.ts';
-import type { PlannedCell, RunPlan } from '../../core/schema/run-plan.ts';
+import type { RunPlan } from '../../core/schema/run-plan.ts';
 import type { PairsJudgement } from '../../judge/gates/judge.ts';
 import type { Pair } from '../../judge/gates/series.ts';
 
-/** The keys are the ids of the cells that must also improve on another server. */
-function improvementsIn({ servers }: RunPlan): Map<string, PlannedCell['improvement']> {
-  const improving = servers.flatMap(({ cells }) => cells.filter(({ improvement }) => improvement));
-  return new Map(improving.map((cell) => [cellId(cell), cell.improvement]));
-}
-
-/** Gives the ids of the suite's own baselines of these cells, where `min-improvement` still needs them. */
-export function improvedIdsOf(cells: CellName[], plan: RunPlan): string[] {
-  const improvements = improvementsIn(plan);
-  return cells.flatMap((cell) => {
-    const server = improvements.get(cellId(cell))?.over;
-    return server ? cellId({ ...cell, server }) : [];
-  });
-}
-
-/** Marks new work, and adds a pair for each cell that must also improve on another server. */
-export function withRevisionRules(pairs: Pair[], plan: RunPlan): Pair[] {
-  const added = new Set(plan.servers.flatMap(({ name, isNewWork }) => (isNewWork ? name : [])));
-  const byId = new Map(pairs.map(({ candidate }) => [candidate && cellId(candidate), candidate]));
-  const improvements = improvementsIn(plan);
-  return pairs.flatMap((pair): Pair[] => {
-    const { candidate } = pair;
-    if (!candidate) return [pair];
-    const own = added.has(candidate.server) ? { ...pair, isNewWork: true } : pair;
-    const improvement = improvements.get(cellId(candidate));
-    if (!improvement) return [own];
-    const { over, gates } = improvement;
-    const baseline = byId.get(cellId({ ...candidate, server: over }));
-    return [own, { baseline, candidate, baselineName: over, gates }];
-  });
+/** Marks the pairs whose server the other commit lacks, or gives another model. */
+export function withNewWork(pairs: Pair[], { servers }: RunPlan): Pair[] {
+  const added = new Set(servers.flatMap(({ name, isNewWork }) => (isNewWork ? name : [])));
+  return pairs.map((pair) =>
+    added.has(pair.candidate?.server ?? '') ? { ...pair, isNewWork: true } : pair,
+  );
 }
 
 /** New work is excused only beside work that was compared, or a renamed server would pass any gate. */

@@ -7,7 +7,7 @@ import type { CellName } from '../../core/schema/comparison.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import type { Run } from '../../core/schema/run.ts';
-import type { RunPlan, StoredBaseline } from '../../core/schema/run-plan.ts';
+import type { PlannedCell, RunPlan, StoredBaseline } from '../../core/schema/run-plan.ts';
 import { type Baseline, followRenames } from '../../judge/gates/baseline.ts';
 import { judgePairs, type PairsJudgement } from '../../judge/gates/judge.ts';
 import { openGuardedBaseline } from '../../judge/gates/lost-baseline.ts';
@@ -17,21 +17,22 @@ import { entriesOf, seriesFrom } from '../../judge/gates/series.ts';
 import { workOfEntry } from '../../judge/gates/work.ts';
 import type { RunContext } from '../context.ts';
 import { roundsUpTo } from './passes.ts';
-import { improvedIdsOf, requireComparison, withRevisionRules } from './revision-gates.ts';
+import { requireComparison, withNewWork } from './revision-gates.ts';
 
 export class RunGates {
   readonly #plan: RunPlan;
   readonly #stored: Baseline | undefined;
   readonly #baselineOf: Map<string, string | undefined>;
   readonly #gatesOf: Map<string, Gates>;
+  readonly #peerOf: Map<string, PlannedCell['peer']>;
 
   private constructor(plan: RunPlan, stored: Baseline | undefined) {
     this.#plan = plan;
     this.#stored = stored;
     this.#baselineOf = new Map(plan.servers.map(({ name, baseline }) => [name, baseline]));
-    this.#gatesOf = new Map(
-      plan.servers.flatMap(({ cells }) => cells.map((cell) => [cellId(cell), cell.gates])),
-    );
+    const cells = plan.servers.flatMap((server) => server.cells);
+    this.#gatesOf = new Map(cells.map((cell) => [cellId(cell), cell.gates]));
+    this.#peerOf = new Map(cells.map((cell) => [cellId(cell), cell.peer]));
   }
 
   static async open(plan: RunPlan, context: RunContext): Promise<RunGates> {
@@ -50,17 +51,23 @@ export class RunGates {
   /** The ids of the cells that need more rounds, and of their baselines. */
   undecided(run: Run): Set<string> {
     const { undecided } = this.judge(run);
-    return new Set([
-      ...undecided.flatMap((cell) => [cellId(cell), this.#baselineIdOf(cell)]),
-      ...improvedIdsOf(undecided, this.#plan),
-    ]);
+    return new Set(
+      undecided.flatMap((cell) => [
+        cellId(cell),
+        this.#baselineIdOf(cell),
+        cellId({ ...cell, server: this.#peerOf.get(cellId(cell))?.server ?? '' }),
+      ]),
+    );
   }
 
   judge(run: Run): PairsJudgement {
     const series = entriesOf([run]).map((entry) => seriesFrom([entry]));
-    const pairs = this.#stored
+    const own = this.#stored
       ? this.#pairsWithStored(run, series, this.#stored)
-      : withRevisionRules(this.#pairsWithin(series), this.#plan);
+      : withNewWork(this.#pairsWithin(series), this.#plan);
+    // A peer shared the machine and the day, so its verdicts say more than those of stored runs, and come first.
+    const peers = this.#pairsWithPeers(series);
+    const pairs = this.#stored ? [...peers, ...own] : [...own, ...peers];
     const judged = judgePairs(
       pairs,
       (cell) => this.#gatesOf.get(cellId(cell)) ?? {},
@@ -80,6 +87,17 @@ export class RunGates {
       candidate,
       baselineName: this.#baselineOf.get(candidate.server) ?? '',
     }));
+  }
+
+  #pairsWithPeers(series: Series[]): Pair[] {
+    const byId = groupBy<Series, string>(series, cellId);
+    return series.flatMap((candidate) => {
+      const peer = this.#peerOf.get(cellId(candidate));
+      if (!peer) return [];
+      const { server, gates } = peer;
+      const baseline = byId.get(cellId({ ...candidate, server }))?.[0];
+      return { baseline, candidate, baselineName: server, gates };
+    });
   }
 
   #pairsWithStored(run: Run, series: Series[], baseline: Baseline): Pair[] {

@@ -73,7 +73,7 @@ export async function serversAt(
       recipe,
     });
     const cells = current.cells.map((cell) => ({
-      ...omit(cell, ['improvement']),
+      ...omit(cell, ['peer']),
       server: name,
       fingerprint: fingerprintOf({ ...past.recipe, commit }, cell.settings),
     }));

@@ -124,7 +124,12 @@ export async function changedSince(
           id,
           reasonsForCell(comparedCellOf(old, oldServer), comparedCellOf(cell, server), secrets),
         );
-        if (!isEqual([old.gates, oldServer.baseline], [cell.gates, server.baseline]))
+        if (
+          !isEqual(
+            [old.gates, old.peer, oldServer.baseline],
+            [cell.gates, cell.peer, server.baseline],
+          )
+        )
           add(changes, id, [{ kind: 'judged-anew' }]);
       }
       if (dependent.has(server.name)) add(changes, id, fileReasons);

@@ -63,14 +63,11 @@ async function publishedOf({ suite }: RunPlan, store: string, context: RunContex
 /** The id of each cell that is gated against another server's, and the id of that one. */
 function gatedPairsIn(servers: PlannedServer[]): [candidate: string, baseline: string][] {
   return servers.flatMap(({ cells, baseline }) =>
-    cells
-      .filter(
-        ({ gates, improvement }) => baseline && (improvement || relativeGatesOf(gates).length > 0),
-      )
-      .map((cell): [string, string] => [
-        cellId(cell),
-        cellId({ ...cell, server: String(baseline) }),
-      ]),
+    cells.flatMap((cell): [string, string][] => {
+      const { server, gates } = cell.peer ?? { server: baseline, gates: cell.gates };
+      const isGated = server && relativeGatesOf(gates).length > 0;
+      return isGated ? [[cellId(cell), cellId({ ...cell, server })]] : [];
+    }),
   );
 }
 

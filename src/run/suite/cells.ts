@@ -26,7 +26,7 @@ import { loadOf, type RequestSettings } from '../../core/schema/settings.ts';
 import type { Endpoint } from '../../measure/transport/endpoint.ts';
 import { checkServer } from './check-server.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
-import { gatesOf } from './gates.ts';
+import { gatesOf, overlay, storedGatesOf } from './gates.ts';
 import { type MatrixRow, nameOfRow, namerOfValues, rowsOf } from './matrix.ts';
 import { forThroughput, withSpeculation } from './purposes.ts';
 import { recipeOf } from './recipe.ts';
@@ -188,11 +188,13 @@ function cellsOf(
     ];
     try {
       const load = loads.reduce<LoadOptions>((below, [, above]) => overlayLoad(below, above), {});
+      const gates = gatesOf(suite, workloadName);
       const options = {
         ...suite,
         ...workload,
         ...server,
-        gates: gatesOf(suite, workloadName),
+        // A counter is read if a gate against either baseline names it.
+        gates: overlay(gates, storedGatesOf(suite, workloadName)),
         body: { ...suite.body, ...workload.body, ...server.body },
         audit: { ...suite.audit, ...workload.audit },
       };
@@ -202,7 +204,7 @@ function cellsOf(
         load: loadOf(settings.load),
         fingerprint: fingerprintOf(recipe, settings),
         settings,
-        gates: options.gates,
+        gates,
         overrides: [],
       }));
     } catch (error) {

@@ -14,10 +14,10 @@ import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
 import { openWorkload } from '../../measure/workload/open.ts';
 import type { Workload } from '../../measure/workload/outline.ts';
 import { plannedWorkloadOf } from '../plan.ts';
+import { type BaselineUse, dropReplacedBaseline, planBaseline } from './baseline.ts';
 import { checkCellCount, planServers } from './cells.ts';
 import { planChecks } from './checks.ts';
 import { reportingAt } from './expansion.ts';
-import { dropReplacedBaseline, keepImprovements, planBaseline } from './gates.ts';
 import { type Layered, type Overrides, readLayers } from './layers.ts';
 import { noteOverrides } from './overrides.ts';
 import { watchFolder } from './watch.ts';
@@ -29,7 +29,7 @@ export interface Suite {
   servers: PlannedServer[];
   workloads: RunPlan['workloads'];
   files: RunPlan['files'];
-  /** It is absent if the baseline is one of the suite's servers. */
+  /** It is absent if the only baseline is one of the suite's servers. */
   storedBaseline?: string[];
   /** These tell the user how the datasets were read. */
   remarks: string[];
@@ -75,8 +75,7 @@ async function expandSuite(
   file: string,
   layers: Layered,
   open: typeof openWorkload,
-  /** A suite may leave its baseline to `--against` or `bisect`, which replace any that it has. */
-  baseline: 'required' | 'optional' | 'replaced',
+  baseline: BaselineUse,
 ): Promise<Suite> {
   const folder = resolve(dirname(file));
   const { suite, problems } = salvage(layers.data);
@@ -100,8 +99,7 @@ async function expandSuite(
   }
   const servers = await planServers(expansion);
   await planChecks(servers, expansion);
-  const storedBaseline = await planBaseline(servers, expansion, baseline === 'required');
-  if (baseline === 'replaced') keepImprovements(servers);
+  const storedBaseline = await planBaseline(servers, expansion, baseline);
 
   refuseMistakes(layers, problems);
   return {
