@@ -2,7 +2,7 @@
 # llama.cpp against fresh references from transformers and mlx-lm, all with the same weights.
 # Some of these servers are wrong on purpose, so the run exits 1. It needs micromamba and Python.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
-setup: ../llama-cpp/setup.sh && ../mlx-router/setup.sh
+setup: ../llama-cpp/setup.sh && ../serving-paths/mlx/setup.sh
 env: { CACHE: ../llama-cpp/.cache }
 
 x-llama: &llama
@@ -22,6 +22,6 @@ servers:
 
 parity:
   - record: { library: transformers, python: $CACHE/env/bin/python }
-  - record: { library: mlx-lm, python: ../mlx-router/.cache/venv/bin/python }
+  - record: { library: mlx-lm, python: ../serving-paths/mlx/.cache/venv/bin/python }
     batch-sizes: 2
     concurrency: 1
