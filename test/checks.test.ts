@@ -164,7 +164,6 @@ describe('speculative decoding', () => {
       args,
       matrix: undefined,
       env: { K: 3 },
-      throughput: { 'drop-args': ['reasoning-parser'] },
     });
 
     const usual = { method: 'mtp', num_speculative_tokens: 3 };
@@ -178,6 +177,80 @@ describe('speculative decoding', () => {
     expect(real.args).toEqual({
       '--speculative-config': { ...usual, rejection_sample_method: 'block' },
       '--reasoning-parser': 'kimi',
+    });
+  });
+
+  describe('with parsers', () => {
+    const mtp = { 'speculative-config': { method: 'mtp', num_speculative_tokens: 3 } };
+    const parsers = {
+      'enable-auto-tool-choice': true,
+      tool_call_parser: 'kimi_k2',
+      'reasoning-parser': 'kimi_k2',
+    };
+    const vllm = { command: 'vllm serve', args: { ...mtp, ...parsers } };
+    const three = { speculative: { ...speculative, 'draft-tokens': 3 } };
+    const parsersOf = ({ args }) => Object.keys(args).filter((flag) => /parser|tool/.test(flag));
+
+    test.each([
+      ['vLLM', vllm, 0, 3],
+      [
+        'SGLang behind Dynamo',
+        { command: 'python -m dynamo.sglang', args: { 'dyn-reasoning-parser': 'a' }, ...three },
+        0,
+        1,
+      ],
+      [
+        'TensorRT-LLM',
+        { command: 'trtllm-serve', args: { tool_parser: 'a', reasoning_parser: 'a' }, ...three },
+        0,
+        2,
+      ],
+      ['a server that keeps them', { ...vllm, throughput: { 'keep-parsers': true } }, 3, 3],
+      [
+        'a server that adds one back',
+        { ...vllm, throughput: { args: { 'reasoning-parser': 'kimi_k2' } } },
+        1,
+        3,
+      ],
+    ])('%s has the right ones for throughput and for checks', async (_, server, ...counts) => {
+      expect((await processesOf(server)).map((one) => parsersOf(one).length)).toEqual(counts);
+    });
+
+    test('real acceptance keeps them', async () => {
+      const [only] = await processesOf({
+        ...vllm,
+        speculative: { ...speculative, synthetic: false },
+      });
+      expect(parsersOf(only)).toHaveLength(3);
+    });
+
+    test("they leave a command's text too, and a router's", async () => {
+      const command =
+        'vllm serve --enable-auto-tool-choice org/m --tool-call-parser "$P" \\\n  --reasoning_parser=kimi_k2 --tool-parser-plugin p.py';
+      const processes = {
+        worker: { command, args: mtp },
+        router: { command: 'smg --reasoning-parser kimi --port "$PORT"' },
+      };
+      const { servers } = await plan(
+        project({ servers: { s: { speculative, processes } } }, golden).file,
+      );
+      expect(servers.s.processes.map((process) => process.command)).toEqual([
+        'vllm serve org/m --tool-parser-plugin p.py',
+        'smg --port "$PORT"',
+      ]);
+      expect(servers.s.for_checks.processes[0].command).toBe(command);
+    });
+
+    test('the same launch has one fingerprint, whether drop-args names them, an absent flag or none', async () => {
+      const dropping = (names) => ({ ...vllm, speculative, throughput: { 'drop-args': names } });
+      const servers = {
+        silent: { ...vllm, speculative },
+        named: dropping(Object.keys(parsers)),
+        absent: dropping(['chat-template']),
+        without: { ...vllm, args: mtp, speculative },
+      };
+      const { cells } = await plan(project({ servers }, golden).file);
+      expect(cells.map((cell) => cell.fingerprint)).toEqual(Array(4).fill(cells[3].fingerprint));
     });
   });
 
@@ -227,8 +300,24 @@ describe('speculative decoding', () => {
       /with and without thinking/,
     ],
     [
-      { args: { 'draft-tokens': 3 }, throughput: { 'drop-args': 'parser' } },
-      /"parser" is not under args/,
+      {
+        command: 'tokendyno sim --seed 1',
+        args: { 'draft-tokens': 3 },
+        throughput: { 'drop-args': 'seed' },
+      },
+      /"seed" is in the command, so it cannot be dropped/,
+    ],
+    [
+      {
+        command: 'tokendyno sim $MORE',
+        env: { MORE: '--tool-call-parser greedy' },
+        args: { 'draft-tokens': 3 },
+      },
+      /--tool-call-parser cuts streams short .* Write it under args/,
+    ],
+    [
+      { command: 'tokendyno sim --tool-call-parser $(cat parser)', args: { 'draft-tokens': 3 } },
+      /cannot be taken out of this command/,
     ],
   ])('%j is a mistake', async (server, message) => {
     await expect(processesOf({ command: 'tokendyno sim', ...server })).rejects.toThrow(message);

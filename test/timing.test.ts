@@ -26,8 +26,8 @@ test('a parser that swallows a quarter of the stream is found, and TPOT stays tr
   };
   const common = { speculative: { golden: 'golden.yaml', thinking: false, gate: false } };
   const servers = {
-    parsing: sim(args, common),
-    dropped: sim(args, { ...common, throughput: { 'drop-args': 'tool-call-parser' } }),
+    parsing: sim(args, { ...common, throughput: { 'keep-parsers': true } }),
+    dropped: sim(args, common),
   };
   const suite = project(
     { servers, workloads: { chat: 'D(20,201)' }, load: { concurrency: 25, requests: 25 } },

@@ -6,7 +6,6 @@ servers:
     command: tokendyno sim --port "$PORT"
     args: { draft-tokens: 3, acceptance-length: 2.45, tool-call-parser: greedy }
     speculative: { golden: golden.yaml, gate: { max-tokens: 64 } }
-    throughput: { drop-args: [tool-call-parser] }
 workloads:
   chat: { scenario: "D(100,100)" }
 load: { concurrency: 10, requests: 100 }

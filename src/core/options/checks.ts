@@ -70,7 +70,8 @@ export const SPECULATIVE = group('Under `speculative`', [], {
 });
 
 export const THROUGHPUT = group('Under `throughput`', [], {
-  dropArgs: option(oneOrMore(text), 'The args to leave out, such as parsers.'),
+  dropArgs: option(oneOrMore(text), 'The args to leave out, where the server has them.'),
+  keepParsers: option(flag, 'Keep tool and reasoning parsers under synthetic acceptance.'),
   args: option(args, 'The args to add.'),
   env: option(env, 'The variables to add.'),
 });

@@ -8,7 +8,21 @@ import type { Arguments, ProcessSpec } from '../../core/schema/server.ts';
 export type Launch = Pick<ProcessSpec, 'command' | 'args' | 'env'>;
 type Changed = Pick<Launch, 'args' | 'env'>;
 
+/** The flags that turn on a tool or reasoning parser, with hyphens, and whether each takes a value. */
+export type ParserFlags = Record<string, 'value' | 'switch'>;
+
+/** Most engines and routers spell them as vLLM does. */
+export const USUAL_PARSER_FLAGS: ParserFlags = {
+  '--tool-call-parser': 'value',
+  '--reasoning-parser': 'value',
+  // NVIDIA Dynamo adds these two to the worker of any engine.
+  '--dyn-tool-call-parser': 'value',
+  '--dyn-reasoning-parser': 'value',
+};
+
 export interface Speculation {
+  /** Holds only those that the engine has beside the usual ones. */
+  parserFlags?: ParserFlags;
   /** Reads the number of draft tokens. An engine whose flags do not show it has no such function. */
   draftTokens?(args: Arguments): unknown;
   /** Makes the engine accept `length` tokens a step, whatever was drafted. */

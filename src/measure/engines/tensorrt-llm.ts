@@ -30,6 +30,7 @@ export const tensorrtLlm = {
   },
   // The number of draft tokens is set in a separate file, so the suite has to give it.
   speculation: {
+    parserFlags: { '--tool-parser': 'value' },
     ...byVariables((length) => ({
       TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS: String(Number((length - 1).toFixed(6))),
     })),

@@ -95,6 +95,8 @@ export const vllm = {
   // Its labels are model_name and engine, which is the data-parallel rank, and both add up.
   repeatingLabels: { all: [] },
   speculation: {
+    // vLLM refuses this flag without a tool parser.
+    parserFlags: { '--enable-auto-tool-choice': 'switch' },
     draftTokens: (args) => valueIn(configIn(args), 'num_speculative_tokens'),
     synthetic({ args, env }, length) {
       const config = configIn(args);

@@ -127,7 +127,7 @@ async function purposesOf(
   const speculating =
     speculative &&
     (await reportingAt([...path, 'speculative'], expansion, () =>
-      withSpeculation(written, speculative, folder),
+      withSpeculation(written, speculative, folder, changes),
     ));
   const { throughput, real, ...lengths } = speculating ?? { throughput: written, real: written };
   const changed =

@@ -3,7 +3,6 @@
 import { resolve } from 'node:path';
 import { omit } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
-import { suggest } from '../../core/base/suggest.ts';
 import { lookupIn, unexpanded } from '../../core/base/variables.ts';
 import { SPECULATIVE, type WrittenSpeculative } from '../../core/options/checks.ts';
 import { withDefaults } from '../../core/options/option.ts';
@@ -17,8 +16,10 @@ import {
 } from '../../core/schema/server.ts';
 import { SPECULATING_ENGINES } from '../../core/schema/settings.ts';
 import { ENGINES } from '../../measure/engines/engines.ts';
-import type { Speculation } from '../../measure/engines/speculation.ts';
+import { type Speculation, USUAL_PARSER_FLAGS } from '../../measure/engines/speculation.ts';
 import { goldenLength } from './data-files.ts';
+import { commandHas, keyOf } from './flags.ts';
+import { withoutParsers } from './parsers.ts';
 
 export interface Purposes {
   throughput: ServerSpec;
@@ -28,15 +29,11 @@ export interface Purposes {
   syntheticLength?: number;
 }
 
-/** vLLM accepts underscores in place of a flag's hyphens, so both spellings get one key. */
-function keyOf(name: string): string {
-  return flagFor(name).replaceAll('_', '-');
-}
-
 export function withSpeculation(
   spec: ServerSpec,
   written: WrittenSpeculative,
   folder: string,
+  { keepParsers }: WrittenServer['throughput'] = {},
 ): Purposes {
   if (!written.golden) throw new UsageError('speculative needs a golden file.');
   const workers = findWorkers(spec, written);
@@ -66,7 +63,12 @@ export function withSpeculation(
     throw new UsageError(
       'synthetic acceptance needs a command that starts a known engine. Add engine, or "synthetic: false".',
     );
-  const throughput = change((engine, process) => engine.synthetic(process, length));
+  const synthetic = change((engine, process) => engine.synthetic(process, length));
+  const parserFlags = workers.reduce(
+    (flags, { engine }) => Object.assign(flags, engine.parserFlags),
+    { ...USUAL_PARSER_FLAGS },
+  );
+  const throughput = keepParsers ? synthetic : withoutParsers(synthetic, parserFlags);
   return { throughput, real, goldenLength: length, syntheticLength: length };
 }
 
@@ -110,11 +112,11 @@ export function forThroughput(
   spec: ServerSpec,
   { dropArgs = [], args = {}, env }: NonNullable<WrittenServer['throughput']>,
 ): ServerSpec {
-  const flags = spec.processes.flatMap((process) => Object.keys(process.args).map(keyOf));
-  const missing = dropArgs.find((name) => !flags.includes(keyOf(name)));
-  if (missing)
+  // An absent flag is no mistake, so that one rule can serve several servers.
+  const fixed = dropArgs.find((name) => spec.processes.some((own) => commandHas(own, name)));
+  if (fixed)
     throw new UsageError(
-      `"${missing}" is not under args, so it cannot be dropped. ${suggest(keyOf(missing), flags)}`,
+      `"${fixed}" is in the command, so it cannot be dropped. Write it under args.`,
     );
   if (spec.processes.length !== 1 && Object.keys(args).length > 0) {
     throw new UsageError('args can be added only to a server with one command. Use env.');
