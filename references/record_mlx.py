@@ -32,8 +32,8 @@ def load(job: Job) -> Model:
             "revision": job.revision,
             "dtype": dtype,
             "device": mx.default_device().type.name,
-            "versions": {name: version(name) for name in ("mlx", "mlx-lm")},
         },
+        versions={name: version(name) for name in ("mlx", "mlx-lm")},
     )
 
 

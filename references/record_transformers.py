@@ -39,8 +39,8 @@ def load(job: Job) -> Model:
             "revision": getattr(model.config, "_commit_hash", None) or job.revision,
             "dtype": dtype,
             "device": device,
-            "versions": {"transformers": transformers.__version__, "torch": torch.__version__},
         },
+        versions={"transformers": transformers.__version__, "torch": torch.__version__},
     )
 
 

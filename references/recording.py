@@ -6,6 +6,7 @@ A recorder is run as `python record_x.py JOB RECORDING`. Both files are JSON.
 from __future__ import annotations
 
 import json
+import platform
 import sys
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class Model:
     generate: Callable[[list[int]], Iterator[Ranking]]
     end_ids: Collection[int]
     provenance: Json
+    versions: dict[str, str]
 
 
 def describe(model: Model, context: list[int], token: int, logprob: float) -> Json:
@@ -79,5 +81,7 @@ def main(load: Callable[[Job], Model]) -> None:
         prompts.append(record_prompt(model, prompt, job.max_tokens))
 
     known = {name: value for name, value in model.provenance.items() if value is not None}
-    recording = json.dumps({**known, "prompts": prompts}, allow_nan=False)
+    system = {"python": platform.python_version(), "system": platform.platform(terse=True)}
+    versions = {**model.versions, **system}
+    recording = json.dumps({**known, "versions": versions, "prompts": prompts}, allow_nan=False)
     recording_file.write_text(recording, encoding="utf-8")

@@ -9,10 +9,10 @@ import { args, command, env } from './process.ts';
 import { sharedAt } from './shared.ts';
 import { choice, count, decimal, flag, percent, positiveDuration, text } from './values.ts';
 
-const servers = option(oneOrMore(text), 'The servers to check.', { otherwise: 'all' });
+const servers = option(oneOrMore(text), 'The servers to check, as globs.', { otherwise: 'all' });
 
 export const RECORD_SOURCE = group('Recording a reference', ['parity.record'], {
-  server: option(text, 'Record from this server of the suite.'),
+  server: option(text, 'Record from this server of the suite, or from its matching row.'),
   baseline: option(flag, 'Record from the same server at the commit of --against or --good.'),
 });
 

@@ -24,8 +24,11 @@ const COLUMNS = [
 
 /** Gives one section for each reference, with a row for each server and mode. */
 export function paritySections(results: ParityResult[]): Section[] {
-  return [...groupBy(results, (result) => result.name)].map(([name, same]) => {
-    const reference = same.find((result) => result.reference)?.reference;
+  // Checks of one name differ in their reference if their models do, or the machines that recorded it.
+  const originOf = ({ name, reference }: ParityResult): string =>
+    JSON.stringify([name, reference?.model, reference?.revision, reference?.versions]);
+  return [...groupBy(results, originOf).values()].map((same) => {
+    const [{ name, reference }] = same;
     const versions = Object.entries(reference?.versions ?? {}).map(
       ([part, version]) => `${part} ${version}`,
     );

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { Memo } from '../../core/base/collections.ts';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
 import { withoutQuotes } from '../../core/base/private-text.ts';
+import { expand } from '../../core/base/variables.ts';
 import { type CheckResult, checkIdentityOf } from '../../core/schema/checks.ts';
 import { watchOf } from '../../core/schema/events.ts';
 import type { Reference } from '../../core/schema/reference.ts';
@@ -24,7 +25,7 @@ import { isPrivatePrompt } from '../../judge/parity/private-prompts.ts';
 import { readPrompts } from '../../judge/parity/prompts.ts';
 import { recordLibrary, recordServer } from '../../judge/parity/record.ts';
 import { readReference, writeReference } from '../../judge/parity/reference-file.ts';
-import type { ProcessContext } from '../../measure/server/child.ts';
+import { environmentFor, type ProcessContext } from '../../measure/server/child.ts';
 import { findingOf } from '../../measure/server/failure.ts';
 import { identify } from '../../measure/server/identify.ts';
 import type { ManagedServer, ReadyServer } from '../../measure/server/managed-server.ts';
@@ -121,11 +122,17 @@ export class CheckRunner {
   }
 
   async #record(recording: Recording): Promise<Reference> {
-    const { library, model = '', server: name = '' } = recording;
-    const watch = watchOf({ activity: 'recording', source: library ?? name }, this.#context);
+    const { library, server: name = '' } = recording;
+    const source = library ? `${library}, of ${recording.model}` : name;
+    const watch = watchOf({ activity: 'recording', source }, this.#context);
     if (!recording.isOfBaseline) await this.#context.setUp(this.#plan);
     this.#keepPrivate(await readPrompts(recording.prompts));
-    if (library) return recordLibrary({ ...recording, library, model }, this.#processes, watch);
+    if (library) {
+      const { lookup } = environmentFor(recording.env ?? {}, this.#processes);
+      const model = expand(recording.model ?? '', lookup);
+      const revision = recording.revision && expand(recording.revision, lookup);
+      return recordLibrary({ ...recording, library, model, revision }, this.#processes, watch);
+    }
 
     const server = this.#plan.servers.find((other) => other.name === name) as PlannedServer;
     const managed = this.#context.manage(deploymentForChecks(server).spec, this.#plan);

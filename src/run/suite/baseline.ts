@@ -10,7 +10,7 @@ import type { WrittenSuite } from '../../core/options/suite.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import type { PlannedCell, PlannedServer } from '../../core/schema/run-plan.ts';
 import { needsInterval } from '../../judge/gates/relative.ts';
-import { choose } from './checks.ts';
+import { choose, rowsLike } from './choose.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
 import {
   gainsFromRounds,
@@ -162,11 +162,7 @@ function assignBaselines(servers: PlannedServer[], rows: PlannedServer[]): void 
     );
   }
   for (const server of candidates) {
-    const agrees = ({ variables }: PlannedServer): boolean =>
-      Object.entries(variables).every(
-        ([name, value]) => (server.variables[name] ?? value) === value,
-      );
-    const [match, ...others] = rows.length === 1 ? rows : rows.filter(agrees);
+    const [match, ...others] = rows.length === 1 ? rows : rowsLike(server, rows);
     if (others.length > 0)
       throw new UsageError(
         `${server.name} could be held against several rows. Name one, like "${match?.name}".`,

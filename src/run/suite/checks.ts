@@ -1,11 +1,11 @@
 /** Plans the parity checks, evals and acceptance gate of each server. */
 
 import { basename, resolve } from 'node:path';
-import { compact, mapValues } from 'es-toolkit';
+import { compact, mapValues, omit } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { suggest } from '../../core/base/suggest.ts';
 import { hashFile } from '../../core/base/text-file.ts';
-import { ACCEPTANCE, EVAL, type WrittenParity } from '../../core/options/checks.ts';
+import { ACCEPTANCE, EVAL } from '../../core/options/checks.ts';
 import { withDefaults } from '../../core/options/option.ts';
 import { RECORDING, resolveJudging } from '../../core/options/parity.ts';
 import type { CheckIdentity } from '../../core/schema/checks.ts';
@@ -16,8 +16,10 @@ import type { ServerSpec } from '../../core/schema/server.ts';
 import { DIALECT_NAMES, type DialectName } from '../../core/schema/settings.ts';
 import { requireLogprobs } from '../../judge/parity/logprobs.ts';
 import { ENGINES } from '../../measure/engines/engines.ts';
+import { choose } from './choose.ts';
 import { readThresholds } from './data-files.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
+import { referencesOf } from './references.ts';
 
 /** A fingerprint covers a check's settings as they are written, so their defaults are filled in after it is taken. */
 export async function planChecks(servers: PlannedServer[], expansion: Expansion): Promise<void> {
@@ -39,42 +41,40 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
     fingerprint: hashOf([deploymentForChecks(server).recipe, ...parts]),
   });
 
-  const names = new Set<string>();
-  for (const [index, { servers: chosen, ...settings }] of (suite.parity ?? []).entries()) {
+  const taken = new Set<string>();
+  for (const [index, parity] of (suite.parity ?? []).entries()) {
     await reportingAt(['parity', index], expansion, async () => {
-      const source = sourceOf(settings, servers, suite.model);
-      const name = names.has(source.name) ? `${source.name} (${index + 1})` : source.name;
-      names.add(name);
-      const files = [settings.reference, settings.record?.prompts];
-      const hashes = await Promise.all(files.map(hashIfNamed));
-      const referenceKey = hashOf([
-        settings.record,
-        source.server ? deploymentForChecks(source.server).recipe : suite.model,
-        hashes,
-      ]);
-      const checked = choose(servers, chosen).filter((server) => server !== source.server);
-      if (checked.length === 0)
-        throw new UsageError('there is no server to check besides the reference.');
-      for (const { name, spec } of compact([source.server, ...checked]))
-        requireLogprobs(dialectOf(spec), `the server "${name}"`);
-      for (const server of checked) {
-        server.checks.push({
+      const settings = omit(parity, ['servers']);
+      const references = referencesOf(parity, servers, suite);
+      for (const { checked, name, reference, record, model, source } of references) {
+        const files = [reference, record?.prompts];
+        const hashes = await Promise.all(files.map(hashIfNamed));
+        const referenceKey = hashOf([
+          record,
+          source ? deploymentForChecks(source).recipe : model,
+          hashes,
+        ]);
+        for (const { name, spec } of compact([source, checked]))
+          requireLogprobs(dialectOf(spec), `the server "${name}"`);
+        const freeName = taken.has(name) ? `${name} (${index + 1})` : name;
+        checked.checks.push({
           kind: 'parity',
-          ...identify(server, name, settings, referenceKey),
+          ...identify(checked, freeName, settings, referenceKey),
           settings: resolveJudging(settings),
           files: compact(files),
-          reference: pathOf(settings.reference),
-          recording: settings.record && {
-            ...withDefaults(RECORDING, settings.record),
+          reference: pathOf(reference),
+          recording: record && {
+            ...withDefaults(RECORDING, record),
             fileName: `${referenceKey}.json`,
-            prompts: pathOf(settings.record.prompts),
-            model: settings.record.model ?? suite.model,
+            prompts: pathOf(record.prompts),
+            model: record.model ?? model,
             env: suite.env,
-            server: source.server?.name,
-            isOfBaseline: settings.record.baseline,
+            server: source?.name,
+            isOfBaseline: record.baseline,
           },
         });
       }
+      for (const { name } of references) taken.add(name);
     });
   }
 
@@ -116,43 +116,11 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
   }
 }
 
-/** A name stands for one server, or for all rows of a matrix. */
-export function choose(servers: PlannedServer[], names: string[] | undefined): PlannedServer[] {
-  const known = [...new Set(servers.flatMap(({ family, name }) => [family, name]))];
-  const unknown = names?.find((name) => !known.includes(name));
-  if (unknown) throw new UsageError(`there is no server "${unknown}". ${suggest(unknown, known)}`);
-  return servers.filter(
-    ({ name, family }) => !names || names.includes(name) || names.includes(family),
-  );
-}
-
 /** Tells the dialect before a launch, from the suite or from the process that takes the requests. */
 function dialectOf({ connection, processes }: ServerSpec): DialectName {
   const command = processes.at(-1)?.command ?? '';
   const launched = DIALECT_NAMES.find((name) => ENGINES[name].command?.test(command));
   return connection.dialect ?? launched ?? 'generic';
-}
-
-function sourceOf(
-  { reference, record }: WrittenParity,
-  servers: PlannedServer[],
-  model: string | undefined,
-): { name: string; server?: PlannedServer } {
-  if ([reference, record?.library, record?.server, record?.baseline].filter(Boolean).length !== 1) {
-    throw new UsageError(
-      'parity needs one source: a reference file, or a library or a server under record, or baseline: true there.',
-    );
-  }
-  if (reference && record) throw new UsageError('record does not go with a reference file.');
-  if (record?.library && !(record.model ?? model))
-    throw new UsageError('recording with a library needs a model.');
-  if (record?.baseline) return { name: 'baseline' };
-  if (!record?.server) return { name: reference ?? record?.library ?? '' };
-
-  const [server, ...others] = choose(servers, [record.server]);
-  if (!server || others.length > 0)
-    throw new UsageError(`name one row of the matrix, like "${server?.name}".`);
-  return { name: server.name, server };
 }
 
 /**
