@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs llama.cpp into .cache/, and converts $MODEL to GGUF there. It needs micromamba.
+# Installs llama.cpp into .cache/, and converts $MODEL to GGUF there if it is set. It needs micromamba.
 set -eu
 cd "$(dirname "$0")"
 
@@ -10,6 +10,7 @@ if [ ! -e .cache/env/installed ]; then
   .cache/env/bin/pip install --quiet transformers==5.27.1 gguf==0.19.0 sentencepiece protobuf
   touch .cache/env/installed
 fi
+[ -n "${MODEL:-}" ] || exit 0
 PATH="$PWD/.cache/env/bin:$PATH"
 
 models=".cache/$MODEL"
