@@ -122,6 +122,9 @@ test("each job records only its model's reference, and the merge keeps reference
   for (const { id, servers } of (await ci('matrix', 'suite.yaml', '--json')).json.matrix.include)
     await suite.run(['--server', servers, '--out', `jobs/${id}`]);
   expect(suite.read('recorded')).toBe('a\nb\n');
+  // A later job that passes the same check must not hide the failure.
+  suite.write('b.json', recordingOf(1));
+  expect((await suite.run(['--server', 's[MODEL=b]', '--out', 'jobs/2'])).code).toBe(0);
 
   const { code, json } = await ci('merge', 'suite.yaml', '--from', 'jobs', '--json');
   expect(code).toBe(1);
@@ -134,7 +137,7 @@ test("each job records only its model's reference, and the merge keeps reference
       suite.read(`results/${json.id}/${folder}/${name}`),
     );
   const models = textsIn('references').map((text) => JSON.parse(text).provenance.model);
-  expect(models.sort()).toEqual(['a', 'b']);
+  expect(models.sort()).toEqual(['a', 'b', 'b']);
   expect(textsIn('logs').join('')).toMatch(/serving a.*serving b/s);
 
   const summary = suite.read(`results/${json.id}/summary.md`);

@@ -108,7 +108,12 @@ export async function mergeRuns(
     saveAttempt(folder, attempt);
   }
   const checks = works.flatMap((work) => work.checks);
-  for (const check of sortBy(checks, [(one) => Number(isJudged(one))])) saveCheck(folder, check);
+  // A failure is saved last, so that another job's pass of the same check cannot hide it.
+  const order = sortBy(checks, [
+    (check) => Number(isJudged(check)),
+    (check) => Number(check.outcome === 'failed'),
+  ]);
+  for (const check of order) saveCheck(folder, check);
 
   const findings = own.flatMap(({ run: job }): Finding[] => {
     const { id, status, findings = [] } = job;
