@@ -5,7 +5,7 @@ setup: ../llama-cpp/setup.sh
 servers:
   llama:
     matrix:
-      MODEL: [HuggingFaceTB/SmolLM2-135M-Instruct, distilbert/distilgpt2]
+      MODEL: [HuggingFaceTB/SmolLM2-135M-Instruct, HuggingFaceTB/SmolLM2-135M]
       OS: [ubuntu-latest, macos-latest]
     labels: { runner: $OS }
     setup: ../llama-cpp/setup.sh # This time it has the row's MODEL, and converts that.
