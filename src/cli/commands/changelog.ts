@@ -1,12 +1,12 @@
 import { UsageError } from '../../core/base/errors.ts';
-import { inThePast } from '../../core/base/past.ts';
 import { writeTextFile } from '../../core/base/text-file.ts';
 import { option } from '../../core/options/option.ts';
 import { flag, text } from '../../core/options/values.ts';
 import { type Affected, affectedIn, draftEntries } from '../../integrations/changelog/draft.ts';
-import { findChangelog, readChangelog } from '../../integrations/changelog/find-changelog.ts';
+import { findChangelog } from '../../integrations/changelog/find-changelog.ts';
 import { kindOf } from '../../integrations/changelog/kind.ts';
-import { appendEntries } from '../../integrations/inferencex/changelog.ts';
+import { appendEntries } from '../../integrations/changelog/rules.ts';
+import { readChangelog } from '../../run/changelog/find.ts';
 import { command, json } from '../command.ts';
 import { EXIT } from '../exit.ts';
 import { quietly } from '../measuring.ts';
@@ -33,9 +33,9 @@ export const changelogCommand = command({
     const blocks = draftEntries(affected);
     if (blocks.length === 0) warn(`no cell has changed since ${changedSince}.`);
     if (write && blocks.length > 0) {
-      const file = await findChangelog(files);
+      const { file, base } = await findChangelog(files, changedSince);
       const before = readChangelog(file);
-      const recent = before.slice((await inThePast(file, changedSince, readChangelog))?.length);
+      const recent = before.slice(base?.length);
       const fresh = blocks.filter((block) => !recent.includes(block));
       writeTextFile(file, appendEntries(before, fresh));
       warn(`added to ${file}.`);

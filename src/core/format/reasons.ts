@@ -19,6 +19,8 @@ const PLAIN: Record<PlainReason, string> = {
 export function describeReason(reason: Reason): string {
   if (reason.kind === 'file') return `${reason.name}: ${reason.status}`;
   if (reason.kind === 'more-files') return `other files: ${formatCount(reason.count)} changed`;
+  if (reason.kind === 'changelog')
+    return `new changelog entry: ${excerpt(reason.description, MAX_VALUE_LENGTH)}`;
   if (reason.kind !== 'setting') return PLAIN[reason.kind];
   const { name, from = 'unset', to = 'unset' } = reason;
   return `${name}: ${excerptsAtDifference(from, to).join(' → ')}`;

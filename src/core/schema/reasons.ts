@@ -9,6 +9,8 @@ export type Reason =
   | { kind: 'setting'; name: string; from?: string; to?: string }
   | { kind: 'file'; name: string; status: 'added' | 'edited' | 'removed' }
   | { kind: 'more-files'; count: number }
+  /** A new entry of the changelog asks for it. `description` is the entry's first line. */
+  | { kind: 'changelog'; description: string }
   | { kind: PlainReason };
 
 export type PlainReason =

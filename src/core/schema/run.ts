@@ -315,6 +315,8 @@ export interface Provenance {
   servers?: Record<string, Recipes & { version?: string }>;
   /** Each server's sources are recorded as they were when the run began. */
   sources?: Record<string, Sources>;
+  /** This has a hash for each entry that the changelog held when the run began. */
+  changelog?: string[];
 }
 
 export interface Run extends Partial<Judgement>, Partial<Conclusion> {

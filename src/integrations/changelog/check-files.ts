@@ -8,20 +8,16 @@ import { inThePast } from '../../core/base/past.ts';
 import { readTextFile, writeTextFile } from '../../core/base/text-file.ts';
 import { describeReason } from '../../core/format/reasons.ts';
 import { distinctReasons } from '../../core/schema/reasons.ts';
+import { covers, matchesKey, type ScenarioType } from '../../run/changelog/entries.ts';
+import { MAX_CHANGELOG_MIB, readChangelog } from '../../run/changelog/find.ts';
 import type { RunContext } from '../../run/context.ts';
 import { checkSuite, readSuite } from '../../run/suite/read.ts';
-import {
-  checkChangelog,
-  covers,
-  mendChangelog,
-  type PlacedEntry,
-  type Proposal,
-} from '../inferencex/changelog.ts';
-import { readConfigs, readRunners, type ScenarioType } from '../inferencex/config.ts';
+import { readConfigs, readRunners } from '../inferencex/config.ts';
 import { masterFilesIn, readCheckout, selectJobs } from '../inferencex/selection.ts';
 import { type Affected, affectedIn, describeAffected } from './draft.ts';
-import { findChangelog, MAX_CHANGELOG_MIB, readChangelog } from './find-changelog.ts';
+import { findChangelog } from './find-changelog.ts';
 import { kindOf } from './kind.ts';
+import { checkChangelog, mendChangelog, type PlacedEntry, type Proposal } from './rules.ts';
 
 export interface CheckOptions extends Omit<Proposal, 'base'> {
   changedSince?: string;
@@ -52,7 +48,9 @@ export async function checkFiles(
   };
   const ofKind = (kind: string): string[] => files.filter((file) => kindOf(file) === kind);
   const { changedSince } = options;
-  const changelogs = changedSince ? [await findChangelog(files)] : ofKind('changelog');
+  const changelogs = changedSince
+    ? [(await findChangelog(files, changedSince)).file]
+    : ofKind('changelog');
   const given = [...ofKind('suite'), ...ofKind('master')];
   const masters =
     given.length === 0 && changelogs[0] ? masterFilesIn(dirname(changelogs[0])) : ofKind('master');
@@ -82,7 +80,7 @@ export async function checkFiles(
     ];
     for (const entry of known.length > 0 ? added : []) {
       const stray = entry['config-keys'].find(
-        (pattern) => !known.some((key) => covers({ ...entry, 'config-keys': [pattern] }, key)),
+        (pattern) => !known.some((key) => matchesKey(pattern, key)),
       );
       if (stray)
         mistakes.push({
@@ -146,8 +144,8 @@ function checkCover(
   found: { mistakes: Mistake[]; warnings: Mistake[] },
 ): void {
   const { key, hasCells, scenarioTypes, reasons } = affected;
-  const entries = added.filter(
-    (entry) => covers(entry, key) && !(hasCells && (entry['evals-only'] || entry['all-evals'])),
+  const entries = added.filter((entry) =>
+    covers(entry, { key, kind: hasCells ? 'cell' : 'check' }),
   );
   const [first] = entries;
   const coversType = (type: ScenarioType): boolean =>

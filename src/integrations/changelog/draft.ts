@@ -7,11 +7,11 @@ import { describeReason } from '../../core/format/reasons.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
+import type { ScenarioType } from '../../run/changelog/entries.ts';
 import type { RunContext } from '../../run/context.ts';
 import { selectedServers } from '../../run/plan.ts';
 import type { Changes } from '../../run/select/changes.ts';
 import { planSuite } from '../../run/suite/plan.ts';
-import type { ScenarioType } from '../inferencex/config.ts';
 import { selectMasterJobs } from '../inferencex/plan.ts';
 import { kindOf } from './kind.ts';
 
@@ -68,7 +68,7 @@ function reasonsIn<Item>(
 ): Affected['reasons'] {
   return items.flatMap((item) =>
     (changes.get(idOf(item)) ?? [])
-      .filter(({ kind }) => kind !== 'judged-anew' && kind !== 'counterpart')
+      .filter(({ kind }) => !['judged-anew', 'counterpart', 'changelog'].includes(kind))
       .map((reason) => ({ reason, subject: nameOf(item) })),
   );
 }

@@ -1,30 +1,21 @@
 import { existsSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
-import { git } from '../../core/base/git.ts';
-import { readTextFile } from '../../core/base/text-file.ts';
-import { rootOf } from '../inferencex/jobs.ts';
+import { dirname } from 'node:path';
+import { resolveCommit } from '../../core/base/git.ts';
+import { changelogAt, changelogPlacesFor } from '../../run/changelog/find.ts';
 import { kindOf } from './kind.ts';
 
-const CHANGELOG = 'perf-changelog.yaml';
-export const MAX_CHANGELOG_MIB = 16;
-
-export function readChangelog(file: string): string {
-  return existsSync(file) ? readTextFile(file, MAX_CHANGELOG_MIB) : '';
-}
-
 /**
- * Finds the changelog among the files, or else beside the first of them, or else at the root of the
- * checkout.
+ * Finds the changelog among the files, or else near the first of them, where it is or where it was at `ref`.
+ * A new one belongs at the root of the checkout. `base` is its text at `ref`, if it existed.
  */
-export async function findChangelog(files: string[]): Promise<string> {
+export async function findChangelog(
+  files: string[],
+  ref: string,
+): Promise<{ file: string; base?: string }> {
   const [first = '.'] = files;
-  const root = relative('.', (await git(dirname(first), ['rev-parse', '--show-toplevel'])).trim());
+  const commit = await resolveCommit(dirname(first), ref);
   const named = files.find((file) => kindOf(file) === 'changelog');
-  return (
-    named ??
-    [dirname(first), relative('.', rootOf(first))]
-      .map((folder) => join(folder, CHANGELOG))
-      .find(existsSync) ??
-    join(root, CHANGELOG)
-  );
+  const places = named ? [named] : await changelogPlacesFor(first);
+  const old = await changelogAt(commit, places);
+  return { file: places.find(existsSync) ?? old?.file ?? String(places.at(-1)), base: old?.text };
 }

@@ -5,6 +5,7 @@
 import * as z from 'zod';
 import { type Mistake, MistakesError } from '../../core/base/mistakes.ts';
 import { type Path, type Problem, validate } from '../../core/options/validate.ts';
+import { SCENARIO_TYPES } from '../../run/changelog/entries.ts';
 import { readYaml, validated } from '../../run/suite/yaml-file.ts';
 
 const text = z.string().min(1, 'must not be empty.');
@@ -107,9 +108,6 @@ export type Row = z.output<typeof agenticRow>;
 export type Config = z.output<typeof config>;
 export type Runners = z.output<typeof runners>;
 export type Configs = Map<string, Config>;
-
-export const SCENARIO_TYPES = ['fixed-seq-len', 'agentic-coding'] as const;
-export type ScenarioType = (typeof SCENARIO_TYPES)[number];
 
 export function readRunners(file: string): Runners {
   return validated(readYaml(file, { version: '1.1' }), runners);

@@ -3,7 +3,8 @@
 import { omit } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { asStored } from '../../core/store/read.ts';
-import type { Config, Row, Runners, ScenarioType, Worker } from './config.ts';
+import type { ScenarioType } from '../../run/changelog/entries.ts';
+import type { Config, Row, Runners, Worker } from './config.ts';
 
 export interface Entry
   extends Omit<Row, 'conc-list' | 'conc-start' | 'conc-end'>,

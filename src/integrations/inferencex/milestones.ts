@@ -5,7 +5,7 @@ import { git } from '../../core/base/git.ts';
 import { MistakesError } from '../../core/base/mistakes.ts';
 import { readTextFile } from '../../core/base/text-file.ts';
 import type { Milestone } from '../../report/site/site.ts';
-import { checkChangelog } from './changelog.ts';
+import { checkChangelog } from '../changelog/rules.ts';
 
 export async function readMilestones(file: string): Promise<Milestone[]> {
   const { added, mistakes } = checkChangelog(readTextFile(file, 16), file, { base: '' });

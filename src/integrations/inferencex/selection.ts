@@ -7,16 +7,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../../core/base/collections.ts';
 import { UsageError } from '../../core/base/errors.ts';
 import { canonicalJson } from '../../core/base/json.ts';
-import type { ChangelogEntry } from './changelog.ts';
 import {
-  type Config,
-  type Configs,
-  type Runners,
-  readConfigs,
-  readRunners,
+  type ChangelogEntry,
   SCENARIO_TYPES,
   type ScenarioType,
-} from './config.ts';
+} from '../../run/changelog/entries.ts';
+import { type Config, type Configs, type Runners, readConfigs, readRunners } from './config.ts';
 import { selectEvals, topologyOf } from './evals.ts';
 import { concsOf, type Entry, expandConfig, isMultinode, sequenceOf } from './expand.ts';
 import { matchKeys } from './sweep.ts';

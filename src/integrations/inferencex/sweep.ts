@@ -5,7 +5,8 @@ import { globMatcher } from '../../core/base/glob.ts';
 import { suggest } from '../../core/base/suggest.ts';
 import { type Given, option, type Parsed } from '../../core/options/option.ts';
 import { choice, count, filePath, flag, several, text } from '../../core/options/values.ts';
-import { type Configs, type Runners, readConfigs, readRunners, SCENARIO_TYPES } from './config.ts';
+import { SCENARIO_TYPES } from '../../run/changelog/entries.ts';
+import { type Configs, type Runners, readConfigs, readRunners } from './config.ts';
 import { selectEvals } from './evals.ts';
 import { type Entry, expandConfig } from './expand.ts';
 

@@ -87,6 +87,10 @@ export async function mergeRuns(
         Object.entries(provenance.sources ?? {}).filter(([name]) => provenance.servers?.[name]),
       ),
     ),
+    // An entry counts as seen only if every job has seen it.
+    changelog: own[0]?.run.provenance.changelog?.filter((id) =>
+      own.every(({ run }) => run.provenance.changelog?.includes(id)),
+    ),
     suite: plan.suite?.provenance,
   });
   savePlan(folder, plan, context.secrets);

@@ -58,7 +58,12 @@ export async function openRun(
 
   const state =
     plan.suite && (await (await import('../select/sources.ts')).sourcesOf(plan, context));
-  const provenance = { ...here, suite: plan.suite?.provenance, sources: state?.sources };
+  const provenance = {
+    ...here,
+    suite: plan.suite?.provenance,
+    sources: state?.sources,
+    changelog: state?.changelog?.ids(),
+  };
   context.signal.throwIfAborted();
   context.beforeEffects();
   const stored = plan.resume

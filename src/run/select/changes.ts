@@ -26,6 +26,8 @@ import { checkKeyOf } from '../../core/store/attempts.ts';
 import { isPublishable } from '../../core/store/published.ts';
 import { entriesOf } from '../../judge/gates/series.ts';
 import type { Revision } from '../../measure/server/managed-server.ts';
+import { Changelog } from '../changelog/changelog.ts';
+import { reasonsFrom, type Subject, subjectOfCell, subjectOfChecks } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
 import { selectedServers } from '../plan.ts';
 import type { Overrides } from '../suite/layers.ts';
@@ -111,6 +113,7 @@ export async function changedSince(
     ]),
   );
 
+  const entries = await (await Changelog.of(path)).sinceRef(ref);
   const changes: Changes = new Map();
   for (const server of selectedServers(plan)) {
     const oldServer = oldServers.get(server.name);
@@ -134,6 +137,7 @@ export async function changedSince(
       }
       if (dependent.has(server.name)) add(changes, id, fileReasons);
       add(changes, id, unhashed.get(server.name) ?? []);
+      add(changes, id, reasonsFrom(entries, subjectOfCell(server, cell)));
     }
 
     for (const check of server.checks) {
@@ -155,6 +159,7 @@ export async function changedSince(
         scripts.some((script) => basename(script) === basename(name)),
       );
       add(changes, id, edited);
+      add(changes, id, reasonsFrom(entries, subjectOfChecks(server)));
     }
   }
   return changes;
@@ -189,13 +194,19 @@ export async function changedSincePublished(
   );
   const changes: Changes = new Map();
   for (const server of selectedServers(plan)) {
-    const addSince = async (id: string, run: Run, launch?: Revision): Promise<void> => {
+    const addSince = async (
+      id: string,
+      run: Run,
+      subject: Subject,
+      launch?: Revision,
+    ): Promise<void> => {
       const change =
         (await state.changeSince(run.provenance, server.name)) ??
         (asksVersions &&
           !changes.has(id) &&
           (await versionChangeSince(launch, server, plan, context)));
       add(changes, id, change ? [change] : []);
+      add(changes, id, await state.entriesSince(run.provenance, subject));
     };
 
     for (const cell of server.cells) {
@@ -220,15 +231,18 @@ export async function changedSincePublished(
         reasonsForCell({ ...latest.cell, recipe }, comparedCellOf(cell, server), context.secrets),
       );
       if (hasNewLevels(cell, latest.run)) add(changes, id, [{ kind: 'judged-anew' }]);
-      await addSince(id, latest.run, latest.cell.trials[0]?.launch);
+      await addSince(id, latest.run, subjectOfCell(server, cell), latest.cell.trials[0]?.launch);
     }
 
-    const hasChanged = server.cells.some((cell) => changes.has(cellId(cell)));
+    // An entry says for itself whether it asks for the checks.
+    const hasChanged = server.cells.some((cell) =>
+      changes.get(cellId(cell))?.some(({ kind }) => kind !== 'changelog'),
+    );
     for (const check of server.checks) {
       const run = published.find(({ checks = [] }) =>
         checks.some((old) => old.outcome === 'passed' && checkKeyOf(old) === checkKeyOf(check)),
       );
-      if (run && !hasChanged) await addSince(checkId(check), run);
+      if (run && !hasChanged) await addSince(checkId(check), run, subjectOfChecks(server));
       else changes.set(checkId(check), [{ kind: hasChanged ? 'server-changed' : 'new' }]);
     }
   }

@@ -31,6 +31,7 @@ import {
   tryRun,
 } from '../../core/store/read.ts';
 import { filesUnder, JOBS, type RunFolder } from '../../core/store/run-folder.ts';
+import { subjectOfCell, subjectOfChecks } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
 import { checkEnded } from '../execute/lock.ts';
 import { areJudgedAlike } from './judging.ts';
@@ -98,7 +99,7 @@ export async function resumeRun(
       ...pick(earlier.run, ['format', 'id', 'cells', 'checks']),
       status: 'running',
       findings: earlier.run.findings?.filter(({ code }) => !code.startsWith('job-')),
-      provenance: { ...before, suite: provenance.suite, sources: provenance.sources },
+      provenance: { ...before, ...pick(provenance, ['suite', 'sources', 'changelog']) },
     };
     const planned = plan.servers.flatMap((server) => server.checks);
     if (planned.length > checks.length) removeUncheckedReferences(earlier.folder);
@@ -168,6 +169,15 @@ async function unchangedSince(
     });
     if (reason) reasons.push(reason);
     else for (const key of keysOfWork({ ...server, cells })) keys.add(key);
+
+    const subjects = [
+      ...server.cells.map((cell) => [keyOf(cell), subjectOfCell(server, cell)] as const),
+      ...server.checks.map((check) => [checkKeyOf(check), subjectOfChecks(server)] as const),
+    ];
+    for (const [key, subject] of subjects) {
+      const [entry] = await state.entriesSince(run.provenance, subject);
+      if (entry && keys.delete(key)) reasons.push(entry);
+    }
   }
   return { keys, reason: reasons[0] };
 }

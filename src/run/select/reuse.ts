@@ -10,6 +10,7 @@ import { checkTrial, takeOver } from '../../core/store/attempts.ts';
 import { damageOf } from '../../core/store/checksum.ts';
 import { readStore, type StoredRun } from '../../core/store/read.ts';
 import { isSameRevision } from '../../measure/server/revision.ts';
+import { subjectOfCell } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
 import type { RunResults } from '../execute/results.ts';
 import { selectedServers } from '../plan.ts';
@@ -58,7 +59,7 @@ export async function reuseResults(
     for (const planned of server.cells.filter((cell) => !results.isDone(cell, 1))) {
       for (const offer of offersFor(planned)) {
         const { run, cell, folder } = offer;
-        const change = await changeSince(offer, server, plan, context);
+        const change = await changeSince(offer, planned, server, plan, context);
         refusal ??= change;
         if (change) continue;
         const damage = damageOf(() => {
@@ -90,6 +91,7 @@ export async function reuseResults(
 
 async function changeSince(
   { run, cell }: Offer,
+  planned: PlannedCell,
   server: PlannedServer,
   plan: RunPlan,
   context: RunContext,
@@ -97,6 +99,8 @@ async function changeSince(
   const state = await sourcesOf(plan, context);
   const change = await state.changeSince(run.provenance, server.name, cell.server);
   if (change) return change;
+  const [entry] = await state.entriesSince(run.provenance, subjectOfCell(server, planned));
+  if (entry) return entry;
   const revision = await context.revisionOf(server, plan);
   if (!revision || (revision.images ? revision.images.includes('') : !revision.version))
     return { kind: 'unversioned' };

@@ -23,6 +23,8 @@ import {
 import { isPortVariable, type ServerSpec } from '../../core/schema/server.ts';
 import type { Revision } from '../../measure/server/managed-server.ts';
 import { isSameRevision } from '../../measure/server/revision.ts';
+import { Changelog } from '../changelog/changelog.ts';
+import { reasonsFrom, type Subject } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
 import { TrackedFiles } from './tracked-files.ts';
 import { unhashedChanges, unhashedFiles, unhashedOf } from './unhashed.ts';
@@ -63,11 +65,13 @@ export async function versionChangeSince(
 class SourceState {
   /** The keys are the servers' names. */
   readonly sources: Record<string, Sources> = {};
+  readonly changelog: Changelog | undefined;
   readonly #tracked: TrackedFiles | undefined;
   readonly #folder: string;
   readonly #digests = new Memo<string | undefined>();
 
-  private constructor(tracked: TrackedFiles | undefined, folder: string) {
+  private constructor(tracked: TrackedFiles | undefined, folder: string, changelog?: Changelog) {
+    this.changelog = changelog;
     this.#tracked = tracked;
     this.#folder = folder;
   }
@@ -76,7 +80,7 @@ class SourceState {
     const { suite, servers, folder } = plan;
     const isNeeded = suite && servers.some(({ dependsOnCheckout }) => dependsOnCheckout);
     const tracked = isNeeded ? await TrackedFiles.around(suite.path, suite.stores) : undefined;
-    const state = new SourceState(tracked, folder);
+    const state = new SourceState(tracked, folder, suite && (await Changelog.of(suite.path)));
     const scriptsByCommands = new Memo<Map<string, string>>();
     const scriptsOf = (commands: string): Map<string, string> =>
       scriptsByCommands.get(commands, () => scriptsNamedIn(commands, plan));
@@ -129,6 +133,11 @@ class SourceState {
     if (now.tracked && now.tracked !== before.tracked)
       return (earlier.dirty ? undefined : await this.#changeSinceCommit(earlier)) ?? UNKNOWN_CHANGE;
     return now.variables === before.variables ? undefined : { kind: 'variables' };
+  }
+
+  /** Gives a reason for each changelog entry that has come since an earlier run, and asks for this cell or check. */
+  async entriesSince(earlier: Provenance, subject: Subject): Promise<Reason[]> {
+    return reasonsFrom((await this.changelog?.sinceRun(earlier)) ?? [], subject);
   }
 
   #digestOfFile(path: string): string | undefined {

@@ -1,29 +1,12 @@
-/** Reads, checks and mends `perf-changelog.yaml`. */
+/** Checks and mends `perf-changelog.yaml`. */
 
 import { isDeepStrictEqual } from 'node:util';
-import * as z from 'zod';
 import { UsageError } from '../../core/base/errors.ts';
-import { globMatcher } from '../../core/base/glob.ts';
 import type { Mistake } from '../../core/base/mistakes.ts';
 import { validate } from '../../core/options/validate.ts';
-import { parseYaml, validated } from '../../run/suite/yaml-file.ts';
-import { SCENARIO_TYPES } from './config.ts';
+import { type ChangelogEntry, ENTRIES, parseEntries } from '../../run/changelog/entries.ts';
+import { parseYaml } from '../../run/suite/yaml-file.ts';
 
-const texts = z.array(z.string()).min(1, 'must not be empty.');
-
-const entry = z.strictObject({
-  'config-keys': texts,
-  description: texts,
-  'pr-link': z.string(),
-  'evals-only': z.boolean().default(false),
-  'all-evals': z.boolean().default(false),
-  'append-only': z.boolean().default(false),
-  'no-evals': z.boolean().optional(),
-  'eval-min-prefill-ep': z.int().min(1).optional(),
-  'scenario-type': z.array(z.enum(SCENARIO_TYPES)).min(1, 'must not be empty.').optional(),
-});
-
-export type ChangelogEntry = z.output<typeof entry>;
 export type PlacedEntry = ChangelogEntry & { line: number };
 
 export interface Proposal {
@@ -39,13 +22,6 @@ export interface Proposal {
 const START = '- config-keys:';
 const LINK = /^https:\/\/github\.com\/([\w.-]+\/[\w.-]+)\/pull\/(\d+|XXX)$/;
 const CONFLICT = /^(<{7}|={7}|>{7}|\|{7})( |$)/;
-
-/** Only `*` is a wildcard here. */
-export function covers({ 'config-keys': patterns }: ChangelogEntry, key: string): boolean {
-  return patterns.some((pattern) =>
-    pattern.includes('?') ? pattern === key : globMatcher([pattern])(key),
-  );
-}
 
 export function checkChangelog(
   text: string,
@@ -71,7 +47,7 @@ export function checkChangelog(
     report(lines.length, 'the file must end with exactly one newline. check --fix mends that.');
 
   const yaml = parseYaml(text, file, { version: '1.1' });
-  const { value: entries = [], problems = [] } = validate(z.array(entry), yaml.data ?? []);
+  const { value: entries = [], problems = [] } = validate(ENTRIES, yaml.data ?? []);
   mistakes.push(
     ...yaml.mistakes,
     ...problems.map((problem) =>
@@ -142,10 +118,7 @@ export function checkChangelog(
  * be edited or removed.
  */
 export function entriesAdded(text: string, base: string, file: string): ChangelogEntry[] {
-  const [before = [], after = []] = [base, text].map((side) => {
-    const yaml = parseYaml(side, file, { version: '1.1' });
-    return validated({ ...yaml, data: yaml.data ?? [] }, z.array(entry));
-  });
+  const [before = [], after = []] = [base, text].map((side) => parseEntries(side, file));
   let kept = 0;
   const added = after.filter((one) => !(isDeepStrictEqual(one, before[kept]) && ++kept));
   const lost = before[kept];
