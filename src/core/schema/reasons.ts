@@ -13,6 +13,8 @@ export type Reason =
   | { kind: 'changelog'; description: string }
   | { kind: PlainReason };
 
+export type FileChange = Extract<Reason, { kind: 'file' }>;
+
 export type PlainReason =
   | 'new'
   | 'reworded'
@@ -89,6 +91,14 @@ export function differencesBetween(before: object, after: object): Reason[] {
       return [{ kind: 'file', name, status: from && to ? 'edited' : to ? 'added' : 'removed' }];
     return [{ kind: 'setting', name, from, to }];
   });
+}
+
+const MAX_FILES_NAMED = 5;
+
+/** Names the first few files, and counts the rest. */
+export function abridged(files: FileChange[]): Reason[] {
+  const count = files.length - MAX_FILES_NAMED;
+  return count > 0 ? [...files.slice(0, MAX_FILES_NAMED), { kind: 'more-files', count }] : files;
 }
 
 export function distinctReasons(reasons: Reason[]): Reason[] {

@@ -64,6 +64,7 @@ export interface SuiteOrigin {
   maxJobs?: number;
   /** A checkout of another commit gets links to these paths, which start at the suite's folder. */
   shared?: string[];
+  sharedCode?: Provenance['shared_code'];
 }
 
 export interface Repeats {

@@ -317,6 +317,13 @@ export interface Provenance {
   sources?: Record<string, Sources>;
   /** This has a hash for each entry that the changelog held when the run began. */
   changelog?: string[];
+  shared_code?: SharedCode;
+}
+
+/** The launch code that the keys of a master config share. */
+export interface SharedCode {
+  /** The hash of each file, by its path. */
+  files: Record<string, string>;
 }
 
 export interface Run extends Partial<Judgement>, Partial<Conclusion> {

@@ -2,19 +2,19 @@
 
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { uniqBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
-import { type Mistake, MistakesError } from '../../core/base/mistakes.ts';
+import { describeMistake, type Mistake, MistakesError } from '../../core/base/mistakes.ts';
 import { inThePast } from '../../core/base/past.ts';
 import { readTextFile, writeTextFile } from '../../core/base/text-file.ts';
-import { describeReason } from '../../core/format/reasons.ts';
-import { distinctReasons } from '../../core/schema/reasons.ts';
-import { covers, matchesKey, type ScenarioType } from '../../run/changelog/entries.ts';
+import { matchesKey } from '../../run/changelog/entries.ts';
 import { MAX_CHANGELOG_MIB, readChangelog } from '../../run/changelog/find.ts';
 import type { RunContext } from '../../run/context.ts';
 import { checkSuite, readSuite } from '../../run/suite/read.ts';
 import { readConfigs, readRunners } from '../inferencex/config.ts';
 import { masterFilesIn, readCheckout, selectJobs } from '../inferencex/selection.ts';
-import { type Affected, affectedIn, describeAffected } from './draft.ts';
+import { checkCover } from './cover.ts';
+import { affectedIn } from './draft.ts';
 import { findChangelog } from './find-changelog.ts';
 import { kindOf } from './kind.ts';
 import { checkChangelog, mendChangelog, type PlacedEntry, type Proposal } from './rules.ts';
@@ -94,7 +94,11 @@ export async function checkFiles(
 
     for (const source of [...ofKind('suite'), ...masters]) {
       const all = await reportingIn(source, () => affectedIn(source, changedSince, context));
-      for (const affected of all ?? []) checkCover(affected, added, file, { mistakes, warnings });
+      for (const affected of all ?? []) {
+        const found = checkCover(affected, added, file);
+        mistakes.push(...found.mistakes);
+        warnings.push(...found.warnings);
+      }
     }
     if (siblings.length > 0 && added.some((entry) => entry['append-only'])) {
       const before = await inThePast(file, changedSince, (old) => readCheckout(dirname(old)));
@@ -108,7 +112,11 @@ export async function checkFiles(
       );
     }
   }
-  return { mistakes, warnings };
+  // Several master configs may share one file of launch code.
+  return {
+    mistakes: uniqBy(mistakes, describeMistake),
+    warnings: uniqBy(warnings, describeMistake),
+  };
 }
 
 /** Resolves to the changelog's new entries, unless there is no changelog or it is too wrong to tell. */
@@ -135,37 +143,4 @@ async function checkChangelogFile(
   const checked = checkChangelog(readTextFile(file, MAX_CHANGELOG_MIB), file, proposal);
   mistakes.push(...checked.mistakes);
   return checked.mistakes.length > 0 && checked.added.length === 0 ? undefined : checked.added;
-}
-
-function checkCover(
-  affected: Affected,
-  added: PlacedEntry[],
-  file: string,
-  found: { mistakes: Mistake[]; warnings: Mistake[] },
-): void {
-  const { key, hasCells, scenarioTypes, reasons } = affected;
-  const entries = added.filter((entry) =>
-    covers(entry, { key, kind: hasCells ? 'cell' : 'check' }),
-  );
-  const [first] = entries;
-  const coversType = (type: ScenarioType): boolean =>
-    entries.some((entry) => entry['scenario-type']?.includes(type) ?? true);
-  if (!first || !scenarioTypes.every(coversType)) {
-    const message = `${key} has changed (${describeAffected(affected).slice(0, 5).join('; ')}), and no new entry covers it. "tokendyno changelog" drafts one.`;
-    found.mistakes.push({ file, message });
-    return;
-  }
-
-  const plain = (text: string): string => text.toLowerCase().replace(/[^a-z\d]/g, '');
-  const described = plain(entries.flatMap(({ description }) => description).join(' '));
-  for (const reason of distinctReasons(reasons.map((one) => one.reason))) {
-    if (!('name' in reason) || described.includes(plain(reason.name.split(/[/ ]/).at(-1) ?? '')))
-      continue;
-    found.warnings.push({
-      file,
-      line: first.line,
-      column: 1,
-      message: `warning: the entry for ${key} does not mention ${describeReason(reason)}`,
-    });
-  }
 }

@@ -7,17 +7,22 @@ import { describeReason } from '../../core/format/reasons.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
-import type { ScenarioType } from '../../run/changelog/entries.ts';
+import type { PlannedCell } from '../../core/schema/run-plan.ts';
+import { type ScenarioType, scenarioOf } from '../../run/changelog/entries.ts';
 import type { RunContext } from '../../run/context.ts';
 import { selectedServers } from '../../run/plan.ts';
 import type { Changes } from '../../run/select/changes.ts';
 import { planSuite } from '../../run/suite/plan.ts';
+import type { Job } from '../inferencex/jobs.ts';
 import { selectMasterJobs } from '../inferencex/plan.ts';
+import { changedSharedCode, keysWithSharedCode } from '../inferencex/shared-code.ts';
 import { kindOf } from './kind.ts';
 
-/** What has changed for one server of a suite, or one key of a master config. */
+/** What has changed for one server of a suite, one key of a master config, or the code that its keys share. */
 export interface Affected {
   key: string;
+  /** For shared code, these are the keys that depend on it, and `key` is `*`. */
+  sharedBy?: string[];
   /** It is false if only checks have changed. */
   hasCells: boolean;
   scenarioTypes: ScenarioType[];
@@ -34,29 +39,61 @@ export async function affectedIn(
   ref: string,
   context: RunContext,
 ): Promise<Affected[]> {
-  if (kindOf(file) === 'master') {
-    const { jobs, changes } = await selectMasterJobs(file, { changedSince: ref });
-    return [...groupBy(jobs, ({ key }) => key)].map(([key, own]) => ({
+  const all =
+    kindOf(file) === 'master'
+      ? await affectedInMaster(file, ref)
+      : await affectedInSuite(file, ref, context);
+  return all.filter(({ reasons }) => reasons.length > 0);
+}
+
+async function affectedInMaster(file: string, ref: string): Promise<Affected[]> {
+  const { jobs, changes } = await selectMasterJobs(file, { changedSince: ref });
+  const shared = await changedSharedCode(file, ref);
+  const sharedNames = new Set(shared.map(({ name }) => name));
+  const reasonsOf = ({ cells, recipe }: Job): Affected['reasons'] =>
+    reasonsIn(changes, cells, cellId, describeCell).filter(({ reason }) =>
+      reason.kind === 'file'
+        ? !sharedNames.has(reason.name) || reason.name in recipe.watched
+        : reason.kind !== 'more-files',
+    );
+  const ofKeys = [...groupBy(jobs, ({ key }) => key)].map(([key, all]): Affected => {
+    const own = all.filter((job) => reasonsOf(job).length > 0);
+    return {
       key,
       hasCells: true,
       scenarioTypes: uniq(own.map(({ entry }) => entry['scenario-type'] ?? 'fixed-seq-len')),
-      reasons: own.flatMap(({ cells }) => reasonsIn(changes, cells, cellId, describeCell)),
-    }));
-  }
+      reasons: own.flatMap(reasonsOf),
+    };
+  });
+
+  const sharedBy = shared.length > 0 ? keysWithSharedCode(file) : [];
+  const reasons = sharedBy.length > 0 ? shared.map((reason) => ({ reason, subject: '*' })) : [];
+  return [...ofKeys, { key: '*', sharedBy, hasCells: true, scenarioTypes: [], reasons }];
+}
+
+async function affectedInSuite(
+  file: string,
+  ref: string,
+  context: RunContext,
+): Promise<Affected[]> {
   const { plan, changes = new Map() } = await planSuite(
     file,
     { changedSince: ref, out: OUTPUT.out.default },
     context,
   );
-  return [...groupBy(selectedServers(plan), ({ family }) => family)].flatMap(([key, rows]) => {
-    const ofCells = rows.flatMap(({ cells }) => reasonsIn(changes, cells, cellId, describeCell));
-    const reasons = [
-      ...ofCells,
-      ...rows.flatMap(({ checks }) => reasonsIn(changes, checks, checkId, describeCheck)),
-    ];
-    return reasons.length > 0
-      ? { key, hasCells: ofCells.length > 0, scenarioTypes: [], reasons }
-      : [];
+  return [...groupBy(selectedServers(plan), ({ family }) => family)].map(([key, rows]) => {
+    const reasonsOf = (cell: PlannedCell): Affected['reasons'] =>
+      reasonsIn(changes, [cell], cellId, describeCell);
+    const cells = rows.flatMap((row) => row.cells).filter((cell) => reasonsOf(cell).length > 0);
+    return {
+      key,
+      hasCells: cells.length > 0,
+      scenarioTypes: uniq(cells.map(scenarioOf)),
+      reasons: [
+        ...cells.flatMap(reasonsOf),
+        ...rows.flatMap(({ checks }) => reasonsIn(changes, checks, checkId, describeCheck)),
+      ],
+    };
   });
 }
 
@@ -88,7 +125,9 @@ export function draftEntries(affected: Affected[]): string[] {
   return [...groups.values()].map((same) =>
     [
       '- config-keys:',
-      ...same.map(({ key }) => `    - ${/^[a-z][\w.-]*$/i.test(key) ? key : JSON.stringify(key)}`),
+      ...uniq(same.map(({ key }) => key)).map(
+        (key) => `    - ${/^[a-z][\w.-]*$/i.test(key) ? key : JSON.stringify(key)}`,
+      ),
       ...(same[0].hasCells ? [] : ['  evals-only: true']),
       '  description:',
       ...describeAffected(same[0]).map((reason) => `    - ${JSON.stringify(reason)}`),

@@ -70,7 +70,10 @@ const agentic = z.strictObject({
   'dram-utilization': z.number().gt(0).max(1).optional(),
 });
 
+const watch = z.array(text).optional();
+
 const config = z.strictObject({
+  watch,
   image: text,
   model: text,
   'model-prefix': text,
@@ -109,19 +112,34 @@ export type Config = z.output<typeof config>;
 export type Runners = z.output<typeof runners>;
 export type Configs = Map<string, Config>;
 
+interface Master {
+  configs: Configs;
+  /** This lists the shared launch code, if the last of the files names it. */
+  watch?: string[];
+}
+
 export function readRunners(file: string): Runners {
   return validated(readYaml(file, { version: '1.1' }), runners);
 }
 
 /** The configs keep the order of the files, and of the keys in each. */
 export function readConfigs(files: string[]): Configs {
+  return readMaster(...files).configs;
+}
+
+export function readMaster(...files: string[]): Master {
   const configs: Configs = new Map();
+  let shared: string[] | undefined;
   const mistakes: Mistake[] = [];
   for (const file of files) {
     const yaml = readYaml(file, { version: '1.1' });
     const all = validate(z.record(z.string(), z.unknown()), yaml.data);
     const problems = all.problems ?? [];
-    for (const [key, written] of Object.entries(all.value ?? {})) {
+    const { watch: listed, ...keys } = all.value ?? {};
+    const top = validate(z.object({ watch }), { watch: listed });
+    problems.push(...(top.problems ?? []));
+    shared = top.value?.watch;
+    for (const [key, written] of Object.entries(keys)) {
       const { value, problems: found } = validate(config, written);
       const own = found ?? checkConfig(value);
       if (key.includes('*')) own.push({ path: [], message: 'a key cannot hold *.', atKey: true });
@@ -139,7 +157,12 @@ export function readConfigs(files: string[]): Configs {
     mistakes.push(...yaml.mistakes, ...problems.map(yaml.locate));
   }
   if (mistakes.length > 0) throw new MistakesError(mistakes);
-  return configs;
+  return { configs, watch: shared };
+}
+
+/** A key's own `watch` replaces the default shared code, but not what the file lists. */
+export function usesSharedCode(master: Master, own: Config): boolean {
+  return Boolean(master.watch || !own.watch);
 }
 
 function withKey({ path, message }: Problem): string {

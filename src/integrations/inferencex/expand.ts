@@ -79,7 +79,7 @@ export function expandConfig(config: Config, runners: Runners, narrowing: Narrow
 }
 
 function baseOf(config: Config, row: Row): Omit<Entry, 'conc' | 'exp-name'> {
-  const { multinode, scenarios, disagg, ...shared } = config;
+  const { multinode, scenarios, disagg, watch, ...shared } = config;
   const { prefill, decode, worker, ...own } = omit(row, ['conc-list', 'conc-start', 'conc-end']);
   const sizes = { pp: 1, 'dcp-size': 1, 'pcp-size': 1 };
   const filled = (written?: Worker): Worker | undefined => written && { ...sizes, ...written };

@@ -11,7 +11,7 @@ import { hashOf } from '../../core/schema/fingerprint.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import type { CellIdentity, Labels } from '../../core/schema/run.ts';
 import { watchFolder } from '../../run/suite/watch.ts';
-import { readConfigs, readRunners, type Worker } from './config.ts';
+import { readMaster, readRunners, usesSharedCode, type Worker } from './config.ts';
 import {
   concsOf,
   describeWorker,
@@ -31,6 +31,7 @@ export interface Job {
   labels: Labels;
   /** What its cells' fingerprints cover, besides their concurrency. */
   recipe: { watched: Record<string, string> };
+  hasSharedCode: boolean;
   cells: CellIdentity[];
 }
 
@@ -72,7 +73,7 @@ function additionalSettingsOf({ prefill, worker, decode }: Entry): string[] {
   return [prefill, worker, decode].flatMap((own) => own?.['additional-settings'] ?? []);
 }
 
-function launcherOf(runner: string): string {
+export function launcherOf(runner: string): string {
   return `runners/launch_${runner.split('_')[0]}.sh`;
 }
 
@@ -113,7 +114,18 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
   const taken = new Set<string>();
   const jobs: Job[] = [];
 
-  for (const [key, config] of readConfigs([file])) {
+  const master = readMaster(file);
+  for (const [key, config] of master.configs) {
+    const hasSharedCode = usesSharedCode(master, config);
+    const own: Record<string, string> = {};
+    for (const pattern of config.watch ?? []) {
+      const found = await watch(pattern);
+      if (Object.keys(found).length === 0)
+        throw new UsageError(
+          `${file}: ${key}: watch: "${pattern}" matches no file. Its path starts at ${rootOf(file)}.`,
+        );
+      Object.assign(own, found);
+    }
     const names = new Map(Object.entries(runners.labels)).get(config.runner) ?? [
       config.runner.replace(/^cluster:/, ''),
     ];
@@ -126,7 +138,10 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
       );
       const recipe = {
         ...settings,
-        watched: Object.fromEntries(scripts.filter(([script]) => serves(script, entry))),
+        watched: {
+          ...Object.fromEntries(scripts.filter(([script]) => serves(script, entry))),
+          ...own,
+        },
       };
 
       const cellsNamed = (server: string): CellIdentity[] =>
@@ -152,7 +167,7 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
           'decode-gpus': workerGpus(entry.decode),
         }),
       };
-      jobs.push({ key, entry, runnerName: runner, launcher, labels, recipe, cells });
+      jobs.push({ key, entry, runnerName: runner, launcher, labels, recipe, hasSharedCode, cells });
     }
   }
   return jobs;

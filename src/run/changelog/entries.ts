@@ -34,6 +34,8 @@ export interface Subject {
   kind: 'cell' | 'check';
   /** A suite's checks belong to no scenario. */
   scenario?: ScenarioType;
+  /** It depends on the launch code that the keys of its master config share. */
+  hasSharedCode?: boolean;
 }
 
 /** Throws a `MistakesError` if the text is no changelog. */
@@ -42,12 +44,12 @@ export function parseEntries(text: string, file: string): ChangelogEntry[] {
   return validated({ ...yaml, data: yaml.data ?? [] }, ENTRIES);
 }
 
-export function subjectOfCell({ family }: PlannedServer, { settings }: PlannedCell): Subject {
-  return {
-    key: family,
-    kind: 'cell',
-    scenario: settings.multi_turn ? 'agentic-coding' : 'fixed-seq-len',
-  };
+export function scenarioOf({ settings }: PlannedCell): ScenarioType {
+  return settings.multi_turn ? 'agentic-coding' : 'fixed-seq-len';
+}
+
+export function subjectOfCell({ family }: PlannedServer, cell: PlannedCell): Subject {
+  return { key: family, kind: 'cell', scenario: scenarioOf(cell) };
 }
 
 export function subjectOfChecks({ family }: PlannedServer): Subject {

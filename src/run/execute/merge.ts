@@ -1,5 +1,6 @@
 /** Splits a suite into jobs that run apart, and merges their runs into one. */
 
+import { isDeepStrictEqual } from 'node:util';
 import { escapeRegExp, sortBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { isJudged } from '../../core/schema/checks.ts';
@@ -91,6 +92,11 @@ export async function mergeRuns(
     changelog: own[0]?.run.provenance.changelog?.filter((id) =>
       own.every(({ run }) => run.provenance.changelog?.includes(id)),
     ),
+    shared_code: own.every(({ run }) =>
+      isDeepStrictEqual(run.provenance.shared_code, own[0]?.run.provenance.shared_code),
+    )
+      ? own[0]?.run.provenance.shared_code
+      : undefined,
     suite: plan.suite?.provenance,
   });
   savePlan(folder, plan, context.secrets);

@@ -63,6 +63,7 @@ export async function openRun(
     suite: plan.suite?.provenance,
     sources: state?.sources,
     changelog: state?.changelog?.ids(),
+    shared_code: plan.suite?.sharedCode,
   };
   context.signal.throwIfAborted();
   context.beforeEffects();

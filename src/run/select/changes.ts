@@ -11,7 +11,12 @@ import { inThePast } from '../../core/base/past.ts';
 import { splitSecrets } from '../../core/base/secrets.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
 import { overridesOf } from '../../core/schema/overrides.ts';
-import { differencesBetween, distinctReasons, type Reason } from '../../core/schema/reasons.ts';
+import {
+  abridged,
+  differencesBetween,
+  distinctReasons,
+  type Reason,
+} from '../../core/schema/reasons.ts';
 import type { Cell, Run } from '../../core/schema/run.ts';
 import {
   deploymentForChecks,
@@ -39,9 +44,6 @@ import { unhashedChanges, unhashedOf } from './unhashed.ts';
 
 /** Why each cell or check must run, by its id. */
 export type Changes = Map<string, Reason[]>;
-
-/** At most this many files are named as reasons. */
-const MAX_FILES_NAMED = 5;
 
 /** A cell, with what its server contributes to it. */
 type ComparedCell = Pick<Cell, 'fingerprint' | 'settings' | 'labels'> & { recipe: object };
@@ -96,9 +98,7 @@ export async function changedSince(
     before.flatMap(({ cells }) => cells.map((cell) => [cellId(cell), cell])),
   );
   const files = (await (await TrackedFiles.around(path, stores))?.changesSince(ref)) ?? [];
-  const count = files.length - MAX_FILES_NAMED;
-  const fileReasons: Reason[] =
-    count > 0 ? [...files.slice(0, MAX_FILES_NAMED), { kind: 'more-files', count }] : files;
+  const fileReasons = abridged(files);
   const dependent = new Set(
     plan.servers.filter((server) => server.dependsOnCheckout).map(({ name }) => name),
   );

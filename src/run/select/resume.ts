@@ -99,7 +99,10 @@ export async function resumeRun(
       ...pick(earlier.run, ['format', 'id', 'cells', 'checks']),
       status: 'running',
       findings: earlier.run.findings?.filter(({ code }) => !code.startsWith('job-')),
-      provenance: { ...before, ...pick(provenance, ['suite', 'sources', 'changelog']) },
+      provenance: {
+        ...before,
+        ...pick(provenance, ['suite', 'sources', 'changelog', 'shared_code']),
+      },
     };
     const planned = plan.servers.flatMap((server) => server.checks);
     if (planned.length > checks.length) removeUncheckedReferences(earlier.folder);

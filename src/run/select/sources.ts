@@ -25,6 +25,7 @@ import type { Revision } from '../../measure/server/managed-server.ts';
 import { isSameRevision } from '../../measure/server/revision.ts';
 import { Changelog } from '../changelog/changelog.ts';
 import { reasonsFrom, type Subject } from '../changelog/entries.ts';
+import { sharedChangesBetween } from '../changelog/shared-code.ts';
 import type { RunContext } from '../context.ts';
 import { TrackedFiles } from './tracked-files.ts';
 import { unhashedChanges, unhashedFiles, unhashedOf } from './unhashed.ts';
@@ -69,6 +70,8 @@ class SourceState {
   readonly #tracked: TrackedFiles | undefined;
   readonly #folder: string;
   readonly #digests = new Memo<string | undefined>();
+  readonly #sharedChanges = new WeakMap<Provenance, Reason[]>();
+  #sharedCode: Provenance['shared_code'];
 
   private constructor(tracked: TrackedFiles | undefined, folder: string, changelog?: Changelog) {
     this.changelog = changelog;
@@ -81,6 +84,7 @@ class SourceState {
     const isNeeded = suite && servers.some(({ dependsOnCheckout }) => dependsOnCheckout);
     const tracked = isNeeded ? await TrackedFiles.around(suite.path, suite.stores) : undefined;
     const state = new SourceState(tracked, folder, suite && (await Changelog.of(suite.path)));
+    state.#sharedCode = suite?.sharedCode;
     const scriptsByCommands = new Memo<Map<string, string>>();
     const scriptsOf = (commands: string): Map<string, string> =>
       scriptsByCommands.get(commands, () => scriptsNamedIn(commands, plan));
@@ -135,9 +139,20 @@ class SourceState {
     return now.variables === before.variables ? undefined : { kind: 'variables' };
   }
 
-  /** Gives a reason for each changelog entry that has come since an earlier run, and asks for this cell or check. */
+  /**
+   * Gives a reason for each changelog entry that has come since an earlier run and asks for this cell or check, and
+   * for each changed file of its shared code that no such entry names.
+   */
   async entriesSince(earlier: Provenance, subject: Subject): Promise<Reason[]> {
-    return reasonsFrom((await this.changelog?.sinceRun(earlier)) ?? [], subject);
+    const entries = (await this.changelog?.sinceRun(earlier)) ?? [];
+    const asked = reasonsFrom(entries, subject);
+    if (!subject.hasSharedCode || !this.#sharedCode) return asked;
+    if (!this.#sharedChanges.has(earlier))
+      this.#sharedChanges.set(
+        earlier,
+        sharedChangesBetween(earlier.shared_code, this.#sharedCode, entries),
+      );
+    return [...asked, ...(this.#sharedChanges.get(earlier) ?? [])];
   }
 
   #digestOfFile(path: string): string | undefined {

@@ -6,9 +6,7 @@ import { dirname, join, relative } from 'node:path';
 import { chunk } from 'es-toolkit';
 import { Memo } from '../../core/base/collections.ts';
 import { git, resolveCommit } from '../../core/base/git.ts';
-import type { Reason } from '../../core/schema/reasons.ts';
-
-type FileChange = Extract<Reason, { kind: 'file' }>;
+import type { FileChange } from '../../core/schema/reasons.ts';
 
 const UNMEASURED = /(^|\/)perf-changelog\.yaml$|\.(md|mdx|markdown)$/i;
 /** Linux limits the length of a command line. */
@@ -24,13 +22,13 @@ async function listIn(root: string, command: string[], ...rest: string[]): Promi
 
 /** These are all of a checkout's tracked files but the suite, the changelog, Markdown and the stores. */
 export class TrackedFiles {
-  readonly #root: string;
+  readonly root: string;
   readonly #excluded: string[];
   readonly #changes = new Memo<Promise<FileChange[]>>();
   #digest: Promise<string> | undefined;
 
   private constructor(root: string, excluded: string[]) {
-    this.#root = root;
+    this.root = root;
     this.#excluded = excluded;
   }
 
@@ -49,8 +47,13 @@ export class TrackedFiles {
    * shallow clone.
    */
   digest(): Promise<string> {
-    this.#digest ??= this.#digestOf(this.#root, (path) => this.#counts(path));
+    this.#digest ??= this.#digestOf(this.root, (path) => this.#counts(path));
     return this.#digest;
+  }
+
+  /** Gives git's id of each file as it is in the work tree. */
+  ids(): Promise<Map<string, string>> {
+    return this.#idsIn(this.root, (path) => this.#counts(path));
   }
 
   /**
@@ -59,8 +62,8 @@ export class TrackedFiles {
    */
   changesSince(ref: string): Promise<FileChange[]> {
     return this.#changes.get(ref, async () => {
-      const commit = await resolveCommit(this.#root, ref);
-      const fields = await listIn(this.#root, [...DIFF, '--name-status'], commit, '--');
+      const commit = await resolveCommit(this.root, ref);
+      const fields = await listIn(this.root, [...DIFF, '--name-status'], commit, '--');
       return chunk(fields, 2).flatMap(([letter = '', name = '']): FileChange[] =>
         this.#counts(name) ? [{ kind: 'file', name, status: STATUSES[letter] ?? 'edited' }] : [],
       );
@@ -73,8 +76,12 @@ export class TrackedFiles {
     );
   }
 
-  /** Git's own object ids are used, so that an edit has the same digest before and after it is committed. */
   async #digestOf(root: string, counts: (path: string) => boolean): Promise<string> {
+    return hash('sha256', JSON.stringify([...(await this.#idsIn(root, counts))])).slice(0, 16);
+  }
+
+  /** Git's own object ids are used, so that an edit has the same digest before and after it is committed. */
+  async #idsIn(root: string, counts: (path: string) => boolean): Promise<Map<string, string>> {
     const ids = new Map<string, string>();
     for (const line of await listIn(root, ['ls-files', '--stage'])) {
       const [, id = '', path = ''] = /^\d+ (\w+) \d\t(.*)$/s.exec(line) ?? [];
@@ -94,6 +101,6 @@ export class TrackedFiles {
       const hashed = (await git(root, ['hash-object', '--', ...batch])).split('\n');
       for (const [at, path] of batch.entries()) ids.set(path, hashed[at] ?? '');
     }
-    return hash('sha256', JSON.stringify([...ids])).slice(0, 16);
+    return ids;
   }
 }
