@@ -3,7 +3,7 @@ import { writeTextFile } from '../../core/base/text-file.ts';
 import { option } from '../../core/options/option.ts';
 import { flag, text } from '../../core/options/values.ts';
 import { type Affected, affectedIn, draftEntries } from '../../integrations/changelog/draft.ts';
-import { findChangelog } from '../../integrations/changelog/find-changelog.ts';
+import { findChangelogs } from '../../integrations/changelog/find-changelog.ts';
 import { kindOf } from '../../integrations/changelog/kind.ts';
 import { appendEntries } from '../../integrations/changelog/rules.ts';
 import { readChangelog } from '../../run/changelog/find.ts';
@@ -26,17 +26,18 @@ export const changelogCommand = command({
     const sources = files.filter((file) => ['suite', 'master'].includes(kindOf(file)));
     if (sources.length === 0)
       throw new UsageError('name the suites or master configs to draft an entry for.');
-    const affected: Affected[] = [];
+    const affected = new Map<string, Affected[]>();
     for (const file of sources)
-      affected.push(...(await quietly((context) => affectedIn(file, changedSince, context))));
+      affected.set(file, await quietly((context) => affectedIn(file, changedSince, context)));
 
-    const blocks = draftEntries(affected);
+    const blocks = draftEntries([...affected.values()].flat());
     if (blocks.length === 0) warn(`no cell has changed since ${changedSince}.`);
-    if (write && blocks.length > 0) {
-      const { file, base } = await findChangelog(files, changedSince);
+    for (const { file, base, sources } of write ? await findChangelogs(files, changedSince) : []) {
+      const own = draftEntries(sources.flatMap((source) => affected.get(source) ?? []));
+      if (own.length === 0) continue;
       const before = readChangelog(file);
       const recent = before.slice(base?.length);
-      const fresh = blocks.filter((block) => !recent.includes(block));
+      const fresh = own.filter((block) => !recent.includes(block));
       writeTextFile(file, appendEntries(before, fresh));
       warn(`added to ${file}.`);
     }

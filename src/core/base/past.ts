@@ -93,6 +93,17 @@ export function inThePast<Result>(
   });
 }
 
+/** Reads one file as it was at a commit, if it existed. Like `readTextFile`, it drops a byte order mark. */
+export async function textAt(commit: string, file: string): Promise<string | undefined> {
+  // Git would give the path that a link holds, and not the text that it leads to.
+  const path = existsSync(file) ? realpathSync(file) : resolve(file);
+  const object = `${commit}:./${basename(path)}`;
+  return gitBytes(dirname(path), ['cat-file', '--filters', '--end-of-options', object]).then(
+    (bytes) => new TextDecoder().decode(bytes),
+    () => undefined,
+  );
+}
+
 /** Creates each parent folder of these paths in the mirror, and links every other entry of it to the real one. */
 function linkAround(paths: Set<string>, mirror: string): void {
   const folders = new Set<string>();

@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { uniqBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
+import { resolveCommit } from '../../core/base/git.ts';
 import { describeMistake, type Mistake, MistakesError } from '../../core/base/mistakes.ts';
 import { inThePast } from '../../core/base/past.ts';
 import { readTextFile, writeTextFile } from '../../core/base/text-file.ts';
@@ -15,7 +16,7 @@ import { readConfigs, readRunners } from '../inferencex/config.ts';
 import { masterFilesIn, readCheckout, selectJobs } from '../inferencex/selection.ts';
 import { checkCover } from './cover.ts';
 import { affectedIn } from './draft.ts';
-import { findChangelog } from './find-changelog.ts';
+import { type FoundChangelog, findChangelogs } from './find-changelog.ts';
 import { kindOf } from './kind.ts';
 import { checkChangelog, mendChangelog, type PlacedEntry, type Proposal } from './rules.ts';
 
@@ -48,12 +49,14 @@ export async function checkFiles(
   };
   const ofKind = (kind: string): string[] => files.filter((file) => kindOf(file) === kind);
   const { changedSince } = options;
-  const changelogs = changedSince
-    ? [(await findChangelog(files, changedSince)).file]
-    : ofKind('changelog');
+  const changelogs: FoundChangelog[] = changedSince
+    ? await findChangelogs(files, changedSince)
+    : ofKind('changelog').map((file) => ({ file, sources: [] }));
   const given = [...ofKind('suite'), ...ofKind('master')];
   const masters =
-    given.length === 0 && changelogs[0] ? masterFilesIn(dirname(changelogs[0])) : ofKind('master');
+    given.length === 0 && changelogs[0]
+      ? masterFilesIn(dirname(changelogs[0].file))
+      : ofKind('master');
 
   for (const file of ofKind('suite'))
     mistakes.push(...((await reportingIn(file, () => checkSuite(file))) ?? []));
@@ -66,9 +69,10 @@ export async function checkFiles(
     keys.push(...(await readSuite(file, {})).servers.map(({ family }) => family));
 
   const warnings: Mistake[] = [];
-  for (const file of changelogs) {
+  for (const changelog of changelogs) {
+    const { file, sources } = changelog;
     const added = await reportingIn(file, () =>
-      checkChangelogFile(file, options, files.includes(file), mistakes),
+      checkChangelogFile(changelog, options, files.includes(file), mistakes),
     );
     if (!added || !isSound) continue;
     const siblings = masterFilesIn(dirname(file));
@@ -92,7 +96,7 @@ export async function checkFiles(
     }
     if (!changedSince) continue;
 
-    for (const source of [...ofKind('suite'), ...masters]) {
+    for (const source of given.length > 0 ? sources : masters) {
       const all = await reportingIn(source, () => affectedIn(source, changedSince, context));
       for (const affected of all ?? []) {
         const found = checkCover(affected, added, file);
@@ -121,7 +125,7 @@ export async function checkFiles(
 
 /** Resolves to the changelog's new entries, unless there is no changelog or it is too wrong to tell. */
 async function checkChangelogFile(
-  file: string,
+  { file, base: baseInGit }: FoundChangelog,
   options: CheckOptions,
   isNamed: boolean,
   mistakes: Mistake[],
@@ -129,10 +133,14 @@ async function checkChangelogFile(
   const { changedSince, base: baseFile } = options;
   const base = baseFile
     ? readTextFile(baseFile, MAX_CHANGELOG_MIB)
-    : changedSince && ((await inThePast(file, changedSince, readChangelog)) ?? '');
+    : changedSince && (baseInGit ?? '');
   const proposal = { ...options, base };
   // A repository that keeps no changelog, and kept none before the change, is not asked for one.
-  if (!isNamed && !existsSync(file) && !base) return undefined;
+  if (!isNamed && !existsSync(file) && !base && baseInGit === undefined) return undefined;
+  if (!existsSync(file) && baseInGit !== undefined)
+    throw new UsageError(
+      `the changelog was deleted, so no entry can cover this change. Bring it back: git checkout ${await resolveCommit(dirname(file), String(changedSince))} -- ${file}`,
+    );
   if (options.fix) {
     if (base === undefined)
       throw new UsageError(

@@ -3,7 +3,8 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { uniq } from 'es-toolkit';
-import { git, rootOf } from '../../core/base/git.ts';
+import { rootOf } from '../../core/base/git.ts';
+import { textAt } from '../../core/base/past.ts';
 import { readTextFile } from '../../core/base/text-file.ts';
 
 export const CHANGELOG = 'perf-changelog.yaml';
@@ -27,12 +28,7 @@ export async function changelogAt(
   places: string[],
 ): Promise<{ file: string; text: string } | undefined> {
   for (const file of places) {
-    // Git would give the path that a link holds, and not the text that it leads to.
-    const path = existsSync(file) ? realpathSync(file) : resolve(file);
-    const folder = dirname(resolve(file));
-    const object = `${commit}:./${relative(realpathSync(folder), path)}`;
-    const args = ['cat-file', '--filters', '--end-of-options', object];
-    const text = await git(folder, args).catch(() => undefined);
+    const text = await textAt(commit, file);
     if (text !== undefined) return { file, text };
   }
   return undefined;
