@@ -1,28 +1,32 @@
 /** Finds what a change affects, and drafts the changelog entries for it. */
 
 import { uniq } from 'es-toolkit';
-import { groupBy } from '../../core/base/collections.ts';
+import { groupBy, Memo } from '../../core/base/collections.ts';
 import { describeCell, describeCheck } from '../../core/format/names.ts';
 import { describeReason } from '../../core/format/reasons.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
-import type { Reason } from '../../core/schema/reasons.ts';
+import type { FileChange, Reason } from '../../core/schema/reasons.ts';
 import type { PlannedCell } from '../../core/schema/run-plan.ts';
 import { type ScenarioType, scenarioOf } from '../../run/changelog/entries.ts';
 import type { RunContext } from '../../run/context.ts';
 import { selectedServers } from '../../run/plan.ts';
 import type { Changes } from '../../run/select/changes.ts';
+import { TrackedFiles } from '../../run/select/tracked-files.ts';
 import { planSuite } from '../../run/suite/plan.ts';
-import type { Job } from '../inferencex/jobs.ts';
+import { type Job, rootOf as masterRootOf } from '../inferencex/jobs.ts';
 import { selectMasterJobs } from '../inferencex/plan.ts';
 import { changedSharedCode, keysWithSharedCode } from '../inferencex/shared-code.ts';
 import { kindOf } from './kind.ts';
+import { isYaml, scriptChanges } from './script-changes.ts';
 
 /** What has changed for one server of a suite, one key of a master config, or the code that its keys share. */
 export interface Affected {
   key: string;
   /** For shared code, these are the keys that depend on it, and `key` is `*`. */
   sharedBy?: string[];
+  /** For shared code, these are the files that have changed. */
+  files?: FileChange[];
   /** It is false if only checks have changed. */
   hasCells: boolean;
   scenarioTypes: ScenarioType[];
@@ -41,12 +45,16 @@ export async function affectedIn(
 ): Promise<Affected[]> {
   const all =
     kindOf(file) === 'master'
-      ? await affectedInMaster(file, ref)
+      ? await affectedInMaster(file, ref, context)
       : await affectedInSuite(file, ref, context);
   return all.filter(({ reasons }) => reasons.length > 0);
 }
 
-async function affectedInMaster(file: string, ref: string): Promise<Affected[]> {
+async function affectedInMaster(
+  file: string,
+  ref: string,
+  { secrets }: RunContext,
+): Promise<Affected[]> {
   const { jobs, changes } = await selectMasterJobs(file, { changedSince: ref });
   const shared = await changedSharedCode(file, ref);
   const sharedNames = new Set(shared.map(({ name }) => name));
@@ -68,7 +76,15 @@ async function affectedInMaster(file: string, ref: string): Promise<Affected[]> 
 
   const sharedBy = shared.length > 0 ? keysWithSharedCode(file) : [];
   const reasons = sharedBy.length > 0 ? shared.map((reason) => ({ reason, subject: '*' })) : [];
-  return [...ofKeys, { key: '*', sharedBy, hasCells: true, scenarioTypes: [], reasons }];
+  const ofShared = {
+    key: '*',
+    sharedBy,
+    files: shared,
+    hasCells: true,
+    scenarioTypes: [],
+    reasons,
+  };
+  return inDetail([...ofKeys, ofShared], scriptChanges([masterRootOf(file)], ref, secrets));
 }
 
 async function affectedInSuite(
@@ -81,20 +97,58 @@ async function affectedInSuite(
     { changedSince: ref, out: OUTPUT.out.default },
     context,
   );
-  return [...groupBy(selectedServers(plan), ({ family }) => family)].map(([key, rows]) => {
-    const reasonsOf = (cell: PlannedCell): Affected['reasons'] =>
-      reasonsIn(changes, [cell], cellId, describeCell);
-    const cells = rows.flatMap((row) => row.cells).filter((cell) => reasonsOf(cell).length > 0);
-    return {
-      key,
-      hasCells: cells.length > 0,
-      scenarioTypes: uniq(cells.map(scenarioOf)),
-      reasons: [
-        ...cells.flatMap(reasonsOf),
-        ...rows.flatMap(({ checks }) => reasonsIn(changes, checks, checkId, describeCheck)),
-      ],
-    };
+  const affected = [...groupBy(selectedServers(plan), ({ family }) => family)].map(
+    ([key, rows]) => {
+      const reasonsOf = (cell: PlannedCell): Affected['reasons'] =>
+        reasonsIn(changes, [cell], cellId, describeCell);
+      const cells = rows.flatMap((row) => row.cells).filter((cell) => reasonsOf(cell).length > 0);
+      return {
+        key,
+        hasCells: cells.length > 0,
+        scenarioTypes: uniq(cells.map(scenarioOf)),
+        reasons: [
+          ...cells.flatMap(reasonsOf),
+          ...rows.flatMap(({ checks }) => reasonsIn(changes, checks, checkId, describeCheck)),
+        ],
+      };
+    },
+  );
+
+  const tracked = await TrackedFiles.around(file, plan.suite?.stores ?? []);
+  const secrets = context.secrets.collect(plan);
+  const ofScript = scriptChanges([plan.folder, tracked?.root ?? plan.folder], ref, secrets);
+  const watched = new Set(plan.servers.flatMap(({ recipe }) => Object.keys(recipe.watched)));
+  // Of all that git tracks, most YAML is no recipe.
+  const detailsOf = async (reason: Reason): Promise<Reason[]> =>
+    reason.kind === 'file' && isYaml(reason.name) && !watched.has(reason.name)
+      ? [reason]
+      : ofScript(reason);
+  return inDetail(affected, async (reason) => {
+    if (reason.kind !== 'more-files') return detailsOf(reason);
+    // A script may be among the files that were only counted.
+    const details: Reason[] = [];
+    for (const change of (await tracked?.changesSince(ref)) ?? [])
+      details.push(...(await detailsOf(change)).filter(({ kind }) => kind === 'setting'));
+    return [...details, reason];
   });
+}
+
+/** Replaces each reason with its details, which are worked out once however many cells have it. */
+async function inDetail(
+  affected: Affected[],
+  detailsOf: (reason: Reason) => Promise<Reason[]>,
+): Promise<Affected[]> {
+  const known = new Memo<Promise<Reason[]>>();
+  const detailed: Affected[] = [];
+  for (const one of affected) {
+    const reasons: Affected['reasons'] = [];
+    for (const { reason, subject } of one.reasons) {
+      const details = await known.get(JSON.stringify(reason), () => detailsOf(reason));
+      reasons.push(...details.map((detail) => ({ reason: detail, subject })));
+    }
+    detailed.push({ ...one, reasons });
+  }
+  return detailed;
 }
 
 function reasonsIn<Item>(
