@@ -50,6 +50,15 @@ test.each([
   expect(cells.map(({ server, why }) => [server, ...why])).toEqual(selected);
 });
 
+test('a changelog from Windows is read, and one with a mistake stops the selection', async () => {
+  const { file, write } = repository();
+  const text = `${LOG}\n${entry('b', 'New driver')}`;
+  write(FILE, `\ufeff${text.replaceAll('\n', '\r\n')}`);
+  expect((await plan(file, { changedSince: 'HEAD' })).cells).toMatchObject([{ server: 'b' }]);
+  write(FILE, text.replace('  pr-link: XXX\n', ''));
+  await expect(plan(file, { changedSince: 'HEAD' })).rejects.toThrow(':7:3: pr-link is missing');
+});
+
 test("an entry ends the reuse of earlier results, but not of its pull request's own", async () => {
   const server = fake({}, { version: 'echo 1', watch: [] });
   const { run, ask, write } = repository({ servers: { a: server, b: server } });

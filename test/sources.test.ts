@@ -32,7 +32,7 @@ test.each([
   ['serve.sh', [], []],
 ])('an edit to %s, with the watch %j, selects for %j', async (name, watch, reasons) => {
   const { write, file } = repository({ watch });
-  write(name, 'two');
+  write(name, '# two\n');
   const { cells } = await plan(file, { changedSince: 'HEAD' });
   expect(cells.flatMap(({ why }) => why)).toEqual(reasons);
 });

@@ -4,7 +4,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../../core/base/errors.ts';
 import type { Mistake } from '../../core/base/mistakes.ts';
 import { validate } from '../../core/options/validate.ts';
-import { type ChangelogEntry, ENTRIES, parseEntries } from '../../run/changelog/entries.ts';
+import {
+  type ChangelogEntry,
+  ENTRIES,
+  namingItsField,
+  parseEntries,
+} from '../../run/changelog/entries.ts';
 import { parseYaml } from '../../run/suite/yaml-file.ts';
 
 export type PlacedEntry = ChangelogEntry & { line: number };
@@ -50,12 +55,7 @@ export function checkChangelog(
   const { value: entries = [], problems = [] } = validate(ENTRIES, yaml.data ?? []);
   mistakes.push(
     ...yaml.mistakes,
-    ...problems.map((problem) =>
-      yaml.locate({
-        ...problem,
-        message: problem.message.replace(/^is missing/, `${problem.path.at(-1)} $&`),
-      }),
-    ),
+    ...problems.map((problem) => yaml.locate(namingItsField(problem))),
   );
   const placed = entries.map((one, index) => ({
     ...one,

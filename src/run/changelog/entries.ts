@@ -2,6 +2,8 @@
 
 import * as z from 'zod';
 import { globMatcher } from '../../core/base/glob.ts';
+import type { Mistake } from '../../core/base/mistakes.ts';
+import type { Problem } from '../../core/options/validate.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
 import type { PlannedCell, PlannedServer } from '../../core/schema/run-plan.ts';
 import { parseYaml, validated } from '../suite/yaml-file.ts';
@@ -41,7 +43,16 @@ export interface Subject {
 /** Throws a `MistakesError` if the text is no changelog. */
 export function parseEntries(text: string, file: string): ChangelogEntry[] {
   const yaml = parseYaml(text, file, { version: '1.1' });
-  return validated({ ...yaml, data: yaml.data ?? [] }, ENTRIES);
+  const locate = (problem: Problem): Mistake => yaml.locate(namingItsField(problem));
+  return validated({ ...yaml, locate, data: yaml.data ?? [] }, ENTRIES);
+}
+
+/** A missing field has no line of its own, so its message must name it. */
+export function namingItsField(problem: Problem): Problem {
+  return {
+    ...problem,
+    message: problem.message.replace(/^is missing/, `${problem.path.at(-1)} $&`),
+  };
 }
 
 export function scenarioOf({ settings }: PlannedCell): ScenarioType {
