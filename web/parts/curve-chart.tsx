@@ -61,9 +61,12 @@ interface Props {
   axes: Axes;
   /** The x at which a vertical rule is drawn. */
   at?: number;
+  about: string[];
+  /** These say which cells the chart leaves out. */
+  omissions: (string | false)[];
 }
 
-export function CurveChart({ curves, overlay = [], axes, at }: Props) {
+export function CurveChart({ curves, overlay = [], axes, at, about, omissions }: Props) {
   const names = [...new Set([...curves, ...overlay].map(({ name }) => name))];
   const colourOf = (name: string): string => String(COLOURS[names.indexOf(name) % COLOURS.length]);
   const shapeOf = (name: string): string => String(SHAPES[names.indexOf(name) % SHAPES.length]);
@@ -179,27 +182,16 @@ export function CurveChart({ curves, overlay = [], axes, at }: Props) {
       `!: suspect${all.some(({ point }) => point.hasFailedSince) ? ', or its server has failed since' : ''}`,
     untrusted.length > 0 && '✕: invalid',
     laid.length > 0 && 'ringed and dotted: the run laid over',
+    at !== undefined && at > 0 && `dotted rule: ${formatNumber(at)} tokens/s per user`,
   ];
   return (
-    <>
-      <ul class="legend">
-        {names.map((name) => (
-          <li key={name}>
-            <svg viewBox="-7 -7 14 14" aria-hidden="true">
-              <path d={shapeOf(name)} fill={colourOf(name)} />
-            </svg>
-            {name}
-          </li>
-        ))}
-      </ul>
-      <Chart
-        label={`${axes.y.label} against ${axes.x.label}`}
-        options={options}
-        hrefOf={({ point }: Placed) => hrefToCell(point)}
-      />
-      <p class="muted key">
-        {["Bold line: a server's Pareto frontier", ...keys].filter(Boolean).join(' · ')}
-      </p>
-    </>
+    <Chart
+      label={`${axes.y.label} against ${axes.x.label}`}
+      about={about}
+      legend={names.map((name) => ({ name, shape: shapeOf(name), fill: colourOf(name) }))}
+      keys={["Bold line: a server's Pareto frontier", ...keys, ...omissions]}
+      options={options}
+      hrefOf={({ point }: Placed) => hrefToCell(point)}
+    />
   );
 }

@@ -12,10 +12,16 @@ const SECONDS = {
   labelAnchor: 'center',
 } as const;
 
+interface OfCell {
+  /** These lines name the cell in a saved chart. */
+  about: string[];
+}
+
 export function Histograms({
   histograms,
   metrics,
-}: Pick<Depth, 'histograms'> & { metrics: Metrics }) {
+  about,
+}: OfCell & Pick<Depth, 'histograms'> & { metrics: Metrics }) {
   return (
     <div class="columns charts">
       {Object.entries(histograms).map(([name, { edges, counts }]) => {
@@ -67,13 +73,20 @@ export function Histograms({
             ),
           ],
         });
-        return <Chart key={name} label={`The distribution of ${label}`} options={options} />;
+        return (
+          <Chart
+            key={name}
+            label={`The distribution of ${label}`}
+            about={about}
+            options={options}
+          />
+        );
       })}
     </div>
   );
 }
 
-export function Timeline({ spans, sent }: { spans: Span[]; sent: number }) {
+export function Timeline({ spans, sent, about }: OfCell & { spans: Span[]; sent: number }) {
   if (spans.length === 0) return null;
   const height = Math.min(420, 90 + 8 * spans.length);
   const thickness = Math.max(1.5, Math.min(6, (0.7 * (height - 70)) / spans.length));
@@ -109,14 +122,18 @@ export function Timeline({ spans, sent }: { spans: Span[]; sent: number }) {
       }),
     ],
   });
-  const sample =
-    spans.length < sent ? `${spans.length} of its ${formatCount(sent)} requests. ` : '';
+  const keys = [
+    spans.length < sent && `${spans.length} of its ${formatCount(sent)} requests`,
+    'Hairline: waiting to be sent · thin: to the first token · thick: decoding · ✕: failed or cut off',
+  ];
   return (
-    <Card
-      title="Requests of the first trial"
-      about={`${sample}Hairline: waiting to be sent · thin: to the first token · thick: decoding · ✕: failed or cut off`}
-    >
-      <Chart label="A timeline of the requests" options={options} />
+    <Card title="Requests of the first trial">
+      <Chart
+        label="A timeline of the first trial's requests"
+        about={about}
+        keys={keys}
+        options={options}
+      />
     </Card>
   );
 }
@@ -128,7 +145,7 @@ const GAUGES: Partial<Record<keyof ServerSample, string>> = {
   power_w: 'Power, W',
 };
 
-export function ServerCharts({ samples }: { samples: ServerSample[] }) {
+export function ServerCharts({ samples, about }: OfCell & { samples: ServerSample[] }) {
   const charts = Object.entries(GAUGES).flatMap(([field, label]) => {
     const line = samples.flatMap((sample) => {
       const value = sample[field as keyof ServerSample];
@@ -153,7 +170,11 @@ export function ServerCharts({ samples }: { samples: ServerSample[] }) {
         }),
       ],
     });
-    return line.length > 0 ? <Chart key={field} label={label} options={options} /> : [];
+    return line.length > 0 ? (
+      <Chart key={field} label={label} about={about} options={options} />
+    ) : (
+      []
+    );
   });
   return charts.length > 0 ? (
     <Card title="As the server saw it">

@@ -1,3 +1,4 @@
+import { compact } from 'es-toolkit';
 import { describeLoad } from '../../src/core/format/names.ts';
 import { formatCount, formatNumber } from '../../src/core/format/numbers.ts';
 import {
@@ -44,17 +45,21 @@ export function CellView({ choices }: ViewProps) {
     cell.labels?.hardware,
     imported && `imported from ${imported.tool}, ${imported.file}`,
   ];
+  const name = `${server} · ${workload} · ${describeLoad(load)}`;
+  const ran = `run of ${describeDate(provenance.started_at)}`;
+  const caption = [
+    name,
+    compact([verdict, cell.simulated && 'simulated', ...about, ran]).join(' · '),
+  ];
   return (
     <>
       <Card>
-        <h1>
-          {server} · {workload} · {describeLoad(load)}
-        </h1>
+        <h1>{name}</h1>
         <p class="muted">
           <Badge tone={TONES[verdict]}>{verdict}</Badge>{' '}
           {cell.simulated && <Badge tone="quiet">simulated</Badge>}{' '}
           {about.filter(Boolean).map((fact) => `${fact} · `)}
-          <a href={hrefTo('summary', { run: id })}>run of {describeDate(provenance.started_at)}</a>
+          <a href={hrefTo('summary', { run: id })}>{ran}</a>
         </p>
         <dl class="tiles">
           {requests.sent > 0 && (
@@ -81,7 +86,9 @@ export function CellView({ choices }: ViewProps) {
       </Card>
       {verdict !== 'failed' && verdict !== 'skipped' && (
         <Card title="Distributions">
-          {depth && <Histograms histograms={depth.histograms} metrics={cell.metrics} />}
+          {depth && (
+            <Histograms histograms={depth.histograms} metrics={cell.metrics} about={caption} />
+          )}
           <Percentiles cell={cell} />
           {depth?.damage && <p class="muted">{depth.damage}</p>}
           {depth === null && trials.length > 0 && (
@@ -91,8 +98,10 @@ export function CellView({ choices }: ViewProps) {
           )}
         </Card>
       )}
-      {depth && <Timeline spans={depth.spans} sent={trials[0]?.requests.sent ?? 0} />}
-      {depth && <ServerCharts samples={depth.samples} />}
+      {depth && (
+        <Timeline spans={depth.spans} sent={trials[0]?.requests.sent ?? 0} about={caption} />
+      )}
+      {depth && <ServerCharts samples={depth.samples} about={caption} />}
       <Sections sections={detailSections(workload, [cell], false)} />
       {recipe && (
         <Card title="Command" about={recipe.version}>

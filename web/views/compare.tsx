@@ -1,5 +1,5 @@
 import * as Plot from '@observablehq/plot';
-import { partition } from 'es-toolkit';
+import { compact, partition } from 'es-toolkit';
 import { useMemo } from 'preact/hooks';
 import { describeCell } from '../../src/core/format/names.ts';
 import { formatChange, plural } from '../../src/core/format/numbers.ts';
@@ -74,6 +74,14 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
   const own: Option[] = newer?.hasBaseline
     ? [[GATED, `The suite's own: ${excerpt(baselines.join(', '), 60)}`]]
     : [];
+  const sideOf = (id?: string, server?: string): string =>
+    compact([server, runOptions(runs.filter((run) => run.id === id))[0]?.[1]]).join(' · ');
+  const about = compact([
+    `Candidate: ${sideOf(newer?.id, bServer)}`,
+    `Baseline: ${isGated ? baselines.join(', ') : sideOf(olderId, aServer)}`,
+    [a, b].some((page) => page?.run.cells.some(({ simulated }) => simulated)) &&
+      'With figures of a simulated server',
+  ]);
 
   return (
     <>
@@ -100,7 +108,7 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
           />
         </div>
         {result ? (
-          <Intervals comparisons={result.comparisons} chosen={choices.metric} />
+          <Intervals comparisons={result.comparisons} chosen={choices.metric} about={about} />
         ) : (
           <Waiting on={result} />
         )}
@@ -131,7 +139,13 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
   );
 }
 
-function Intervals({ comparisons, chosen }: { comparisons: Comparison[]; chosen?: string }) {
+interface IntervalsProps {
+  comparisons: Comparison[];
+  chosen?: string;
+  about: string[];
+}
+
+function Intervals({ comparisons, chosen, about }: IntervalsProps) {
   const offered = HISTORY_METRICS.filter((name) =>
     comparisons.some(({ metrics }) => metrics[name]),
   );
@@ -213,8 +227,12 @@ function Intervals({ comparisons, chosen }: { comparisons: Comparison[]; chosen?
           options={offered.map((name) => [name, describeMetric(name)])}
         />
       </div>
-      <Chart label={`The change of ${describeMetric(metric)} in each cell`} options={options} />
-      <p class="muted key">{keys.filter(Boolean).join(' · ')}</p>
+      <Chart
+        label={`The change of ${describeMetric(metric)} in each cell`}
+        about={about}
+        keys={keys}
+        options={options}
+      />
     </>
   );
 }

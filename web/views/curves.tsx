@@ -82,6 +82,10 @@ export function Drawn({ drawing, at }: { drawing: Drawing; at?: number }) {
   if (curves.length + overlay.length === 0)
     return <p class="muted">No cell here has both figures.</p>;
   const undrawn = points.length - [...curves, ...overlay].flatMap((curve) => curve.points).length;
+  const deployment = (['model', 'hardware'] as const)
+    .map((field) => distinct(points.map((point) => point[field])))
+    .flatMap((values) => (values.length === 1 ? values : []))
+    .join(' · ');
   return (
     <>
       <h2>{workload}</h2>
@@ -90,16 +94,13 @@ export function Drawn({ drawing, at }: { drawing: Drawing; at?: number }) {
         overlay={overlay.slice(0, MAX_CURVES)}
         axes={axes}
         at={at}
+        about={[workload, ...(deployment ? [deployment] : [])]}
+        omissions={[
+          undrawn > 0 && `Not drawn: ${plural(undrawn, 'cell')} without these figures.`,
+          curves.length > MAX_CURVES &&
+            `These are the first ${MAX_CURVES} of ${plural(curves.length, 'server')}. Filter to see others.`,
+        ]}
       />
-      {undrawn > 0 && (
-        <p class="muted key">Not drawn: {plural(undrawn, 'cell')} without these figures.</p>
-      )}
-      {curves.length > MAX_CURVES && (
-        <p class="muted">
-          These are the first {MAX_CURVES} of {plural(curves.length, 'server')}. Filter to see
-          others.
-        </p>
-      )}
     </>
   );
 }

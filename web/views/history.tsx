@@ -49,6 +49,9 @@ export function HistoryView({ overview: { runs, points }, choices }: ViewProps) 
     }),
   );
   const latest = series?.points.at(-1);
+  const isSimulated = points.some(
+    ({ run, cell, simulated }) => simulated && run === latest?.run && cell === latest.cell,
+  );
   const unofficial =
     runs.some((run) => run.isPublished) &&
     runs.find(({ id, isPublished }) => !isPublished && id === latest?.run);
@@ -86,11 +89,7 @@ export function HistoryView({ overview: { runs, points }, choices }: ViewProps) 
         {series ? (
           <>
             <h2>{nameOf(series)}</h2>
-            <Trend series={series} milestones={milestones} runs={runs} />
-            <p class="muted key">
-              Filled: published · hollow: unofficial · band: a step change · ✕: failed or invalid ·
-              numbered: a changelog entry
-            </p>
+            <Trend series={series} milestones={milestones} runs={runs} isSimulated={isSimulated} />
             <Notes notes={[...(historySections([series])[0]?.notes ?? []), ...entries]} />
           </>
         ) : (
@@ -118,9 +117,10 @@ interface TrendProps {
   series: HistorySeries;
   milestones: Milestone[];
   runs: RunSummary[];
+  isSimulated: boolean;
 }
 
-function Trend({ series, milestones, runs }: TrendProps) {
+function Trend({ series, milestones, runs, isSimulated }: TrendProps) {
   const { points, failures, steps, unconfirmed, metric } = series;
   const published = new Set(runs.filter((run) => run.isPublished).map(({ id }) => id));
   const nights = [...points, ...failures].sort((a, b) => a.order - b.order);
@@ -223,5 +223,15 @@ function Trend({ series, milestones, runs }: TrendProps) {
       Plot.tip(nights, Plot.pointerX({ x, y, title, pointerEvents: 'none' })),
     ],
   });
-  return <Chart label={`${describeMetric(metric)} over time`} options={options} hrefOf={hrefOf} />;
+  return (
+    <Chart
+      label={`${describeMetric(metric)} over time`}
+      about={[nameOf(series), ...(isSimulated ? ['simulated'] : [])]}
+      keys={[
+        'Filled: published · hollow: unofficial · band: a step change · ✕: failed or invalid · numbered: a changelog entry',
+      ]}
+      options={options}
+      hrefOf={hrefOf}
+    />
+  );
 }
