@@ -1,6 +1,7 @@
 /** Debian's Chromium, held to a quiet console and to requests for the page's own files. */
 
 import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Browser, chromium } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
@@ -41,6 +42,19 @@ export function useBrowser() {
           .then(() => page.keyboard.press('Enter')),
       sees: (text) => page.getByText(text).locator('visible=true').first().waitFor(),
       legend: () => expect.poll(() => page.locator('.legend li').allTextContents()),
+      /** Saves the view's first chart, and gives the file. A copy goes beside the screenshots. */
+      async save(format, name) {
+        const [download] = await Promise.all([
+          page.waitForEvent('download'),
+          page
+            .getByRole('button', { name: `Save as ${format}` })
+            .first()
+            .click(),
+        ]);
+        const path = join(ROOT, `.cache/screenshots/${name}.${format.toLowerCase()}`);
+        await download.saveAs(path);
+        return { name: download.suggestedFilename(), bytes: readFileSync(path) };
+      },
       /** Also holds the view to its screen's width. */
       async shoot(name) {
         await page.waitForFunction(() => !document.querySelector('.chart:empty, [role=status]'));

@@ -15,6 +15,32 @@ import { PATH, PYTHON, shared } from './llama-server.ts';
 const open = useBrowser();
 const fileUrl = (...path) => pathToFileURL(join(...path)).href;
 
+/** Reads a saved file with the browser's XML parser, which adds an element if the file is malformed. */
+const readSvg = (page, { bytes }) =>
+  page.evaluate((xml) => {
+    const all = [...new DOMParser().parseFromString(xml, 'image/svg+xml').querySelectorAll('*')];
+    return {
+      texts: all.filter(({ tagName }) => tagName === 'text').map((text) => text.textContent),
+      tags: [...new Set(all.map(({ tagName }) => tagName))].sort(),
+    };
+  }, String(bytes));
+
+/** Gives the colours of a saved PNG, the most frequent first. */
+const coloursIn = (page, { bytes }) =>
+  page.evaluate(async (base64) => {
+    const image = Object.assign(new Image(), { src: `data:image/png;base64,${base64}` });
+    await image.decode();
+    const canvas = new OffscreenCanvas(image.width, image.height).getContext('2d');
+    canvas.drawImage(image, 0, 0);
+    const { buffer } = canvas.getImageData(0, 0, image.width, image.height).data;
+    const [pixels, counts] = [new DataView(buffer), new Map()];
+    for (let at = 0; at < buffer.byteLength; at += 4)
+      counts.set(pixels.getUint32(at), 1 + (counts.get(pixels.getUint32(at)) ?? 0));
+    return [...counts]
+      .sort(([, a], [, b]) => b - a)
+      .map(([rgba]) => `#${rgba.toString(16).padStart(8, '0')}`);
+  }, bytes.toString('base64'));
+
 test('the H200 results draw curves that can be filtered and read', async () => {
   const cwd = scratch();
   await tokendyno(
@@ -201,6 +227,78 @@ test("parity's differences and an eval's scores are shown", async () => {
   await shoot('checks');
 });
 
+test('a search opens with its answer and every load, a missed SLO is marked, and charts are saved', async () => {
+  const cwd = scratch();
+  const settings = { workload: { name: 'chat' }, request: { api: 'chat' } };
+  const sweep = [100, 12.5].map((slo_met_percent, at) => {
+    const cell = cellWith([400 + 200 * at], {
+      load: { concurrency: 8 + 24 * at },
+      settings: { ...settings, slo: { ttft_ms: 500 } },
+    });
+    Object.assign(cell.metrics, { slo_met_percent, tpot_ms: { p50: 20 + 30 * at } });
+    return cell;
+  });
+  const searched = cellWith([600], {
+    workload: 'capacity',
+    load: { search: 'concurrency' },
+    settings: { ...settings, search: { by: 'concurrency', max: { 'ttft_ms.p99': 500 }, min: {} } },
+  });
+  // At 900 users every request failed, so there is no latency.
+  const tried = [[1, 30], [16, 400], [900], [32, 1500], [17, 700], [17, 720], [16, 420]];
+  const points = tried.map(([value, ms]) => ({
+    value,
+    passed: ms < 500,
+    figures: { 'ttft_ms.p99': ms },
+  }));
+  const found = { low: 16, high: 17, confirmed: true, ending: 'bracketed' };
+  searched.trials[0].search = { by: 'concurrency', ...found, trials: 7, points };
+  storeRun(join(cwd, 'results'), sweep, 1);
+  storeRun(join(cwd, 'results'), [searched], 2);
+  await tokendyno(['dashboard', '--export', 'site'], { cwd });
+
+  const { page, go, choose, sees, shoot, save } = await open(fileUrl(cwd, 'site/index.html'));
+  const answer = page.locator('.answer');
+  expect(await answer.locator('h1').textContent()).toContain('16 users within 500 ms');
+  const heightsOf = (selector) =>
+    answer.locator(selector).evaluateAll((all) => all.map((one) => one.getBoundingClientRect().y));
+  await sees('Limit: 500 ms');
+  const [limit] = await heightsOf('[aria-description=limit] line');
+  const isAbove = (heights) => heights.map((y) => y + 5 < limit);
+  expect(isAbove(await heightsOf('[aria-label*=", held"]'))).toEqual([false, false, false]);
+  expect(isAbove(await heightsOf('[aria-label*="did not hold"]'))).toEqual(Array(4).fill(true));
+  await shoot('search');
+
+  const svg = await save('SVG', 'saved-search');
+  expect(svg.name).toBe('ttft-p99-against-load-a-capacity-highest-concurrency.svg');
+  expect((await readSvg(page, svg)).texts).toEqual(
+    expect.arrayContaining([
+      'TTFT p99 against load',
+      expect.stringContaining('16 users within 500 ms'),
+      'did not hold',
+      'Limit: 500 ms',
+      '900',
+    ]),
+  );
+  expect(String(svg.bytes)).not.toMatch(/var\(|currentColor|href/);
+
+  await go('Curves');
+  await sees(/SLO: 500 ms \(TTFT/);
+  await page.getByRole('row', { name: /c=32 .* 12\.5 valid, missed SLO/ }).waitFor();
+  await page.getByRole('row', { name: /c=8 .* 100 valid$/ }).waitFor();
+  expect(await page.locator('[aria-description="missed SLO"] path').count()).toBe(1);
+  // These are the style sheet's surface, first series and bad tone.
+  for (const [theme, surface, ...marks] of [
+    ['light', '#ffffffff', '#1f6fd0ff', '#bd2424ff'],
+    ['dark', '#191d23ff', '#6aa9ffff', '#ff8585ff'],
+  ]) {
+    await choose('theme', theme);
+    await page.locator(`[data-theme=${theme}]`).waitFor();
+    const colours = await coloursIn(page, await save('PNG', `saved-${theme}`));
+    expect(colours[0]).toBe(surface);
+    expect(colours).toEqual(expect.arrayContaining(marks));
+  }
+});
+
 test('names stay text', async () => {
   const cwd = scratch();
   const name = '</script><!--<img src="x" onerror="document.title=1">';
@@ -211,7 +309,11 @@ test('names stay text', async () => {
     'html',
   ]);
   writeFileSync(join(cwd, 'report.html'), stdout);
-  const { page, legend } = await open(fileUrl(cwd, 'report.html'));
+  const { page, legend, save } = await open(fileUrl(cwd, 'report.html'));
   await legend().toEqual([name]);
   expect(await page.locator('img').count()).toBe(0);
+
+  const { texts, tags } = await readSvg(page, await save('SVG', 'saved-names'));
+  expect(texts).toContain(name);
+  expect(tags).toEqual(['g', 'line', 'path', 'rect', 'svg', 'text', 'title']);
 });

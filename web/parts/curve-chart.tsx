@@ -4,6 +4,7 @@
  */
 
 import * as Plot from '@observablehq/plot';
+import { difference, uniq } from 'es-toolkit';
 import { describeLoad } from '../../src/core/format/names.ts';
 import { formatNumber } from '../../src/core/format/numbers.ts';
 import { isUntrusted } from '../../src/core/schema/run.ts';
@@ -19,20 +20,10 @@ import { byLoad, TONES } from '../../src/report/tables/cells.ts';
 import type { Tone } from '../../src/report/tables/section.ts';
 import { hrefTo } from '../address.ts';
 import { Chart, COLOURS } from './chart.tsx';
+import { drawnAs, SHAPES } from './markers.ts';
 
-/**
- * Each path fits a box from -6 to 6. The numbers of shapes and colours share no factor, so that
- * every combination is used.
- */
-const SHAPES = [
-  'M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0',
-  'M-4-4h8v8h-8z',
-  'M0-5.5l5.5 9.5h-11z',
-  'M0-5.5l5.5 5.5l-5.5 5.5l-5.5-5.5z',
-  'M0 5.5l5.5-9.5h-11z',
-  'M5.5 0l-9.5 5.5v-11z',
-  'M-5.5 0l9.5 5.5v-11z',
-];
+/** This goes around the marker of a load that missed its SLO. */
+const BOX = 'M-8.5-8.5h17v17h-17z';
 
 /** The channels that put a mark at its point. */
 const XY = { x: 'x', y: 'y' };
@@ -41,18 +32,26 @@ export function hrefToCell({ run, cell }: Point): string {
   return hrefTo('cell', { run, cell: String(cell) });
 }
 
-export function standingOf({ verdict, simulated, hasFailedSince }: Point): string {
+export function standingOf({ verdict, simulated, slo, hasFailedSince }: Point): string {
   return [
     verdict === 'unaudited' ? 'imported' : verdict,
     simulated && 'simulated',
+    slo?.isMet === false && 'missed SLO',
     hasFailedSince && 'but its server has failed since',
   ]
     .filter(Boolean)
     .join(', ');
 }
 
-export function toneOf({ verdict, hasFailedSince }: Point): Tone {
-  return hasFailedSince && !isUntrusted({ verdict }) ? 'warn' : TONES[verdict];
+export function toneOf({ verdict, slo, hasFailedSince }: Point): Tone {
+  const isMarked = hasFailedSince || slo?.isMet === false;
+  return isMarked && !isUntrusted({ verdict }) ? 'warn' : TONES[verdict];
+}
+
+/** States the SLO of these points. Servers or runs may each have their own. */
+export function describeSlos(points: Point[]): string | undefined {
+  const slos = uniq(points.flatMap(({ slo }) => slo?.slo ?? []));
+  return slos.length > 0 ? `SLO: ${slos.join('; or ')}` : undefined;
 }
 
 interface Props {
@@ -75,11 +74,19 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
   const all = [...own, ...laid];
   const suspect = all.filter(({ point }) => point.verdict === 'suspect' || point.hasFailedSince);
   const untrusted = all.filter(({ point }) => isUntrusted(point));
+  const missed = all.filter(({ point }) => point.slo?.isMet === false);
 
   const bar = (side: 'x' | 'y', sign: number) => (placed: Placed) =>
     placed[side] * Math.max(0, 1 + sign * (placed.point.margins[axes[side].measure] ?? Number.NaN));
+  const loadOf = ({ point }: Placed): string => describeLoad(point.load);
   const titleOf = ({ point, name, x, y }: Placed): string =>
-    `${name}\n${describeLoad(point.load)}, ${standingOf(point)}\n${axes.x.label}: ${formatNumber(x)}\n${axes.y.label}: ${formatNumber(y)}`;
+    [
+      name,
+      `${describeLoad(point.load)}, ${standingOf(point)}`,
+      `${axes.x.label}: ${formatNumber(x)}`,
+      `${axes.y.label}: ${formatNumber(y)}`,
+      ...(point.slo ? [`SLO of ${point.slo.slo}: ${formatNumber(point.slo.percent)}% met it`] : []),
+    ].join('\n');
   const marksOf = ({ name, points, frontier }: Curve, isLaid: boolean): Plot.Markish[] => {
     const stroke = colourOf(name);
     const isSimulated = points.some(({ point }) => point.simulated);
@@ -108,13 +115,7 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
           strokeWidth: 1.5,
           fill: ({ point }: Placed) => (point.verdict === 'unaudited' ? 'var(--surface)' : stroke),
           opacity: (placed: Placed) => (frontier.includes(placed) ? 1 : 0.5),
-          render(index, scales, values, dimensions, context, next) {
-            const group = next?.(index, scales, values, dimensions, context) ?? null;
-            for (const path of group?.querySelectorAll('path') ?? [])
-              path.setAttribute('d', shapeOf(name));
-            return group;
-          },
-          symbol: 'square',
+          ...drawnAs(shapeOf(name)),
         },
       ),
     ];
@@ -152,15 +153,20 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
       ...curves.flatMap((curve) => marksOf(curve, false)),
       ...overlay.flatMap((curve) => marksOf(curve, true)),
       Plot.dot(laid, { ...XY, r: 10, strokeWidth: 1, ariaDescription: 'unofficial' }),
+      Plot.dot(missed, {
+        ...XY,
+        ...drawnAs(BOX),
+        stroke: 'var(--bad)',
+        ariaDescription: 'missed SLO',
+      }),
       Plot.text(suspect, { ...XY, text: () => '!', dx: -15, fontSize: 16, fontWeight: 800 }),
       Plot.dot(untrusted, { ...XY, symbol: 'times', r: 6, strokeWidth: 2.5, stroke: 'var(--bad)' }),
       names.length === 1
-        ? Plot.text(own, {
-            ...XY,
-            text: ({ point }: Placed) => describeLoad(point.load),
-            dy: -16,
-            fillOpacity: 0.7,
-          })
+        ? Plot.text(difference(own, missed), { ...XY, text: loadOf, dy: -16, fillOpacity: 0.7 })
+        : null,
+      // A saturated server puts its higher loads on one spot, so the label says which of them missed.
+      names.length === 1
+        ? Plot.text(missed, { ...XY, text: loadOf, dy: 19, fill: 'var(--bad)', fontWeight: 600 })
         : null,
       Plot.dot(all, {
         ...XY,
@@ -180,6 +186,7 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
     all.some(({ point }) => point.simulated) && 'dashed: simulated',
     suspect.length > 0 &&
       `!: suspect${all.some(({ point }) => point.hasFailedSince) ? ', or its server has failed since' : ''}`,
+    missed.length > 0 && 'boxed in red: missed its SLO',
     untrusted.length > 0 && '✕: invalid',
     laid.length > 0 && 'ringed and dotted: the run laid over',
     at !== undefined && at > 0 && `dotted rule: ${formatNumber(at)} tokens/s per user`,

@@ -34,14 +34,7 @@ export function Histograms({
         const options = (): Plot.PlotOptions => ({
           height: 180,
           marginLeft: 40,
-          x: {
-            type: 'log',
-            label: `${label}, ${unit}`,
-            labelArrow: false,
-            labelAnchor: 'center',
-            ticks: [low, Math.sqrt(low * high), high],
-            tickFormat: formatNumber,
-          },
+          x: { type: 'log' },
           y: {
             label: name === 'itl_ms' ? 'Gaps' : 'Requests',
             labelArrow: false,
@@ -51,6 +44,13 @@ export function Histograms({
             insetTop: 14,
           },
           marks: [
+            // A logarithmic scale would leave some of the ticks without a label, if it formatted them.
+            Plot.axisX([low, Math.sqrt(low * high), high], {
+              text: formatNumber,
+              label: `${label}, ${unit}`,
+              labelArrow: false,
+              labelAnchor: 'center',
+            }),
             Plot.rectY(counts, {
               x1: (_, at) => edges[at],
               x2: (_, at) => edges[at + 1],

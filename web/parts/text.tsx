@@ -148,7 +148,14 @@ export function Sections({ sections, hrefOf }: SectionsProps) {
   ));
 }
 
-export function AnswerBox({ answer, about }: { answer: Answer; about: ComponentChildren }) {
+interface AnswerProps {
+  answer: Answer;
+  about: ComponentChildren;
+  /** These go between the headline and the notes. */
+  children?: ComponentChildren;
+}
+
+export function AnswerBox({ answer, about, children }: AnswerProps) {
   const { tone, headline, reason, parts } = answer;
   return (
     <section class={`card answer ${tone}`}>
@@ -160,6 +167,7 @@ export function AnswerBox({ answer, about }: { answer: Answer; about: ComponentC
       </h1>
       <p>{reason}</p>
       <p class="muted">{about}</p>
+      {children}
       <div class="columns">
         {parts.map(({ title, notes, otherwise }) => (
           <div key={title}>

@@ -1,5 +1,3 @@
-import { compact } from 'es-toolkit';
-import { describeLoad } from '../../src/core/format/names.ts';
 import { formatCount, formatNumber } from '../../src/core/format/numbers.ts';
 import {
   DISTRIBUTIONS,
@@ -12,6 +10,7 @@ import {
 import type { Cell } from '../../src/core/schema/run.ts';
 import type { Depth } from '../../src/report/site/depth.ts';
 import type { RunPage } from '../../src/report/site/site.ts';
+import { capacityOf, sloResultOf } from '../../src/report/tables/capacity.ts';
 import { noteOf, TONES } from '../../src/report/tables/cells.ts';
 import { detailSections } from '../../src/report/tables/details.ts';
 import { commandLineOf } from '../../src/report/tables/plan.ts';
@@ -19,8 +18,9 @@ import { figure, numbers, words } from '../../src/report/tables/section.ts';
 import { hrefTo } from '../address.ts';
 import { useData } from '../data.ts';
 import { Histograms, ServerCharts, Timeline } from '../parts/depth-charts.tsx';
+import { SearchCharts } from '../parts/search-charts.tsx';
 import { Badge, Card, Notes, Sections, Table, Verbatim, Waiting } from '../parts/text.tsx';
-import { describeDate, type ViewProps } from './view.ts';
+import { captionOf, describeDate, originOf, type ViewProps } from './view.ts';
 
 const TILES = [
   'output_tokens_per_s',
@@ -38,29 +38,27 @@ export function CellView({ choices }: ViewProps) {
   if (!page || !cell) return <Waiting on={page === undefined ? page : null} />;
 
   const { id, provenance } = page.run;
-  const { server, workload, load, verdict, imported, requests, trials } = cell;
+  const { server, workload, verdict, requests, trials } = cell;
   const recipe = provenance.servers?.[server];
-  const about = [
-    imported?.model ?? trials[0]?.engine.model,
-    cell.labels?.hardware,
-    imported && `imported from ${imported.tool}, ${imported.file}`,
-  ];
-  const name = `${server} · ${workload} · ${describeLoad(load)}`;
-  const ran = `run of ${describeDate(provenance.started_at)}`;
-  const caption = [
-    name,
-    compact([verdict, cell.simulated && 'simulated', ...about, ran]).join(' · '),
-  ];
+  const caption = captionOf(page.run, cell);
+  const capacity = capacityOf(cell);
+  const slo = sloResultOf(cell, page.run.gates);
   return (
     <>
       <Card>
-        <h1>{name}</h1>
+        <h1>{caption[0]}</h1>
         <p class="muted">
           <Badge tone={TONES[verdict]}>{verdict}</Badge>{' '}
           {cell.simulated && <Badge tone="quiet">simulated</Badge>}{' '}
-          {about.filter(Boolean).map((fact) => `${fact} · `)}
-          <a href={hrefTo('summary', { run: id })}>{ran}</a>
+          {originOf(cell).map((fact) => `${fact} · `)}
+          <a href={hrefTo('summary', { run: id })}>run of {describeDate(provenance.started_at)}</a>
         </p>
+        {slo && (
+          <p>
+            <Badge tone={slo.isMet ? 'good' : 'warn'}>{slo.isMet ? 'met SLO' : 'missed SLO'}</Badge>{' '}
+            The SLO is {slo.slo}, and {formatNumber(slo.percent)}% met it.
+          </p>
+        )}
         <dl class="tiles">
           {requests.sent > 0 && (
             <div>
@@ -84,6 +82,11 @@ export function CellView({ choices }: ViewProps) {
         </dl>
         <Notes notes={cell.findings.map((finding) => noteOf(finding, finding.code))} />
       </Card>
+      {capacity && (
+        <Card title={capacity}>
+          <SearchCharts cell={cell} about={caption} />
+        </Card>
+      )}
       {verdict !== 'failed' && verdict !== 'skipped' && (
         <Card title="Distributions">
           {depth && (

@@ -33,10 +33,12 @@ function verdictOf({ basis, ranked: [best], unranked }: Ranking): string {
   const isPartial = unranked.some(({ reason }) => reason === 'no-gpus' || reason === 'no-price');
   if (!best) return isPartial ? 'no labelled server is fast enough' : 'no server is fast enough';
   const hasFailed = best.reading.from.some(({ point }) => point.hasFailedSince);
+  const hasMissed = best.reading.from.some(({ point }) => point.slo?.isMet === false);
   return [
     best.name,
     basis === 'server' ? ' serves most' : ' is cheapest',
     isPartial ? ` of those with a ${basis === 'cost' ? 'price' : 'gpus label'}` : '',
+    hasMissed ? ', going by a load that missed its SLO' : '',
     hasFailed ? ', but has failed since' : '',
   ].join('');
 }

@@ -1,3 +1,4 @@
+import { compact } from 'es-toolkit';
 import { describeLoad } from '../../src/core/format/names.ts';
 import { plural } from '../../src/core/format/numbers.ts';
 import { type Axis, type Point, valueOn, X_AXES, Y_AXES } from '../../src/report/site/points.ts';
@@ -5,7 +6,7 @@ import { readTypedNumber } from '../../src/report/site/typed-number.ts';
 import { byLoad } from '../../src/report/tables/cells.ts';
 import { figure, numbers, words } from '../../src/report/tables/section.ts';
 import { Field, type Option, Select } from '../parts/controls.tsx';
-import { CurveChart, hrefToCell, standingOf, toneOf } from '../parts/curve-chart.tsx';
+import { CurveChart, describeSlos, hrefToCell, standingOf, toneOf } from '../parts/curve-chart.tsx';
 import { Card, Table } from '../parts/text.tsx';
 import { Cheapest } from './cheapest.tsx';
 import { type Drawing, drawingOf, MAX_CURVES } from './drawing.ts';
@@ -65,7 +66,7 @@ export function Curves({ overview, choices }: ViewProps) {
       {curves.length + overlay.length > 0 && speed > 0 && (
         <Cheapest drawing={drawing} speed={speed} choices={choices} />
       )}
-      <Card title="Points">
+      <Card title="Points" about={describeSlos(points)}>
         <PointTable drawing={drawing} />
       </Card>
     </>
@@ -86,15 +87,17 @@ export function Drawn({ drawing, at }: { drawing: Drawing; at?: number }) {
     .map((field) => distinct(points.map((point) => point[field])))
     .flatMap((values) => (values.length === 1 ? values : []))
     .join(' · ');
+  const slos = describeSlos(points);
   return (
     <>
       <h2>{workload}</h2>
+      {slos && <p class="muted">{slos}</p>}
       <CurveChart
         curves={curves.slice(0, MAX_CURVES)}
         overlay={overlay.slice(0, MAX_CURVES)}
         axes={axes}
         at={at}
-        about={[workload, ...(deployment ? [deployment] : [])]}
+        about={compact([workload, deployment, slos])}
         omissions={[
           undrawn > 0 && `Not drawn: ${plural(undrawn, 'cell')} without these figures.`,
           curves.length > MAX_CURVES &&
@@ -117,6 +120,7 @@ function PointTable({ drawing: { points, axes, nameOf } }: { drawing: Drawing })
     ? [Y_AXES['output-gpu'], Y_AXES['output-role'], Y_AXES['input-role']]
     : [];
   const shown = [...new Set([axes.x, axes.y, ...byRole])];
+  const hasSlo = points.some(({ slo }) => slo);
   const rows = points
     .toSorted((a, b) => byName(nameOf(a), nameOf(b)) || byLoad(a, b))
     .map((point) => ({
@@ -124,6 +128,7 @@ function PointTable({ drawing: { points, axes, nameOf } }: { drawing: Drawing })
         nameOf(point),
         describeLoad(point.load),
         ...shown.map((axis) => figure(valueOn(axis, point))),
+        ...(hasSlo ? [figure(point.slo?.percent)] : []),
         standingOf(point),
       ],
       tone: toneOf(point),
@@ -135,6 +140,7 @@ function PointTable({ drawing: { points, axes, nameOf } }: { drawing: Drawing })
         words('Server'),
         words('Load'),
         ...shown.map(({ label }) => numbers(label)),
+        ...(hasSlo ? [numbers('SLO met', '%')] : []),
         words('Verdict'),
       ]}
       rows={rows}

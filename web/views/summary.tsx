@@ -9,16 +9,22 @@ import { AnswerBox, Card, Notes, Sections, Waiting } from '../parts/text.tsx';
 import { Drawn, WorkloadSelect } from './curves.tsx';
 import { drawingOf } from './drawing.ts';
 import { RunTable } from './runs.tsx';
+import { OnlySearch, SeveralSearches } from './searches.tsx';
 import { describeDate, type ViewProps } from './view.ts';
 
 const RUNS_SHOWN = 8;
 
 export function Summary(props: ViewProps) {
-  const { runs, points, answer, warnings } = props.overview;
+  const { runs } = props.overview;
   const id = props.choices.run ?? (runs.length === 1 ? runs[0]?.id : undefined);
-  if (id) return <RunSummary {...props} id={id} />;
+  return id ? <RunSummary {...props} id={id} /> : <StoreSummary {...props} />;
+}
 
+function StoreSummary(props: ViewProps) {
+  const { runs, points, answer, warnings } = props.overview;
   const newest = runs.find(({ isImported }) => !isImported);
+  const hasSearched = points.some(({ run, load }) => run === newest?.id && load.search);
+  const searched = useData<RunPage>(hasSearched ? `run/${newest?.id}` : undefined)?.run;
   const totals = `${plural(runs.length, 'run')} with ${plural(points.length, 'cell')} in all`;
   const about = newest ? (
     <>
@@ -33,7 +39,10 @@ export function Summary(props: ViewProps) {
   );
   return (
     <>
-      <AnswerBox answer={answer} about={about} />
+      <AnswerBox answer={answer} about={about}>
+        {searched && <OnlySearch run={searched} />}
+      </AnswerBox>
+      {searched && <SeveralSearches run={searched} />}
       {warnings.length > 0 && (
         <Card title="Left out">
           <Notes
@@ -56,7 +65,8 @@ export function Summary(props: ViewProps) {
 
 function Headline({ overview, choices: { workload }, from }: ViewProps & { from?: string }) {
   const drawing = drawingOf(overview, { from, workload });
-  if (drawing.source.length === 0) return null;
+  // A search is one point on a curve, and its own chart has all its loads.
+  if (drawing.source.every(({ load }) => load.search)) return null;
   return (
     <Card>
       <div class="controls aside">
@@ -107,7 +117,10 @@ function RunSummary({ id, ...props }: ViewProps & { id: string }) {
   );
   return (
     <>
-      <AnswerBox answer={page.answer} about={about} />
+      <AnswerBox answer={page.answer} about={about}>
+        <OnlySearch run={page.run} />
+      </AnswerBox>
+      <SeveralSearches run={page.run} />
       <Headline {...props} from={id} />
       <Sections sections={sections} hrefOf={hrefOf} />
     </>

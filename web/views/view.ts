@@ -1,3 +1,6 @@
+import { compact } from 'es-toolkit';
+import { describeLoad } from '../../src/core/format/names.ts';
+import type { Cell, Run } from '../../src/core/schema/run.ts';
 import type { Overview, RunSummary } from '../../src/report/site/site.ts';
 import type { Choices } from '../address.ts';
 
@@ -8,6 +11,25 @@ export interface ViewProps {
 
 export function describeDate(date: string): string {
   return `${date.slice(0, 16).replace('T', ' ')} UTC`;
+}
+
+/** Says which model a cell measured, on what, and where its figures came from. */
+export function originOf({ imported, trials, labels }: Cell): string[] {
+  return compact([
+    imported?.model ?? trials[0]?.engine.model,
+    labels?.hardware,
+    imported && `imported from ${imported.tool}, ${imported.file}`,
+  ]);
+}
+
+/** Gives a cell's name and its facts, which a saved chart needs since it has no page around it. */
+export function captionOf({ provenance }: Run, cell: Cell): [name: string, facts: string] {
+  const { server, workload, load, verdict, simulated } = cell;
+  const ran = `run of ${describeDate(provenance.started_at)}`;
+  return [
+    `${server} · ${workload} · ${describeLoad(load)}`,
+    compact([verdict, simulated && 'simulated', ...originOf(cell), ran]).join(' · '),
+  ];
 }
 
 export function runOptions(runs: RunSummary[]): [string, string][] {

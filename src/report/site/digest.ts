@@ -12,6 +12,7 @@ import { readPrivateFile, savePrivateFile } from '../../core/store/private-file.
 import { RUN_FILE, type RunFolder } from '../../core/store/run-folder.ts';
 import { verdictsOf } from '../../judge/outcome.ts';
 import { headlineOf } from '../tables/answer.ts';
+import { sloResultsOf } from '../tables/capacity.ts';
 import { HISTORY_METRICS } from '../tables/history.ts';
 import type { Tone } from '../tables/section.ts';
 import { type Point, pointOf } from './points.ts';
@@ -39,6 +40,7 @@ export function digestOf(run: Run): Digest {
     setup: [],
     watched: {},
   }));
+  const slos = sloResultsOf(cells, run.gates);
   return {
     outline: {
       format,
@@ -47,7 +49,7 @@ export function digestOf(run: Run): Digest {
       provenance: { ...provenance, servers, sources: undefined },
       cells: cells.map(outlineOf),
     },
-    points: cells.map((cell, index) => pointOf(run, cell, index)),
+    points: cells.map((cell, index) => ({ ...pointOf(run, cell, index), slo: slos.get(cell) })),
     ...headlineOf(run, verdictsOf(run)),
     hasChecks: Boolean(checks?.length),
     hasBaseline: Boolean(run.comparisons?.length),

@@ -9,6 +9,7 @@ import { costPerMillion, perGpu } from '../../core/stats/costs.ts';
 import { meanOf, varianceOf } from '../../core/stats/moments.ts';
 import { tCritical } from '../../core/stats/student.ts';
 import { modelOf } from '../../judge/history/definitions.ts';
+import type { SloResult } from '../tables/capacity.ts';
 
 const MEASURES = {
   output: (metrics) => metrics.output_tokens_per_s,
@@ -44,6 +45,7 @@ export interface Point {
   /** The latest run of this point's server failed, without measuring this cell again. */
   hasFailedSince?: boolean;
   verdict: Verdict;
+  slo?: SloResult;
   simulated?: boolean;
   isOfficial?: boolean;
   /** The cell measured another commit than its run's own. */
