@@ -11,14 +11,14 @@ servers:
   cached:
     command: *llama
 
-# The limits are wide, since a hosted runner is noisy.
+# A hosted runner is noisy, so the limits are wide, and rounds are added until the gates are decided.
 workloads:
   # Nothing repeats, so the cache must not slow the server.
   random:
     scenario: "D(400,1)"
     load: { requests: 3, warmup: 1 }
     gates:
-      threshold: { total_tokens_per_s: 30% }
+      max-regression: { total_tokens_per_s: 30% }
   # Each document is sent cold, and then warm.
   long-documents:
     scenario: "D(400,4)"
@@ -31,7 +31,7 @@ workloads:
       stored:
         threshold: { warm_ms_per_request: 200% }
 
-repeats: 3
+repeats: 3..9
 baseline: [plain, history]
 gates: { all-completed: true, token-tolerance: 1% }
 

@@ -24,13 +24,13 @@ servers:
 workloads:
   chat: { scenario: "D(40,24)" }
 load: { concurrency: [1, 4], requests: 8, warmup: 1 }
-repeats: 3
+repeats: 3..9
 
-# The limits are wide, since a hosted runner is noisy.
+# A hosted runner is noisy, so the limits are wide, and rounds are added until the gates are decided.
 baseline: [direct, history]
 gates:
   all-completed: true
-  threshold: { output_tokens_per_s: 30%, ttft_ms.mean: 100% }
+  max-regression: { output_tokens_per_s: 30%, ttft_ms.mean: 100% }
   stored:
     threshold: { output_tokens_per_s: 50% }
 
