@@ -10,6 +10,7 @@ import type { Plan } from './core/schema/plan.ts';
 import type { Reference } from './core/schema/reference.ts';
 import type { Run } from './core/schema/run.ts';
 import { asStored } from './core/store/read.ts';
+import { planFile } from './integrations/changelog/plan-file.ts';
 import { readResults } from './integrations/importers/read.ts';
 import { compare as compareWith } from './judge/gates/compare.ts';
 import { bench as benchWith } from './run/bench.ts';
@@ -83,13 +84,13 @@ export async function run(
   control: Control = {},
 ): Promise<Run> {
   const parsed = parseOptions(sharedAt('run'), options);
-  return (await within(control, (context) => runSuite(suite, parsed, context))).run;
+  return (await within(control, (context) => runSuite(suite, parsed, context, planFile))).run;
 }
 
 /** Returns what `tokendyno plan --json` prints, and starts nothing. */
 export async function plan(suite: string, options: PlanOptions = {}): Promise<Plan> {
   const parsed = parseOptions(sharedAt('plan'), options);
-  return asStored(await within({}, (context) => previewSuite(suite, parsed, context)));
+  return asStored(await within({}, (context) => previewSuite(suite, parsed, context, planFile)));
 }
 
 /**

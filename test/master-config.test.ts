@@ -1,7 +1,10 @@
-import { expect, test } from 'vitest';
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { runCommand } from './support/command.ts';
 import { gitIn } from './support/git.ts';
+import { ROOT, startSim } from './support/product.ts';
 import { outcomesOf, project } from './support/suites.ts';
 
 const FILE = 'configs/nvidia-master.yaml';
@@ -97,4 +100,222 @@ test('--resume runs the launcher again only where it failed', async () => {
 
   expect([json.id, read('env-4')]).toEqual([first.id, 'untouched']);
   expect(read('env-8')).toContain('CONC=8');
+});
+
+const ENTRY = { 'config-keys': ['m-fp8'], description: ['Measure it again'], 'pr-link': 'XXX' };
+
+/** It notes each launch. Its eval scores $SCORE, and `more` runs after that. */
+const evaluating = (more = '') => `echo "$EVAL_ONLY $CONC" >> launches
+if [ "$EVAL_ONLY" = true ]; then
+  echo '{"results":{"gsm8k":{"exact_match,strict-match":'"\${SCORE:-0.95}"'}}}' > results_1.json
+else
+  echo '{"completed":40,"output_throughput":800,"max_concurrency":'$CONC'}' > "$RESULT_FILENAME.json"
+fi
+${more}`;
+
+function sweep(launcher = evaluating()) {
+  const rows = [{ tp: 4, 'conc-list': [16] }];
+  const scenarios = { 'fixed-seq-len': [{ isl: 8192, osl: 1024, 'search-space': rows }] };
+  const made = site(config({}, { scenarios }));
+  made.write('runners/launch_h200-site.sh', launcher);
+  made.write('configs/thresholds.yaml', 'default: { gsm8k: 0.9 }\nmodels: { m: { gsm8k: 0.94 } }');
+  made.write('.gitignore', 'launches\nresults*\njobs\npr\n');
+  made.write('launches', '');
+  const call = (args, env) => runCommand(args, { cwd: made.cwd, env: { RUNNER_NAME: '', ...env } });
+  return { ...made, call };
+}
+
+describe('evals through a launcher', () => {
+  test("a score is held to its model's threshold, and a failed eval is not published", async () => {
+    const { call, read } = sweep();
+    const { code, json } = await call(['run', FILE, '--json'], { SCORE: '0.92' });
+    expect([code, read('launches')]).toEqual([1, 'false 16\ntrue 16\n']);
+    expect(json.checks).toMatchObject([
+      { outcome: 'failed', scores: [{ value: 0.92, minimum: 0.94, minimum_for: 'm' }] },
+    ]);
+    expect((await call(['publish', json.id])).stderr).toMatch(/not published.*below 0.94/s);
+  });
+
+  test.each([
+    ['true', /left neither results\*\.json/],
+    [evaluating('exit 7'), /exited with code 7/],
+  ])('neither an earlier result nor a crash passes (%#)', async (launcher, message) => {
+    const { command, write } = sweep(launcher);
+    write('results_0.json', '{"results":{"gsm8k":{"exact_match,strict-match":1}}}');
+    const { code, json } = await command('run', '--only', 'checks');
+    expect([code, json.checks[0].message]).toEqual([1, expect.stringMatching(message)]);
+  });
+
+  test('a batch needs a result for each concurrency', async () => {
+    const worker = { tp: 8, ep: 1, 'dp-attn': false };
+    const row = { worker, 'num-nodes': 2, 'conc-list': [4, 8], 'run-eval': true };
+    const { cwd, write, read, command } = site(config(row, { multinode: true }));
+    write(
+      'runners/launch_h200-site.sh',
+      `echo "$EVAL_CONC" > asked; echo '{"results":{"t":{"exact_match":1}}}' > results_conc4.json`,
+    );
+    gitIn(cwd).commit();
+    write('perf-changelog.yaml', stringify([{ ...ENTRY, 'all-evals': true }]));
+    const { json } = await command('run', '--changed-since', 'HEAD');
+    expect([read('asked'), json.cells, json.checks[0].message]).toEqual([
+      '4 8\n',
+      [],
+      'There is no result for the concurrency 8.',
+    ]);
+  });
+});
+
+test('a master config goes from a pull request through reuse to publishing', async () => {
+  const { cwd, call, write, read } = sweep();
+  const { commit } = gitIn(cwd);
+  const base = commit();
+  const pipeline = async (since, { run = [], merge = [] }) => {
+    const selection = [FILE, '--changed-since', since];
+    rmSync(join(cwd, 'jobs'), { recursive: true, force: true });
+    write('launches', '');
+    const { include } = (await call(['ci', 'matrix', ...selection])).json.matrix;
+    for (const { servers } of include)
+      await call(['run', ...selection, '--server', servers, '--out', 'jobs', ...run]);
+    const merged = await call(['ci', 'merge', ...selection, '--from', 'jobs', '--json', ...merge]);
+    return { include, code: merged.code, run: merged.json, launches: read('launches') };
+  };
+  const keepOnlySummaries = (folder) => {
+    for (const name of readdirSync(join(cwd, folder)))
+      if (!['run.json', 'inventory.json'].includes(name))
+        rmSync(join(cwd, folder, name), { recursive: true });
+  };
+  const inPullRequest = { merge: ['--out', 'pr'] };
+  const afterMerge = {
+    run: ['--reuse', 'pr', '--baseline-store', 'results'],
+    merge: ['--publish'],
+  };
+
+  expect(await pipeline(base, {})).toMatchObject({ include: [], code: 0, launches: '' });
+
+  write('perf-changelog.yaml', stringify([ENTRY]));
+  commit();
+  const proposed = await pipeline(base, inPullRequest);
+  expect(proposed).toMatchObject({
+    include: [{ id: 0, servers: 'm-fp8[tp4]', runner: 'h200', labels: { gpus: 4 } }],
+    code: 0,
+    launches: 'false 16\ntrue 16\n',
+  });
+  keepOnlySummaries(`pr/${proposed.run.id}`);
+
+  const linked = { ...ENTRY, 'pr-link': 'https://github.com/org/repo/pull/1' };
+  write('perf-changelog.yaml', stringify([linked]));
+  const head = commit();
+  const merged = await pipeline('published', afterMerge);
+  expect(merged).toMatchObject({
+    code: 0,
+    launches: '',
+    run: {
+      provenance: { commit: head },
+      cells: [{ imported: { reused_from: proposed.run.id } }],
+      checks: [{ outcome: 'passed', reused_from: proposed.run.id }],
+    },
+  });
+  keepOnlySummaries(`results/${merged.run.id}`);
+  expect((await call(['publish', '--json'])).json.cells).toMatchObject([{ run: merged.run.id }]);
+  expect((await call(['ci', 'matrix', FILE, '--changed-since', 'published'])).json.jobs).toBe(0);
+
+  // The pull request's run has not seen this entry, so its eval is not reused.
+  write(
+    'perf-changelog.yaml',
+    stringify([linked, { ...linked, 'evals-only': true }], { aliasDuplicateObjects: false }),
+  );
+  commit();
+  expect((await pipeline('published', afterMerge)).launches).toBe('true 16\n');
+  expect((await call(['ci', 'matrix', FILE, '--changed-since', 'published'])).json.jobs).toBe(0);
+});
+
+test.each([
+  ['a new entry', 'perf-changelog.yaml', stringify([ENTRY]), 'new changelog entry'],
+  ['an edit to shared code', 'infx/launch.py', 'two', 'infx/launch.py: edited'],
+])('%s selects a published cell, and ends its reuse', async (_, path, text, why) => {
+  const { cwd, command, write, read } = sweep();
+  write('infx/launch.py', 'one');
+  gitIn(cwd).commit();
+  await command('run', '--only', 'cells', '--publish');
+  write(path, text);
+  for (const ref of ['HEAD', 'published'])
+    expect((await command('plan', '--changed-since', ref)).json).toMatchObject({
+      cells: [{ why: [expect.stringContaining(why)] }],
+      checks: [{ kind: 'eval' }],
+    });
+  const { stderr } = await command('run', '--only', 'cells', '--reuse');
+  expect([read('launches'), stderr]).toEqual([
+    'false 16\nfalse 16\n',
+    expect.stringContaining(why),
+  ]);
+});
+
+test('a job that left no result fails the merge, and a wrong filter is no empty matrix', async () => {
+  const { call } = sweep();
+  const { code, json } = await call(['ci', 'merge', FILE, '--from', 'jobs', '--publish', '--json']);
+  expect([code, outcomesOf(json), json.checks[0].outcome]).toEqual([
+    3,
+    ['m-fp8[tp4] failed job-missing'],
+    'error',
+  ]);
+  expect(await call(['ci', 'matrix', FILE, '--server', 'x'])).toMatchObject({
+    code: 2,
+    stdout: '',
+  });
+});
+
+test('rows beyond the limit of a matrix are shared only on one runner', async () => {
+  const servers = (runner, count) => ({
+    url: 'http://127.0.0.1:1',
+    matrix: { N: Array.from({ length: count }, (_, at) => at) },
+    labels: { runner },
+  });
+  const { cwd, file } = project({ servers: { a: servers('linux', 257), b: servers('macos', 2) } });
+  const { include } = (await runCommand(['ci', 'matrix', file], { cwd })).json.matrix;
+  const placed = include.flatMap(({ runner, servers }) =>
+    servers.split(',').map((name) => `${name[0]} ${runner}`),
+  );
+  expect([include.length, placed.sort()]).toEqual([
+    256,
+    [...Array(257).fill('a linux'), 'b macos', 'b macos'],
+  ]);
+});
+
+describe('our own audit through a launcher', () => {
+  const benchmarking = async (...flags) => {
+    const url = await startSim('--decode', '2ms', ...flags);
+    const made = site(config({ tp: 1, 'conc-list': [2] }));
+    made.write(
+      'runners/launch_h200-site.sh',
+      `${ROOT}/bin/tokendyno compat inferencex bench --base-url ${url} --model sim --dataset-name random \\
+        --random-input-len 20 --random-output-len 60 --num-prompts 4 --max-concurrency $CONC --ignore-eos \\
+        --save-result --result-filename "$RESULT_FILENAME.json"`,
+    );
+    return made;
+  };
+
+  test('findings and the mark of a simulator come through, and it is not published unawares', async () => {
+    const { cwd, command } = await benchmarking('--fault', 'silent-tail');
+    const { code, json, stderr } = await command('run', '--publish');
+    expect(json.cells).toMatchObject([{ verdict: 'suspect', simulated: true }]);
+    expect(json.cells[0].findings.map((finding) => finding.code)).toContain('silent-tail');
+    expect([code, stderr]).toEqual([3, expect.stringContaining('Nothing is published')]);
+    const published = await runCommand(['publish', json.id], { cwd });
+    expect([published.code, published.stderr]).toEqual([2, expect.stringMatching(/simulated/)]);
+  });
+
+  test('an invalid result keeps its findings, although the launcher then fails', async () => {
+    const finding = { code: 'client-bound', severity: 'invalid', message: 'The client was busy.' };
+    const result = {
+      completed: 4,
+      output_throughput: 1,
+      tokendyno: { verdict: 'invalid', findings: [finding], simulated: false },
+    };
+    const { call } = sweep(`echo '${JSON.stringify(result)}' > "$RESULT_FILENAME.json"; exit 3`);
+    const { json } = await call(['run', FILE, '--only', 'cells', '--json']);
+    expect(json.cells).toMatchObject([{ verdict: 'invalid', findings: [finding] }]);
+    expect((await call(['publish', json.id, '--force'])).stderr).toMatch(
+      /no cell that can be trusted/,
+    );
+  });
 });

@@ -2,6 +2,7 @@
 
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { describe, expect, test } from 'vitest';
 import { plan } from '../src/index.ts';
 import { runCommand } from './support/command.ts';
@@ -228,8 +229,14 @@ describe('a fingerprint', () => {
 
 test('every example passes check', async () => {
   const files = readdirSync(join(ROOT, 'examples'), { withFileTypes: true })
-    .filter((entry) => entry.isDirectory() && !['github', 'engines'].includes(entry.name))
-    .map(({ name }) => `examples/${name}/suite.yaml`);
+    .filter(
+      (entry) =>
+        entry.isDirectory() && !['github', 'engines', 'changelog-sweeps'].includes(entry.name),
+    )
+    .map(({ name }) => `examples/${name}/suite.yaml`)
+    .concat(
+      globSync('examples/changelog-sweeps/{configs/*,benchmarks/{llama,sim}}.yaml', { cwd: ROOT }),
+    );
   const { code, stdout, stderr } = await runCommand(['check', ...files], { cwd: ROOT });
   expect([code, stderr]).toEqual([0, '']);
   expect(stdout).toContain('examples/vllm/suite.yaml: ok');

@@ -12,7 +12,12 @@ import type { CLIENT } from '../core/options/load.ts';
 import { type Given, withDefaults } from '../core/options/option.ts';
 import { OUTPUT, RUNNING } from '../core/options/running.ts';
 import { routeOf } from '../core/schema/fingerprint.ts';
-import type { PlannedServer, PlannedWorkload, RunPlan } from '../core/schema/run-plan.ts';
+import type {
+  PlannedLauncher,
+  PlannedServer,
+  PlannedWorkload,
+  RunPlan,
+} from '../core/schema/run-plan.ts';
 import type { RequestSettings } from '../core/schema/settings.ts';
 import { checkKeyOf, keyOf, keysOfWork } from '../core/store/attempts.ts';
 import type { Endpoint } from '../measure/transport/endpoint.ts';
@@ -123,6 +128,18 @@ export function selectedServers({ selection, servers }: RunPlan): PlannedServer[
     narrowed,
     ({ cells, checks }) => keysOfWork({ cells: cells.slice(0, 1), checks })[0],
   );
+}
+
+/** Returns the launchers that have selected work, with only that work. */
+export function selectedLaunchers({ selection, launchers }: RunPlan): PlannedLauncher[] {
+  const keys = new Set(selection);
+  return launchers
+    .map((launcher) => ({
+      ...launcher,
+      cells: launcher.cells.filter((cell) => keys.has(keyOf(cell))),
+      checks: launcher.checks.filter((check) => keys.has(checkKeyOf(check))),
+    }))
+    .filter(({ cells, checks }) => cells.length + checks.length > 0);
 }
 
 /** Names these servers, and those that their parity references are recorded from. */

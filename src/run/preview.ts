@@ -14,7 +14,7 @@ import { type PlannedWorkload, type RunPlan, recipesOf } from '../core/schema/ru
 import { type CellSettings, DEFAULT_DRAIN_MS, type LoadSettings } from '../core/schema/settings.ts';
 import { MAX_SEARCH_LOADS } from '../core/stats/search.ts';
 import { passesOf, roundsUpTo } from './execute/passes.ts';
-import { selectedServers } from './plan.ts';
+import { selectedLaunchers, selectedServers } from './plan.ts';
 
 /** `reasons` says why each cell is selected, by its id. */
 export function previewOf(
@@ -46,7 +46,9 @@ export function previewOf(
       };
     }),
   );
-  const launched = plan.launchers.flatMap(({ cells, labels, task }) =>
+  const launchers = selectedLaunchers(plan);
+  const evaluating = launchers.filter(({ checks }) => checks.length > 0);
+  const launched = launchers.flatMap(({ cells, labels, task }) =>
     cells.map((cell) => cellOf(cell, labels, task.timeoutMs / cells.length)),
   );
 
@@ -67,17 +69,20 @@ export function previewOf(
       1000,
     launches: startingMs / 1000 + sumBy(launched, (cell) => cell.longest_s),
     trials: sumBy(measured, (cell) => cell.longest_s),
-    evals: sumBy(checks, (check) => (check.kind === 'eval' ? check.settings.timeout : 0)) / 1000,
+    evals:
+      (sumBy(checks, (check) => (check.kind === 'eval' ? check.settings.timeout : 0)) +
+        sumBy(evaluating, ({ task }) => task.timeoutMs)) /
+      1000,
   };
   return {
     cells: secrets.hideInSettings([...measured, ...launched]),
     notes,
-    checks: checks.map(checkIdentityOf),
+    checks: [...checks, ...evaluating.flatMap((own) => own.checks)].map(checkIdentityOf),
     servers: Object.fromEntries(servers.map((server) => [server.name, recipesOf(server, secrets)])),
     launches:
       passes.filter(({ spec }) => spec.processes.length > 0).length +
       recordings.size +
-      trials * plan.launchers.length,
+      sumBy(launchers, ({ cells }) => (cells.length > 0 ? trials : 1)),
     longest_s: sum(Object.values(parts)),
     longest_s_by_part: parts,
   };

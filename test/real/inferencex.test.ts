@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gitIn } from '../support/git.ts';
@@ -38,6 +38,9 @@ test('test-config of every key is the full sweep', async () => {
   expect(json).toEqual(expected('matrix/nvidia-full.json'));
 });
 
+const tpOf = ({ tp, prefill }) => tp ?? prefill.tp;
+const tpIn = (server) => /\[(?:tp|p\d+x)(\d+)/.exec(server)[1];
+
 test.each(readdirSync(data('changelog-cases')))(
   'the change %s selects the same jobs, and is checked',
   async (name) => {
@@ -71,6 +74,34 @@ test.each(readdirSync(data('changelog-cases')))(
         changelog_metadata: { ...upstream.changelog_metadata, base_ref: 'HEAD~', head_ref: 'HEAD' },
       });
     }
+    const { single_node, multi_node, changelog_metadata, ...evals } = expected(
+      `changelog-cases/${name}/expected.json`,
+    );
+    const args = ['configs/nvidia-master.yaml', '--changed-since', 'HEAD~', '--json'];
+    const { cells, checks } = (await tokendyno(['plan', ...args], { cwd })).json;
+    const points = [single_node, multi_node]
+      .flatMap(Object.entries)
+      .flatMap(([workload, entries]) =>
+        entries.flatMap((entry) =>
+          [entry.conc].flat().map((conc) => [entry.runner, tpOf(entry), workload, conc].join()),
+        ),
+      );
+    expect(
+      cells
+        .map(({ server, workload, load, labels }) =>
+          [labels.runner, tpIn(server), workload, load.concurrency].join(),
+        )
+        .sort(),
+    ).toEqual(points.sort());
+    expect(
+      checks.map((one) => [tpIn(one.server), one.name.split(' ').at(-1)].join()).sort(),
+    ).toEqual(
+      Object.values(evals)
+        .flat()
+        .map((entry) => [tpOf(entry), entry['eval-conc'] ?? entry.conc].join())
+        .sort(),
+    );
+
     const check = async (...flags) => {
       const args = ['perf-changelog.yaml', '--changed-since', 'HEAD~', '--pr', name.slice(2)];
       const { json } = await tokendyno(['check', ...args, '--json', ...flags], { cwd });
@@ -89,8 +120,25 @@ test('the real configs pass check, and plan as suites', async () => {
   expect((await tokendyno(['check', ...files])).stderr).toBe('');
 
   const points = expected('matrix/nvidia-no-evals.json').flatMap(({ conc }) => conc);
-  const { json } = await tokendyno(['plan', files[1], '--json']);
+  const { json } = await tokendyno(['plan', files[1], '--only', 'cells', '--json']);
   expect([json.launches, json.cells.map(({ load }) => load.concurrency)]).toEqual([1355, points]);
+});
+
+test("the example's throughput has synthetic acceptance and no parser, and its eval the real server", async () => {
+  const cwd = scratch();
+  for (const name of ['changelog-sweeps', 'llama-cpp/setup.sh'])
+    cpSync(join(ROOT, 'examples', name), join(cwd, name), { recursive: true });
+  const { json } = await tokendyno(
+    ['run', 'changelog-sweeps/configs/master.yaml', '--server', 'simulated-*', '--json'],
+    { cwd, env: { PATH: `${join(ROOT, 'bin')}:${process.env.PATH}` } },
+  );
+  const [cell] = json.cells;
+  expect(cell).toMatchObject({ simulated: true, synthetic_acceptance: 2.5, requests: { ok: 80 } });
+  expect(cell.findings.map(({ code }) => code)).not.toContain('silent-tail');
+  // The golden length is 2.5, and the real server's is 2.45.
+  expect(json.checks).toMatchObject([
+    { outcome: 'passed', message: expect.stringMatching(/2\.4\d/) },
+  ]);
 });
 
 test('both bad states are rejected with their lines', async () => {

@@ -8,6 +8,7 @@ import type { ServeFlags } from '../../integrations/drop-ins/serve-flags.ts';
 import { INFERENCEX_FLAGS, VLLM_FLAGS } from '../../integrations/drop-ins/serve-flags.ts';
 import { measureServing } from '../../integrations/drop-ins/serve-load.ts';
 import {
+  auditOf,
   checkResultFile,
   resultOf,
   saveResult,
@@ -52,7 +53,7 @@ async function serve(flags: ServeFlags, json: boolean | undefined): Promise<numb
   warnOfFindings(cells);
   if (measured.cell.trials.length === 0) return interruption?.exitCode ?? EXIT.untrusted;
 
-  const result = resultOf(flags, measured);
+  const result = { ...resultOf(flags, measured), ...auditOf(flags, measured, process.env) };
   if (json) printJson(result);
   else print(tableOf(flags, result));
   // An interrupted load is not saved, since the file cannot say that it is incomplete.

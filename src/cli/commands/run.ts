@@ -3,6 +3,7 @@ import { group, option } from '../../core/options/option.ts';
 import { sharedAt } from '../../core/options/shared.ts';
 import { choice, flag } from '../../core/options/values.ts';
 import { kindOf } from '../../integrations/changelog/kind.ts';
+import { planFile } from '../../integrations/changelog/plan-file.ts';
 import { runSuite } from '../../run/suite/plan.ts';
 import { command, json, SUITE_ARGUMENT, strict } from '../command.ts';
 import { measureAndReport } from '../measuring.ts';
@@ -26,15 +27,12 @@ export const runCommand = command({
         '--detach and --dry-run go with --on slurm. "tokendyno plan" shows a run without starting it.',
       );
     const showing = { json, plansFirst: true };
-    if (kindOf(file) === 'master') {
-      if (on)
-        throw new UsageError(
-          "an InferenceX config's launcher submits its own jobs, so it takes no --on.",
-        );
-      const { runMaster } = await import('../../integrations/inferencex/plan.ts');
-      return measureAndReport(showing, (context) => runMaster(file, options, context));
-    }
-    if (!on) return measureAndReport(showing, (context) => runSuite(file, options, context));
+    if (on && kindOf(file) === 'master')
+      throw new UsageError(
+        "an InferenceX config's launcher submits its own jobs, so it takes no --on.",
+      );
+    if (!on)
+      return measureAndReport(showing, (context) => runSuite(file, options, context, planFile));
 
     const cluster = await import('./jobs.ts');
     if (dryRun) return cluster.printScripts(file, options, json);

@@ -5,6 +5,7 @@ import { excerpt } from './text.ts';
 const PLAIN: Record<PlainReason, string> = {
   new: 'new',
   reworded: 'command: reworded, or measured in a new way',
+  redefined: 'its settings or scripts have changed',
   'judged-anew': 'its gates, SLO or audit limits have changed',
   counterpart: 'gated with a changed cell',
   'server-changed': 'its server has changed',

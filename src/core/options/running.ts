@@ -95,8 +95,12 @@ export const RUNNING = group('Running', ['run'], {
     switchOrText('[store]'),
     'Take over valid results with the same fingerprint, hardware and versions.',
   ),
-  publish: option(flag, "Make the run's cells the official ones, if it exits 0."),
-  force: option(flag, 'With publish: accept the results even if it does not.'),
+  publish: option(flag, "Make the run's cells the official ones, if it exits 0.", {
+    places: ['run', 'ci merge'],
+  }),
+  force: option(flag, 'With publish: accept the results even if it does not.', {
+    places: ['run', 'ci merge'],
+  }),
   failFast: option(flag, 'Stop at the first cell that fails.', {
     places: ['bench', 'run', 'suite'],
   }),

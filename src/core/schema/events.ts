@@ -68,7 +68,7 @@ export type RunEvent =
       reason?: Reason;
       trials?: number;
     }
-  | { kind: 'results-reused'; server: string; cells: number; from: string[] }
+  | { kind: 'results-reused'; server: string; cells: number; checks?: number; from: string[] }
   | { kind: 'reuse-refused'; server: string; reason: Reason }
   | { kind: 'baseline-empty'; baseline: string; store: string }
   | { kind: 'bisect-resumed'; store: string; runs: number }

@@ -18,6 +18,7 @@ export type FileChange = Extract<Reason, { kind: 'file' }>;
 export type PlainReason =
   | 'new'
   | 'reworded'
+  | 'redefined'
   | 'judged-anew'
   | 'counterpart'
   | 'server-changed'

@@ -177,6 +177,8 @@ export interface Thresholds {
   minimums: Record<string, { minimum: number; minimum_for: string }>;
   /** These tasks must have a score. Others are judged if they have one. */
   required: string[];
+  /** A task without a minimum of its own must reach this one. Without it, such a task is not judged. */
+  otherwise?: number;
   metric: string;
 }
 
@@ -196,13 +198,31 @@ export interface PlannedAcceptance extends CheckIdentity {
 
 export type PlannedCheck = PlannedParity | PlannedEval | PlannedAcceptance;
 
-/** Another program measures these cells in one go, as InferenceX's launchers do, and its result files are imported. */
-export interface PlannedLauncher {
+/** An eval that a launcher runs on a server of its own. */
+export interface LaunchedEval extends CheckIdentity {
+  kind: 'eval';
+  thresholds: Thresholds;
+  /** The launcher must leave a result for each of these concurrencies. */
+  batch?: number[];
+}
+
+/**
+ * Another program measures these cells in one go, or runs one eval, as InferenceX's launchers do. Its result
+ * files are imported.
+ */
+export interface PlannedLauncher
+  extends Pick<PlannedServer, 'name' | 'family' | 'variables' | 'labels'> {
   task: Task;
   /** The task gets a new name for its result files in this variable. The name starts with the prefix. */
   result: { variable: string; prefix: string };
-  labels: Labels;
+  /** The task gets the concurrencies of the cells that are due in these variables. */
+  loadVariables?: string[];
+  /** Its work is of InferenceX's agentic scenario, and not of fixed lengths. */
+  isAgentic?: boolean;
+  /** It depends on the `sharedCode` of the plan's origin. */
+  hasSharedCode?: boolean;
   cells: CellIdentity[];
+  checks: LaunchedEval[];
   /** The hashes of the watched files that fingerprints leave out for their names. */
   watched?: Record<string, string>;
 }

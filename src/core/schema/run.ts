@@ -212,6 +212,8 @@ export interface Imported {
   lacks_failures?: true;
   /** Whether the file or the user named the workload. If not, its name comes from its mean lengths. */
   names_workload?: boolean;
+  /** This is the id of the run whose launcher measured the cell, if it was reused from another run. */
+  reused_from?: string;
 }
 
 export interface ServerRevision {

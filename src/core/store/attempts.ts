@@ -138,10 +138,11 @@ export function checkTrial(folder: RunFolder, cell: CellIdentity, trial: Trial):
 
 /** Copies a trial from another run, marked with the run that measured it and holds its logs. */
 export function takeOver(attempt: Attempt, from: RunFolder, to: RunFolder): void {
-  const { trial } = attempt;
+  const { trial, imported: cell } = attempt;
   for (const name of filesOf(trial)) copyInto(to, from, name);
   saveAttempt(to, {
     ...attempt,
     trial: trial && { ...trial, reused_from: trial.reused_from ?? from.id },
+    imported: cell?.imported && { ...cell, imported: { reused_from: from.id, ...cell.imported } },
   });
 }

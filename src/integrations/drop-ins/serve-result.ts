@@ -2,10 +2,12 @@
 
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { pick } from 'es-toolkit';
 import { type JsonObject, parseObject, withoutPythonNumbers } from '../../core/base/json.ts';
 import { withoutSecrets } from '../../core/base/known-secrets.ts';
 import { checkOutput } from '../../core/base/output-file.ts';
 import { readTextFile, writeTextFile } from '../../core/base/text-file.ts';
+import type { Environment } from '../../core/base/variables.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
 import { tpotMs, waitMs } from '../../measure/metrics/request.ts';
 import { type Measured, stampOf, statisticsOf } from './measure.ts';
@@ -104,6 +106,15 @@ export function resultOf(flags: ServeFlags, { cell, records }: Measured): JsonOb
     ...(flags.saveDetailed && detailsOf(records)),
     ...Object.fromEntries(latencies),
   };
+}
+
+/**
+ * Gives the key that brings the audit to whoever imports the file. A file for vLLM's scripts keeps to vLLM's keys,
+ * unless a launcher writes it, which is told its result's name in `RESULT_FILENAME`.
+ */
+export function auditOf({ variant }: ServeFlags, { cell }: Measured, env: Environment): JsonObject {
+  if (variant === 'vllm' && !env.RESULT_FILENAME) return {};
+  return { tokendyno: pick(cell, ['verdict', 'findings', 'simulated']) };
 }
 
 function detailsOf(records: RequestRecord[]): JsonObject {

@@ -1,12 +1,12 @@
 /** Splits a plan's selected work into the rows of a workflow's matrix. */
 
-import { minBy, uniq } from 'es-toolkit';
+import { minBy, uniq, uniqBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { UsageError } from '../../core/base/errors.ts';
 import type { Labels } from '../../core/schema/run.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
 import { jobsOf } from '../../run/execute/merge.ts';
-import { selectedServers } from '../../run/plan.ts';
+import { selectedLaunchers, selectedServers } from '../../run/plan.ts';
 
 /** This is GitHub's limit for a matrix. */
 const MAX_ROWS = 256;
@@ -26,6 +26,7 @@ export function matrixOf(plan: RunPlan): MatrixRow[] {
   const jobs: Job[] = [
     // `--server` takes the suite's own names, and `--against` adds each one's baseline to its job.
     ...jobsOf(selectedServers(plan)).map((job) => job.filter(({ revision }) => !revision)),
+    ...uniqBy(selectedLaunchers(plan), ({ name }) => name).map((launcher) => [launcher]),
   ];
   return withinLimit(jobs).map((job, id) => ({
     id,

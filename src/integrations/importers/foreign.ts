@@ -31,6 +31,8 @@ export interface Foreign extends Pick<Imported, 'tool' | 'definitions' | 'model'
   durationS?: number;
   metrics: Metrics;
   labels?: Labels;
+  /** Only a file that one of our drop-ins wrote has this. */
+  audit?: Pick<Cell, 'verdict' | 'findings' | 'simulated'>;
 }
 
 /** A file that has a known tool's figures, but nothing that only this tool writes, gets this name. */
@@ -119,6 +121,7 @@ function cellOf(result: Foreign, file: string): Cell {
     duration_s: result.durationS || undefined,
     metrics: result.metrics,
     simulated: false,
+    ...result.audit,
     labels: secrets.hideInSettings({ labels: result.labels }).labels,
     imported: {
       tool,

@@ -3,8 +3,11 @@
  * and SGLang's `bench_serving`.
  */
 
+import * as z from 'zod';
+import { UsageError } from '../../core/base/errors.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import type { Metrics } from '../../core/schema/metrics.ts';
+import { VERDICTS } from '../../core/schema/run.ts';
 import type { Load } from '../../core/schema/settings.ts';
 import {
   dateOf,
@@ -87,6 +90,24 @@ function failuresOf(data: JsonObject, ok: number): number | undefined {
   return numberAt(data, 'failed') ?? (sent !== undefined && sent >= ok ? sent - ok : undefined);
 }
 
+const AUDIT = z.object({
+  verdict: z.enum(VERDICTS),
+  findings: z.array(
+    z.object({
+      code: z.string(),
+      severity: z.enum(['note', 'suspect', 'invalid', 'failed', 'skipped']),
+      message: z.string(),
+    }),
+  ),
+  simulated: z.boolean(),
+});
+
+function auditOf({ tokendyno }: JsonObject, { name }: Source): Foreign['audit'] {
+  const { data, success } = AUDIT.optional().safeParse(tokendyno);
+  if (!success) throw new UsageError(`${name} is damaged: its "tokendyno" is not an audit.`);
+  return data;
+}
+
 export function readVllm(data: JsonObject, source: Source): Foreign | undefined {
   const ok = numberAt(data, 'completed');
   if (ok === undefined || !('output_throughput' in data)) return undefined;
@@ -122,6 +143,7 @@ export function readVllm(data: JsonObject, source: Source): Foreign | undefined 
           sumOf(numberAt(data, 'input_throughput'), outputPerS)),
       goodput_per_s: numberAt(data, 'request_goodput') ?? numberAt(data, 'request_goodput:'),
     },
+    audit: auditOf(data, source),
     ...factsInName(source.name),
   };
 }

@@ -51,6 +51,7 @@ const row = z
     'srt-recipe': text,
     'eval-srt-recipe': text,
     power: z.unknown(),
+    'run-eval': z.boolean(),
   })
   .partial();
 

@@ -1,8 +1,9 @@
 /** Chooses the entries of a sweep that also get an eval. */
 
-import { omit } from 'es-toolkit';
+import { omit, union } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { canonicalJson } from '../../core/base/json.ts';
+import type { ChangelogEntry } from '../../run/changelog/entries.ts';
 import { concsOf, type Entry, isMultinode, sequenceOf } from './expand.ts';
 
 export interface EvalFlags {
@@ -39,27 +40,77 @@ function groupsOf(entries: Entry[], keys: (keyof Entry)[]): Entry[][] {
   return [...groupBy(entries, (entry) => JSON.stringify(keys.map((key) => entry[key]))).values()];
 }
 
-export function selectEvals(
+/** Gives the entry as a job that only measures throughput. */
+export function withoutEval(entry: Entry): Entry {
+  return entry['run-eval'] ? { ...entry, 'run-eval': false } : entry;
+}
+
+/** Maps each entry that gets an eval to the fields that the eval changes. */
+function markEvals(
   entries: Entry[],
-  { evals = true, evalsOnly, allEvals }: EvalFlags,
-): Entry[] {
-  if (!evals) return entries;
+  { evalsOnly, allEvals }: EvalFlags,
+): Map<Entry, Partial<Entry>> {
   const isSeparate = evalsOnly || allEvals;
+  const asking = entries.filter((entry) => entry['run-eval']);
   const eligible = entries.filter(
     (entry) => sequenceOf(entry) === '8k1k' || (isSeparate && sequenceOf(entry) === 'agentic'),
   );
-  const marked = allEvals ? markAll(eligible) : markSome(eligible);
-  if (isSeparate)
-    return entries.flatMap((entry) =>
-      marked.has(entry)
-        ? { ...entry, ...marked.get(entry), 'run-eval': true, 'eval-only': true }
-        : [],
+  if (allEvals) return markAll(union(eligible, asking));
+  return new Map([...markBusiest(asking), ...markSome(eligible)]);
+}
+
+/** An eval that runs as a job of its own. */
+export interface Eval {
+  /** This is the entry that it was chosen from. */
+  source: Entry;
+  asRun: Entry;
+}
+
+export function evalsAmong(entries: Entry[], { allEvals }: EvalFlags = {}): Eval[] {
+  const marked = markEvals(entries, { evalsOnly: true, allEvals });
+  return entries
+    .filter((source) => marked.has(source))
+    .map((source) => ({
+      source,
+      asRun: { ...source, ...marked.get(source), 'run-eval': true, 'eval-only': true },
+    }));
+}
+
+/** `claim` gives the entries of the keys and scenarios that no changelog entry has claimed before this one. */
+export function evalsAskedBy(
+  added: ChangelogEntry[],
+  claim: (asker: ChangelogEntry) => Entry[],
+  { allEvals }: EvalFlags = {},
+): (Eval & { asker: ChangelogEntry })[] {
+  return added
+    .filter((asker) => !asker['no-evals'] && !asker['append-only'])
+    .toSorted((a, b) => Number(b['all-evals']) - Number(a['all-evals']))
+    .flatMap((asker) =>
+      evalsAmong(claim(asker), { allEvals: asker['all-evals'] || allEvals })
+        .filter(
+          ({ asRun }) =>
+            !isMultinode(asRun) ||
+            ((asRun.prefill ?? asRun.worker)?.ep ?? 1) >= (asker['eval-min-prefill-ep'] ?? 1),
+        )
+        .map((one) => ({ ...one, asker })),
     );
+}
+
+export function selectEvals(entries: Entry[], flags: EvalFlags): Entry[] {
+  if (flags.evals === false) return entries.map(withoutEval);
+  if (flags.evalsOnly || flags.allEvals) return evalsAmong(entries, flags).map((one) => one.asRun);
+  const marked = markEvals(entries, flags);
   return entries.map((entry) => ({
     ...entry,
     ...marked.get(entry),
     'run-eval': marked.has(entry),
   }));
+}
+
+function markBusiest(entries: Entry[]): [Entry, Partial<Entry>][] {
+  return [...groupBy(entries, topologyOf).values()]
+    .map(busiest)
+    .map((entry) => [entry, isMultinode(entry) ? { 'eval-conc': highestOf(entry) } : {}]);
 }
 
 function markSome(eligible: Entry[]): Map<Entry, Partial<Entry>> {
@@ -75,12 +126,10 @@ function markSome(eligible: Entry[]): Map<Entry, Partial<Entry>> {
     }),
     ...groupsOf(agentic, [...identity]).map(busiest),
   ];
-  const multi = [...groupBy(eligible.filter(isMultinode), topologyOf).values()]
-    .map(busiest)
-    .filter((entry) => highestOf(entry) >= MIN_EVAL_CONC);
+  const multi = markBusiest(eligible.filter(isMultinode));
   return new Map<Entry, Partial<Entry>>([
     ...chosen.map((entry) => [entry, {}] as const),
-    ...multi.map((entry) => [entry, { 'eval-conc': highestOf(entry) }] as const),
+    ...multi.filter(([entry]) => highestOf(entry) >= MIN_EVAL_CONC),
   ]);
 }
 

@@ -125,7 +125,7 @@ function fixedEntries(
     ...baseOf(config, row),
     ...scenario,
     disagg: config.disagg,
-    'run-eval': false,
+    'run-eval': row['run-eval'] ?? false,
     'max-model-len': scenario.isl + scenario.osl + CONTEXT_MARGIN,
     'exp-name': `${config['model-prefix']}_${sequenceOf(scenario)}`,
   };

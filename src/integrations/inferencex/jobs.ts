@@ -4,14 +4,12 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { mapValues, sumBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
-import { globMatcher } from '../../core/base/glob.ts';
-import type { Given } from '../../core/options/option.ts';
-import type { SELECTION } from '../../core/options/running.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import type { CellIdentity, Labels } from '../../core/schema/run.ts';
 import { watchFolder } from '../../run/suite/watch.ts';
 import { readMaster, readRunners, usesSharedCode, type Worker } from './config.ts';
+import { withoutEval } from './evals.ts';
 import {
   concsOf,
   describeWorker,
@@ -132,7 +130,7 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
     const runner = names.find((name) => name === runnerName) ?? String(names[0]);
     const launcher = launcherOf(runner);
     for (const entry of expandConfig(config, runners)) {
-      const { conc, 'exp-name': _, ...settings } = entry;
+      const { conc, 'exp-name': _, ...settings } = withoutEval(entry);
       const scripts = (await Promise.all(scriptsOf(entry, names).map(watch))).flatMap(
         Object.entries,
       );
@@ -161,6 +159,7 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
         hardware: config.runner.replace(/^cluster:/, ''),
         precision: config.precision,
         framework: config.framework,
+        runner: config.runner,
         gpus: gpusOf(entry),
         ...(entry.disagg && {
           'prefill-gpus': workerGpus(entry.prefill),
@@ -173,33 +172,15 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
   return jobs;
 }
 
-export function keepJobCells(jobs: Job[], keeps: (job: Job, cell: CellIdentity) => boolean): Job[] {
-  return jobs
-    .map((job) => ({ ...job, cells: job.cells.filter((cell) => keeps(job, cell)) }))
-    .filter(({ cells }) => cells.length > 0);
-}
-
-export function filterJobs(
-  jobs: Job[],
-  { servers = ['*'], workloads = ['*'], where = {} }: Given<typeof SELECTION>,
-): Job[] {
-  const [isServer, isWorkload] = [globMatcher(servers), globMatcher(workloads)];
-  const conditions = Object.entries(mapValues(where, (globs) => globMatcher(globs)));
-  const kept = keepJobCells(jobs, ({ key, entry, labels }, cell) => {
-    const facts = new Map(Object.entries({ ...entry, ...labels, ...cell.load }));
-    return (
-      (isServer(key) || isServer(cell.server)) &&
-      isWorkload(cell.workload) &&
-      conditions.every(([name, isMatch]) => isMatch(String(facts.get(name))))
-    );
-  });
-  if (kept.length === 0) throw new UsageError('nothing matches all the filters together.');
-  return kept;
+/** Returns the variables that hold the concurrencies to measure. */
+export function loadVariablesOf(entry: Entry): string[] {
+  return isMultinode(entry) ? ['CONC', 'CONC_LIST'] : ['CONC'];
 }
 
 /** Returns the variables that InferenceX's workflows give a launcher. */
 export function environmentOf({ entry, runnerName, cells }: Job): Record<string, string> {
-  const concs = cells.map(({ load }) => load.concurrency).join(' ');
+  const concs = concsOf(entry).join(' ');
+  const isEval = entry['eval-only'] ?? false;
   const isAgentic = !entry.isl;
   const plain = [
     'image',
@@ -217,6 +198,7 @@ export function environmentOf({ entry, runnerName, cells }: Job): Record<string,
     'kv-p2p-transfer',
     'total-cpu-dram-gb',
     'srt-recipe',
+    'eval-srt-recipe',
     'srt-recipe-dir',
     'num-nodes',
   ] as const;
@@ -237,8 +219,8 @@ export function environmentOf({ entry, runnerName, cells }: Job): Record<string,
     ),
     CONC: concs,
     DISAGG: entry.disagg ?? false,
-    RUN_EVAL: false,
-    EVAL_ONLY: false,
+    RUN_EVAL: isEval,
+    EVAL_ONLY: isEval,
     EVAL_LIMIT: '',
     RECIPE_FINGERPRINT: cells[0]?.fingerprint,
     SCENARIO_TYPE: entry['scenario-type'] ?? 'fixed-seq-len',
@@ -255,7 +237,7 @@ export function environmentOf({ entry, runnerName, cells }: Job): Record<string,
       ? {
           IS_MULTINODE: true,
           CONC_LIST: concs,
-          EVAL_CONC: '',
+          EVAL_CONC: entry['eval-all-concs'] ? concs : entry['eval-conc'],
           ...workerOf('PREFILL', entry.prefill ?? entry.worker),
           ...workerOf('DECODE', entry.decode),
         }

@@ -13,7 +13,7 @@ import {
   type ScenarioType,
 } from '../../run/changelog/entries.ts';
 import { type Config, type Configs, type Runners, readConfigs, readRunners } from './config.ts';
-import { selectEvals, topologyOf } from './evals.ts';
+import { evalsAskedBy, topologyOf, withoutEval } from './evals.ts';
 import { concsOf, type Entry, expandConfig, isMultinode, sequenceOf } from './expand.ts';
 import { matchKeys } from './sweep.ts';
 
@@ -63,23 +63,11 @@ export function selectJobs(
     });
 
   let throughput: Entry[] = [];
-  const evals: Entry[] = [];
-  for (const entry of added.toSorted((a, b) => Number(b['all-evals']) - Number(a['all-evals']))) {
-    if (!entry['evals-only'] && !entry['all-evals'] && !modifiers.evalsOnly)
-      throughput.push(...claim(entry, 'throughput'));
-    if (isAppendOnly || entry['no-evals']) continue;
-    const chosen = selectEvals(claim(entry, 'evals'), {
-      evalsOnly: true,
-      allEvals: entry['all-evals'] || modifiers.allEvals,
-    });
-    evals.push(
-      ...chosen.filter(
-        (one) =>
-          !isMultinode(one) ||
-          ((one.prefill ?? one.worker)?.ep ?? 1) >= (entry['eval-min-prefill-ep'] ?? 1),
-      ),
-    );
-  }
+  for (const entry of added.filter((one) => !one['evals-only'] && !one['all-evals']))
+    if (!modifiers.evalsOnly) throughput.push(...claim(entry, 'throughput').map(withoutEval));
+  const evals = isAppendOnly
+    ? []
+    : evalsAskedBy(added, (entry) => claim(entry, 'evals'), modifiers).map((one) => one.asRun);
   if (isAppendOnly) {
     const before = base();
     const earlier = added.flatMap((entry) => claim(entry, 'base', before));

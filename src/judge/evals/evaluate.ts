@@ -20,7 +20,7 @@ import { replyLimitOf } from './reply-limit.ts';
 import { routeOf } from './route.ts';
 import { describeScore, judgeScores } from './scores.ts';
 
-type Evaluation = Pick<EvalResult, 'outcome' | 'message' | 'scores'>;
+export type Evaluation = Pick<EvalResult, 'outcome' | 'message' | 'scores'>;
 
 const MAX_RESULTS_MIB = 256;
 
@@ -72,7 +72,8 @@ export async function evaluate(
   }
 }
 
-async function judgeResults(
+/** Judges the harness's files in a folder of the run. */
+export async function judgeResults(
   folder: string,
   thresholds: PlannedEval['thresholds'],
   context: ProcessContext,
@@ -97,7 +98,7 @@ async function judgeResults(
   return { outcome: failed.length > 0 ? 'failed' : 'passed', message, scores };
 }
 
-function failure(message: string, scores: Score[] = []): Evaluation {
+export function failure(message: string, scores: Score[] = []): Evaluation {
   return { outcome: 'failed', message, scores };
 }
 
@@ -106,7 +107,7 @@ function failure(message: string, scores: Score[] = []): Evaluation {
  * the log lines that follow the error's first line are dropped, except one that names what is not
  * installed.
  */
-function describeCrash({ message, isNotInstalled }: LaunchError): string {
+export function describeCrash({ message, isNotInstalled }: LaunchError): string {
   const [summary = '', ...logLines] = message.split('\n');
   return isNotInstalled
     ? [summary, ...logLines.slice(-1)].join('\n')
@@ -144,7 +145,7 @@ function harness(
 }
 
 /** A harness copies its settings into its results, and a store is often uploaded as a CI artifact. */
-async function blankSecrets(folder: string, secrets: Redactor): Promise<void> {
+export async function blankSecrets(folder: string, secrets: Redactor): Promise<void> {
   const files = await glob('**', {
     cwd: folder,
     absolute: true,

@@ -19,9 +19,16 @@ function numberOf(value: unknown): number | undefined {
  */
 export function judgeScores(
   files: JsonObject[],
-  { minimums, required, metric }: Thresholds,
+  { minimums, required, metric, otherwise }: Thresholds,
 ): Score[] {
-  return Object.entries(minimums).flatMap(([task, threshold]) => {
+  const scored = files.flatMap((file) => Object.keys(objectAt(file, 'results')));
+  const fallbacks: Thresholds['minimums'] =
+    otherwise === undefined
+      ? {}
+      : Object.fromEntries(
+          scored.map((task) => [task, { minimum: otherwise, minimum_for: 'default' }]),
+        );
+  return Object.entries({ ...fallbacks, ...minimums }).flatMap(([task, threshold]) => {
     const reports = files.filter((file) => Object.hasOwn(objectAt(file, 'results'), task));
     const scores = reports.flatMap((file) => {
       const results = objectAt(file, 'results', task);

@@ -43,7 +43,7 @@ export function readingsOf(cell: Cell, metric: string, leftOut: number[] = []): 
   });
 }
 
-/** An imported result is never marked suspect, so the audit's limit on failed requests is applied here. */
+/** Another tool's result is never marked suspect, so the audit's limit on failed requests is applied here. */
 function findingsOf({ findings, imported, requests }: Cell): Finding[] {
   const hasManyFailures = imported && requests.failed > TOLERATED_FAILURES * requests.sent;
   return findings.map((finding) =>

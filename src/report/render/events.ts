@@ -108,8 +108,10 @@ export function describeEvent(
         ? `${opening}, so a new run starts. To keep its trials, name it: --resume ${earlier}`
         : `${opening}. A new run takes over ${plural(trials, 'trial')} whose cells are the same.`;
     }
-    case 'results-reused':
-      return `${event.server}: ${plural(event.cells, 'cell')} taken over from ${event.from.join(', ')}.`;
+    case 'results-reused': {
+      const checks = event.checks ? ` and ${plural(event.checks, 'check')}` : '';
+      return `${event.server}: ${plural(event.cells, 'cell')}${checks} taken over from ${event.from.join(', ')}.`;
+    }
     case 'reuse-refused':
       return `${event.server}: nothing is reused (${describeReason(event.reason)}).`;
     case 'baseline-empty':
@@ -136,5 +138,6 @@ function describeMeasurement({ requests, duration_s, verdict, findings }: CellMe
   const count = requests.sent
     ? `${formatCount(requests.ok)} of ${formatCount(requests.sent)} ok${time}, `
     : '';
-  return `${count}${verdict}${verdict === 'valid' ? '' : ` (${findings[0]?.code})`}`;
+  const cause = findings.find(({ severity }) => severity === verdict);
+  return `${count}${verdict}${cause ? ` (${cause.code})` : ''}`;
 }

@@ -158,7 +158,7 @@ function tallyOf(
   if (doubtful.length > 0)
     return { tone: 'warn', headline: `Nothing failed; ${doubtful.join(', ')}` };
 
-  const imported = cells.filter((cell) => cell.imported).length;
+  const imported = cells.filter(isUnaudited).length;
   const missed = [...sloResultsOf(cells, gates).values()].filter(({ isMet }) => !isMet);
   const good = [
     ...(cells.length > imported ? [`${plural(cells.length - imported, 'cell')} valid`] : []),
@@ -235,26 +235,31 @@ function notesOn(verdicts: Ruled[], tone: Tone): Note[] {
   }));
 }
 
+/** An imported cell has an audit only if tokendyno measured it, as a drop-in or inside a launcher. */
+function isUnaudited({ verdict }: Cell): boolean {
+  return verdict === 'unaudited';
+}
+
 /** Notes the cells that are not tokendyno's own measurements of a real engine. */
 function caveatsOn(cells: Cell[]): Note[] {
-  const note = (label: string, field: keyof Cell, message: string): Note[] => {
-    const count = cells.filter((cell) => cell[field]).length;
+  const note = (label: string, applies: (cell: Cell) => unknown, message: string): Note[] => {
+    const count = cells.filter(applies).length;
     return count > 0 ? [{ tone: 'quiet', label, heading: plural(count, 'cell'), message }] : [];
   };
   return [
     ...note(
       'simulated',
-      'simulated',
+      (cell) => cell.simulated,
       'These figures are of the simulator, and say nothing of a real engine.',
     ),
     ...note(
       'synthetic',
-      'synthetic_acceptance',
+      (cell) => cell.synthetic_acceptance,
       'The engine was told how many draft tokens to accept.',
     ),
     ...note(
       'imported',
-      'imported',
+      isUnaudited,
       'Other tools measured these by their own definitions, and they are not audited.',
     ),
   ];

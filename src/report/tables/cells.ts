@@ -105,13 +105,22 @@ function describeServers(cells: Cell[]): string[] {
   const lines = cells.flatMap((cell) => {
     const { server, simulated, settings, labels = {}, synthetic_acceptance, imported } = cell;
     const [trial] = cell.trials;
-    if (imported)
-      return `${server}: ${[imported.model, `imported from ${imported.tool}`, 'not audited'].filter(Boolean).join(', ')}`;
+    const synthetic = synthetic_acceptance && `SYNTHETIC acceptance of ${synthetic_acceptance}`;
+    if (imported) {
+      const facts = [
+        imported.model,
+        simulated && 'SIMULATED engine',
+        synthetic,
+        `imported from ${imported.tool}`,
+        cell.verdict === 'unaudited' && 'not audited',
+      ];
+      return `${server}: ${facts.filter(Boolean).join(', ')}`;
+    }
     if (!trial) return [];
     const { model, dialect } = trial.engine;
     const engine = simulated ? 'SIMULATED engine' : dialect;
     const labelled = Object.entries(labels).map(([name, value]) => `${name} ${value}`);
-    if (synthetic_acceptance) labelled.unshift(`SYNTHETIC acceptance of ${synthetic_acceptance}`);
+    if (synthetic) labelled.unshift(synthetic);
     return `${server}: ${[model, engine, `${settings?.request.api} API`, ...labelled].join(', ')}`;
   });
   return [...new Set(lines)];

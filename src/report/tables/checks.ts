@@ -2,7 +2,7 @@ import type { AcceptanceResult, CheckResult, EvalResult } from '../../core/schem
 import { checkExplanationSections } from './explanation.ts';
 import { notesOn, OUTCOME_TONES } from './outcome.ts';
 import { paritySections } from './parity.ts';
-import { numbers, type Section, section, words } from './section.ts';
+import { type Note, numbers, type Section, section, words } from './section.ts';
 
 export function checkSections(checks: CheckResult[]): Section[] {
   const tables = [
@@ -49,7 +49,14 @@ function evalSection(results: EvalResult[]): Section {
         tone: OUTCOME_TONES[score.outcome],
       }));
     }),
-    notes: results.flatMap((result) => notesOn(result, `${result.server}, ${result.name}`)),
+    notes: results.flatMap((result): Note[] => {
+      const { server, name, scores, outcome, message } = result;
+      const heading = `${server}, ${name}`;
+      // A launcher's eval may be a check without scores, and then only its message says what passed.
+      return outcome === 'passed' && scores.length === 0
+        ? [{ tone: 'quiet', label: outcome, heading, message }]
+        : notesOn(result, heading);
+    }),
   });
 }
 

@@ -56,9 +56,10 @@ export async function cellsFrom(
   const { settings } = facts;
   // Percentiles cannot be pooled without records, which another program's results lack.
   if (!first || !settings)
-    return attempts.map(({ imported, failure }) =>
-      cellOf(facts, imported ?? unmeasured(failure as Finding)),
-    );
+    return attempts.map(({ imported, failure }) => ({
+      ...cellOf(facts, imported ?? unmeasured(failure as Finding)),
+      simulated: imported?.simulated ?? false,
+    }));
 
   // Records are read again, since the samples of every cell together might not fit in memory.
   const samplesOf = async ({ records, requests }: Trial): Promise<Samples> => {

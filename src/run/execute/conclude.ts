@@ -7,7 +7,7 @@ import { explainCheck } from '../../judge/explain/checks.ts';
 import { explainFailures } from '../../judge/explain/explain.ts';
 import { saveReports } from '../../report/save.ts';
 import type { RunContext } from '../context.ts';
-import { publishIfAsked } from '../publish.ts';
+import { findingsAgainstPublishing, publishIfAsked } from '../publish.ts';
 import { RunResults } from './results.ts';
 import { RunGates } from './run-gates.ts';
 
@@ -18,6 +18,8 @@ export async function concludeRun(
 ): Promise<StoredRun> {
   const run = results.toRun();
   run.status = context.signal.aborted ? 'interrupted' : 'complete';
+  const objections = plan.publish ? findingsAgainstPublishing(run) : [];
+  if (objections.length > 0) run.findings = [...(run.findings ?? []), ...objections];
   const judged = (await RunGates.open(plan, context)).judge(run);
   const { comparisons } = judged;
   const explaining = { folder: plan.folder, secrets: context.secrets };

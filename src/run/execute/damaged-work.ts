@@ -1,6 +1,6 @@
 import { groupBy } from '../../core/base/collections.ts';
 import { type Finding, identityOf } from '../../core/schema/run.ts';
-import type { RunPlan } from '../../core/schema/run-plan.ts';
+import type { LaunchedEval, PlannedCheck, RunPlan } from '../../core/schema/run-plan.ts';
 import {
   type Attempt,
   checkKeyOf,
@@ -34,8 +34,8 @@ export function withDamageAsFailures(work: Work, plan: RunPlan): Omit<Work, 'dam
         }),
       ),
     );
-  const checks = plan.servers
-    .flatMap((server) => server.checks)
+  const checks = [...plan.servers, ...plan.launchers]
+    .flatMap(({ checks }): (PlannedCheck | LaunchedEval)[] => checks)
     .flatMap((check) =>
       (byKey.get(checkKeyOf(check)) ?? []).map((lost) => unjudged(check, failureOf(lost))),
     );

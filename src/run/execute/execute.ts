@@ -1,6 +1,7 @@
 /** Runs any plan: its passes in order, and then further rounds while a gate needs them. */
 
 import { Memo } from '../../core/base/collections.ts';
+import type { CheckIdentity, CheckResult } from '../../core/schema/checks.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { type Finding, isUntrusted } from '../../core/schema/run.ts';
 import type { PlannedServer, PlannedWorkload, RunPlan } from '../../core/schema/run-plan.ts';
@@ -8,10 +9,9 @@ import type { Attempt } from '../../core/store/attempts.ts';
 import { unmeasured } from '../../measure/audit/assessment.ts';
 import type { ManagedServer } from '../../measure/server/managed-server.ts';
 import type { RunContext } from '../context.ts';
-import { selectedServers } from '../plan.ts';
+import { selectedLaunchers, selectedServers } from '../plan.ts';
 import { attemptTrial } from './attempt.ts';
 import type { CheckRunner } from './check-runner.ts';
-import { attemptLauncher } from './launcher.ts';
 import { type Pass, passesOf, roundsUpTo } from './passes.ts';
 import type { RunResults } from './results.ts';
 
@@ -88,7 +88,10 @@ class Execution {
       );
       try {
         const stop =
-          (await this.#runTrials(pass, managed)) ?? (await this.#runChecks(pass, managed));
+          (await this.#runTrials(pass, managed)) ??
+          (await this.#runChecks(pass.checks, (check) =>
+            this.#checkRunner?.run(check, server, managed),
+          ));
         if (stop) return stop;
       } finally {
         await managed.endPass();
@@ -125,17 +128,33 @@ class Execution {
   }
 
   async #runLaunchers(rounds: number[]): Promise<StopReason | undefined> {
+    const { folder } = this.#plan;
+    const launchers = selectedLaunchers(this.#plan);
     for (const round of rounds) {
-      for (const launcher of this.#plan.launchers) {
-        const missing = launcher.cells.filter((cell) => !this.#results.isDone(cell, round));
-        if (missing.length === 0) continue;
-
-        // The launcher measures all its cells again, but only the missing ones take the new result.
-        const due = { ...launcher, cells: missing };
-        const attempts = await attemptLauncher(due, round, this.#plan.folder, this.#context);
+      for (const launcher of launchers) {
+        const cells = launcher.cells.filter((cell) => !this.#results.isDone(cell, round));
+        if (cells.length === 0) continue;
+        const { attemptLauncher } = await import('./launched-cells.ts');
+        const attempts = await attemptLauncher(
+          { ...launcher, cells },
+          round,
+          folder,
+          this.#context,
+        );
         const stop = await this.#finish(attempts);
         if (stop) return stop;
       }
+    }
+    for (const launcher of launchers) {
+      const stop = await this.#runChecks(launcher.checks, async (check) =>
+        (await import('./launched-eval.ts')).evaluateByLauncher(
+          launcher,
+          check,
+          folder,
+          this.#context,
+        ),
+      );
+      if (stop) return stop;
     }
     return undefined;
   }
@@ -158,15 +177,13 @@ class Execution {
     return hasFailed && this.#plan.failFast ? 'fail-fast' : undefined;
   }
 
-  async #runChecks(
-    { server, checks }: Pass,
-    managed: ManagedServer,
+  async #runChecks<Check extends CheckIdentity>(
+    checks: Check[],
+    make: (check: Check) => Promise<CheckResult | undefined> | undefined,
   ): Promise<StopReason | undefined> {
     const { signal, emit } = this.#context;
     for (const check of checks.filter((planned) => !this.#results.isChecked(planned))) {
-      const result = signal.aborted
-        ? undefined
-        : await this.#checkRunner?.run(check, server, managed);
+      const result = signal.aborted ? undefined : await make(check);
       if (!result) return 'interrupted';
       this.#results.addCheck(result);
       emit({ kind: 'check-finished', result });

@@ -84,9 +84,10 @@ export async function mergeRuns(
     host: own[0]?.run.provenance.host ?? here.host,
     dirty: own.some(({ run }) => run.provenance.dirty) || here.dirty,
     sources: Object.fromEntries(
-      own.flatMap(({ run: { provenance } }) =>
-        Object.entries(provenance.sources ?? {}).filter(([name]) => provenance.servers?.[name]),
-      ),
+      own.flatMap(({ run: { provenance, cells, checks = [] } }) => {
+        const measured = new Set([...cells, ...checks].map(({ server }) => server));
+        return Object.entries(provenance.sources ?? {}).filter(([name]) => measured.has(name));
+      }),
     ),
     // An entry counts as seen only if every job has seen it.
     changelog: own[0]?.run.provenance.changelog?.filter((id) =>

@@ -5,6 +5,7 @@ import type { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { type CheckIdentity, type CheckResult, isJudged } from '../../core/schema/checks.ts';
 import type { Cell, CellIdentity, Finding, Run } from '../../core/schema/run.ts';
 import {
+  type LaunchedEval,
   type PlannedCheck,
   type PlannedServer,
   type RunPlan,
@@ -40,7 +41,7 @@ interface Entry {
 
 interface CheckEntry {
   place: number;
-  planned: PlannedCheck;
+  planned: PlannedCheck | LaunchedEval;
   result?: CheckResult;
 }
 
@@ -88,8 +89,11 @@ export class RunResults {
         this.#checks.set(checkKeyOf(planned), { place: ++place, planned });
       for (const planned of server.cells) addEntry(planned, () => factsOf(planned, server));
     }
-    for (const { cells, labels } of plan.launchers)
-      for (const cell of cells) addEntry(cell, () => ({ ...cell, labels }));
+    for (const { cells, checks, labels } of plan.launchers) {
+      for (const planned of checks)
+        this.#checks.set(checkKeyOf(planned), { place: ++place, planned });
+      for (const cell of cells) addEntry(cell, () => ({ ...cell, labels, names_server: true }));
+    }
   }
 
   /** Takes in the attempts that the folder already holds. `expected` names some that it must hold. */

@@ -22,7 +22,11 @@ function launcherPlan(): RunPlan {
       timeoutMs: 60_000,
     },
     result: { variable: 'RESULT', prefix: 'result' },
+    name: 's',
+    family: 's',
+    variables: {},
     labels: {},
+    checks: [],
     cells: [1, 2].map((concurrency) => ({
       server: 's',
       workload: 'w',
@@ -41,6 +45,7 @@ function resultsOf(path: string): Run[] {
     requests: { sent: 1, ok: 1, failed: 0, cut_off: 0, unsent: 0, retried: 0, failed_by_cause: {} },
     tokens: { input: 1, output: 1 },
     metrics: {},
+    trials: [],
     imported: { tool: 'InferenceX', definitions: 'vLLM', file: path },
   };
   return [{ cells: [cell] } as unknown as Run];

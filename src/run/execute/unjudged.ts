@@ -1,9 +1,12 @@
 import { type CheckResult, checkIdentityOf } from '../../core/schema/checks.ts';
 import type { Finding } from '../../core/schema/run.ts';
-import type { PlannedCheck } from '../../core/schema/run-plan.ts';
+import type { LaunchedEval, PlannedCheck } from '../../core/schema/run-plan.ts';
 
 /** The result of a check that could not be made, for the reason that the finding gives. */
-export function unjudged(check: PlannedCheck, { severity, message }: Finding): CheckResult {
+export function unjudged(
+  check: PlannedCheck | LaunchedEval,
+  { severity, message }: Finding,
+): CheckResult {
   const result = {
     ...checkIdentityOf(check),
     outcome: severity === 'skipped' ? severity : 'error',

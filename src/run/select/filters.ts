@@ -4,7 +4,8 @@ import { UsageError } from '../../core/base/errors.ts';
 import { globMatcher } from '../../core/base/glob.ts';
 import { suggest } from '../../core/base/suggest.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
-import type { PlannedCell, PlannedServer } from '../../core/schema/run-plan.ts';
+import type { CellIdentity } from '../../core/schema/run.ts';
+import type { PlannedLauncher, PlannedServer } from '../../core/schema/run-plan.ts';
 
 /** A cell must match every filter that is given, and within a filter any of its globs. */
 export interface Filters {
@@ -15,14 +16,14 @@ export interface Filters {
   where?: Record<string, string[]>;
 }
 
-type Facts = (server: PlannedServer, cell?: PlannedCell) => unknown[];
+type Deployed = PlannedServer | PlannedLauncher;
+type Facts = (server: Deployed, cell?: CellIdentity) => unknown[];
 
 /** Returns the ids of the cells and checks that match. A check has no workload or load to match. */
-export function idsMatching(servers: PlannedServer[], filters: Filters): Set<string> {
+export function idsMatching(servers: Deployed[], filters: Filters): Set<string> {
   const tests = [
     filters.only &&
-      ((_: PlannedServer, cell?: PlannedCell) =>
-        (filters.only === 'cells') === (cell !== undefined)),
+      ((_: Deployed, cell?: CellIdentity) => (filters.only === 'cells') === (cell !== undefined)),
     filters.servers &&
       testFor('server', filters.servers, servers, ({ name, family }) => [family, name]),
     filters.workloads &&
@@ -42,8 +43,8 @@ export function idsMatching(servers: PlannedServer[], filters: Filters): Set<str
   return new Set(ids);
 }
 
-function testFor(what: string, globs: string[], servers: PlannedServer[], factsOf: Facts) {
-  const textsOf = (server: PlannedServer, cell?: PlannedCell): string[] =>
+function testFor(what: string, globs: string[], servers: Deployed[], factsOf: Facts) {
+  const textsOf = (server: Deployed, cell?: CellIdentity): string[] =>
     factsOf(server, cell).flatMap((fact) => (fact === undefined ? [] : String(fact)));
   const known = new Set(
     servers.flatMap((server) =>
@@ -58,6 +59,6 @@ function testFor(what: string, globs: string[], servers: PlannedServer[], factsO
       throw new UsageError(`no cell has the ${what} "${glob}". ${suggest(glob, [...known])}`);
     for (const text of found) matching.add(text);
   }
-  return (server: PlannedServer, cell?: PlannedCell): boolean =>
+  return (server: Deployed, cell?: CellIdentity): boolean =>
     textsOf(server, cell).some((text) => matching.has(text));
 }

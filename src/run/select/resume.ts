@@ -2,7 +2,7 @@
 
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { isEqual, pick } from 'es-toolkit';
+import { pick } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { isJudged } from '../../core/schema/checks.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
@@ -35,6 +35,7 @@ import { subjectOfCell, subjectOfChecks } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
 import { checkEnded } from '../execute/lock.ts';
 import { areJudgedAlike } from './judging.ts';
+import { launcherChangesSince } from './launchers.ts';
 import { sourcesOf, versionChangeSince } from './sources.ts';
 import { inWholeRounds } from './whole-rounds.ts';
 
@@ -150,15 +151,13 @@ async function unchangedSince(
   const stored = storedPlanOf(folder);
   const planned = stored.plan?.servers.flatMap(({ cells }) => cells) ?? [];
   const settings = new Map([...planned, ...run.cells].map((cell) => [keyOf(cell), cell.settings]));
-  const watched = new Map(
-    stored.plan?.launchers.flatMap((own) => keysOfWork(own).map((key) => [key, own.watched])),
-  );
-  const keys = new Set(
-    plan.launchers.flatMap((own) =>
-      keysOfWork(own).filter((key) => isEqual(watched.get(key), own.watched)),
-    ),
-  );
+  const keys = new Set<string>();
   const reasons: Reason[] = [];
+  for (const launcher of plan.launchers) {
+    const [reason] = await launcherChangesSince(run, launcher, plan, context);
+    if (reason) reasons.push(reason);
+    else for (const key of keysOfWork(launcher)) keys.add(key);
+  }
   for (const server of plan.servers) {
     const reason =
       (await state.changeSince(run.provenance, server.name)) ??

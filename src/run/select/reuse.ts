@@ -15,6 +15,7 @@ import type { RunContext } from '../context.ts';
 import type { RunResults } from '../execute/results.ts';
 import { selectedServers } from '../plan.ts';
 import { areJudgedAlike } from './judging.ts';
+import { reuseLaunched } from './launchers.ts';
 import { sourcesOf } from './sources.ts';
 import { counterpartsIn } from './whole-rounds.ts';
 
@@ -29,13 +30,12 @@ export async function reuseResults(
   context: RunContext,
 ): Promise<void> {
   const stored = [...readStore(plan.reuse ?? plan.out, remarkerOf(context))];
-  const valid = stored
-    .filter(({ run }) => run.id !== results.run.id)
-    .flatMap((source) =>
-      source.run.cells
-        .filter(({ verdict, revision }) => verdict === 'valid' && !revision)
-        .map((cell): Offer => ({ ...source, cell })),
-    );
+  const others = stored.filter(({ run }) => run.id !== results.run.id);
+  const valid = others.flatMap((source) =>
+    source.run.cells
+      .filter(({ verdict, revision }) => verdict === 'valid' && !revision)
+      .map((cell): Offer => ({ ...source, cell })),
+  );
   const byFingerprint = groupBy(valid, ({ cell }) => cell.fingerprint);
   const machine = machineOf(results.run.provenance.host);
   const paired = counterpartsIn(plan);
@@ -86,6 +86,7 @@ export async function reuseResults(
       });
     else if (refusal) context.emit({ kind: 'reuse-refused', server: server.name, reason: refusal });
   }
+  await reuseLaunched(others, plan, results, context);
   await results.load();
 }
 

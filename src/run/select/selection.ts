@@ -6,7 +6,12 @@ import type { SELECTION } from '../../core/options/running.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
 import type { Run } from '../../core/schema/run.ts';
-import type { PlannedServer, RunPlan, SuiteOrigin } from '../../core/schema/run-plan.ts';
+import type {
+  PlannedLauncher,
+  PlannedServer,
+  RunPlan,
+  SuiteOrigin,
+} from '../../core/schema/run-plan.ts';
 import { keysOfWork } from '../../core/store/attempts.ts';
 import { publishedIn, readPublished } from '../../core/store/published.ts';
 import { followRenames, isSameSuite } from '../../judge/gates/baseline.ts';
@@ -51,7 +56,12 @@ export async function selectWork(
   return { plan: narrow(whole, changes), changes };
 }
 
-async function publishedOf({ suite }: RunPlan, store: string, context: RunContext): Promise<Run[]> {
+/** Reads the published runs of the plan's own file, newest first. */
+export async function publishedOf(
+  { suite }: RunPlan,
+  store: string,
+  context: RunContext,
+): Promise<Run[]> {
   const { path, provenance } = suite as SuiteOrigin;
   // A damaged publication may have replaced any earlier one, so only later ones show that a cell is unchanged.
   const ids = publishedIn(store);
@@ -72,12 +82,13 @@ function gatedPairsIn(servers: PlannedServer[]): [candidate: string, baseline: s
 }
 
 /** Selects the cells and checks that have these ids. */
-function narrow(plan: RunPlan, ids: Set<string> | Changes): RunPlan {
-  const servers = plan.servers.map((server) => ({
-    ...server,
-    cells: server.cells.filter((cell) => ids.has(cellId(cell))),
-    checks: server.checks.filter((check) => ids.has(checkId(check))),
-  }));
+export function narrow(plan: RunPlan, ids: Set<string> | Changes): RunPlan {
+  const narrowed = <Own extends PlannedServer | PlannedLauncher>(own: Own): Own => ({
+    ...own,
+    cells: own.cells.filter((cell) => ids.has(cellId(cell))),
+    checks: own.checks.filter((check) => ids.has(checkId(check))),
+  });
+  const servers = plan.servers.map(narrowed);
   const ordered = plan.canary ? canaryFirst(servers, plan.workloads) : servers;
-  return { ...plan, selection: ordered.flatMap(keysOfWork) };
+  return { ...plan, selection: [...ordered, ...plan.launchers.map(narrowed)].flatMap(keysOfWork) };
 }

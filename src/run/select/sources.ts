@@ -111,6 +111,8 @@ class SourceState {
         ...unhashedOf(server, plan.setup?.command),
       };
     }
+    for (const { name, watched } of plan.launchers.filter((launcher) => launcher.watched))
+      state.sources[name] = { watched: { ...state.sources[name]?.watched, ...watched } };
     return state;
   }
 

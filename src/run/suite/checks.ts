@@ -1,7 +1,7 @@
 /** Plans the parity checks, evals and acceptance gate of each server. */
 
 import { basename, resolve } from 'node:path';
-import { compact, mapValues, omit } from 'es-toolkit';
+import { compact, omit } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { suggest } from '../../core/base/suggest.ts';
 import { hashFile } from '../../core/base/text-file.ts';
@@ -17,7 +17,7 @@ import { DIALECT_NAMES, type DialectName } from '../../core/schema/settings.ts';
 import { requireLogprobs } from '../../judge/parity/logprobs.ts';
 import { ENGINES } from '../../measure/engines/engines.ts';
 import { choose } from './choose.ts';
-import { readThresholds } from './data-files.ts';
+import { minimumsFor, readThresholds } from './data-files.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
 import { referencesOf } from './references.ts';
 
@@ -123,10 +123,7 @@ function dialectOf({ connection, processes }: ServerSpec): DialectName {
   return connection.dialect ?? launched ?? 'generic';
 }
 
-/**
- * A model's own threshold overrides the default. The model is looked up by the `model-prefix`
- * label, or by its name.
- */
+/** The model is looked up by the `model-prefix` label, or by its name. */
 function thresholdsFor(
   name: string,
   { thresholds, tasks, command, metric }: PlannedEval['settings'],
@@ -136,21 +133,11 @@ function thresholdsFor(
   if (thresholds === undefined)
     throw new UsageError('an eval needs thresholds: a file, or the least score of each task.');
   const isInline = typeof thresholds !== 'string';
-  const { default: usual = {}, models = {} } = isInline
-    ? { default: thresholds }
-    : readThresholds(resolve(folder, thresholds));
-
+  const file = isInline ? { default: thresholds } : readThresholds(resolve(folder, thresholds));
   const { model = '' } = server.spec;
-  const candidates = [server.labels['model-prefix'], model, basename(model)].map((key) =>
-    String(key).toLowerCase(),
-  );
-  const own = Object.keys(models).find((key) => candidates.includes(key.toLowerCase()));
-  const minimums = {
-    ...mapValues(usual, (minimum) => ({ minimum, minimum_for: 'default' })),
-    ...(own && mapValues(models[own] ?? {}, (minimum) => ({ minimum, minimum_for: own }))),
-  };
+  const minimums = minimumsFor(file, [server.labels['model-prefix'], model, basename(model)]);
 
-  const required = [...new Set([...(tasks ?? []), ...(isInline ? Object.keys(usual) : [])])];
+  const required = [...new Set([...(tasks ?? []), ...(isInline ? Object.keys(thresholds) : [])])];
   if (required.length === 0 && (!command || Object.hasOwn(minimums, name))) required.push(name);
   const unjudged = required.find((task) => !Object.hasOwn(minimums, task));
   if (unjudged)

@@ -1,6 +1,6 @@
 /** Reads the YAML files that a suite refers to: eval thresholds and golden acceptance lengths. */
 
-import { omit } from 'es-toolkit';
+import { mapValues, omit } from 'es-toolkit';
 import * as z from 'zod';
 import { UsageError } from '../../core/base/errors.ts';
 import { isObject } from '../../core/base/json.ts';
@@ -8,6 +8,7 @@ import { suggest } from '../../core/base/suggest.ts';
 import { minimums, type WrittenSpeculative } from '../../core/options/checks.ts';
 import { either } from '../../core/options/keys.ts';
 import { decimal } from '../../core/options/values.ts';
+import type { Thresholds } from '../../core/schema/run-plan.ts';
 import { readYaml, validated } from './yaml-file.ts';
 
 const thresholdsByModel = z
@@ -26,6 +27,19 @@ export function readThresholds(file: string): ThresholdsFile {
       minimums.transform((flat) => ({ default: flat })),
     ),
   );
+}
+
+/** A model's own threshold overrides the default. `names` are those that the model may go by. */
+export function minimumsFor(
+  { default: usual = {}, models = {} }: ThresholdsFile,
+  names: unknown[],
+): Thresholds['minimums'] {
+  const candidates = names.map((name) => String(name).toLowerCase());
+  const own = Object.keys(models).find((key) => candidates.includes(key.toLowerCase()));
+  return {
+    ...mapValues(usual, (minimum) => ({ minimum, minimum_for: 'default' })),
+    ...(own && mapValues(models[own] ?? {}, (minimum) => ({ minimum, minimum_for: own }))),
+  };
 }
 
 const curve = z.record(z.string(), decimal(0, 1001));

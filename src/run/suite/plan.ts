@@ -8,7 +8,7 @@ import { type Given, withDefaults } from '../../core/options/option.ts';
 import { OUTPUT, RUNNING, type SELECTION } from '../../core/options/running.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
 import type { Plan } from '../../core/schema/plan.ts';
-import type { RunPlan } from '../../core/schema/run-plan.ts';
+import type { RunPlan, SuiteOrigin } from '../../core/schema/run-plan.ts';
 import type { StoredRun } from '../../core/store/read.ts';
 import type { RunContext } from '../context.ts';
 import { openStoredBaseline } from '../execute/run-gates.ts';
@@ -29,6 +29,25 @@ export type SuiteOptions = Given<typeof SELECTION & typeof RUNNING & typeof OUTP
   out: string;
 };
 
+/** Reads a file of one kind into a plan. All that follows is the same for every kind. */
+export type Planner = typeof planSuite;
+
+/** Says which file a plan comes from, and which stores its run uses. */
+export async function originOf(
+  file: string,
+  options: SuiteOptions & Pick<RunPlan, 'order'>,
+  context: RunContext,
+): Promise<SuiteOrigin> {
+  const { out, baselineStore = out } = options;
+  if (options.baselineStore && !existsSync(baselineStore))
+    throw new UsageError(`there is no store ${baselineStore}.`);
+  return {
+    path: resolve(file),
+    provenance: await describeSuite(file, context.secrets, options),
+    stores: [out, baselineStore, OUTPUT.out.default].map((store) => resolve(store)),
+  };
+}
+
 /** This starts nothing, unless `isMeasuredHere` lets it ask servers for their versions. */
 export async function planSuite(
   file: string,
@@ -37,8 +56,6 @@ export async function planSuite(
   { isMeasuredHere = false } = {},
 ): Promise<Selection & { remarks: string[] }> {
   const { out, baselineStore = out } = options;
-  if (options.baselineStore && !existsSync(baselineStore))
-    throw new UsageError(`there is no store ${baselineStore}.`);
   const suite = await readSuiteToRun(file, options, context.workloadOf);
   const { folder, settings, servers, workloads, files, storedBaseline: names, remarks } = suite;
   const choices = { ...settings, repeats: repeatsOf(settings), ...options };
@@ -47,17 +64,12 @@ export async function planSuite(
     remarks.push('With --against the order is not grouped, since drift would pass for a change.');
   }
   context.secrets.collect(settings);
-  const provenance = await describeSuite(file, context.secrets, {
-    ...options,
-    order: withDefaults(RUNNING, choices).order,
-  });
-  const stores = [out, baselineStore, OUTPUT.out.default].map((store) => resolve(store));
+  const { order } = withDefaults(RUNNING, choices);
+  const origin = await originOf(file, { ...options, order }, context);
   const work = {
-    name: planNameOf(provenance),
+    name: planNameOf(origin.provenance),
     suite: {
-      path: resolve(file),
-      provenance,
-      stores,
+      ...origin,
       maxJobs: settings.slurm?.maxJobs,
       shared: settings.shared,
     },
@@ -90,9 +102,9 @@ export async function planSuiteRun(
   file: string,
   options: SuiteOptions,
   context: RunContext,
-  where?: { isMeasuredHere: boolean },
+  { planner = planSuite, isMeasuredHere = false } = {},
 ): Promise<RunPlan> {
-  const { plan, remarks } = await planSuite(file, options, context, where);
+  const { plan, remarks } = await planner(file, options, context, { isMeasuredHere });
   remarks.forEach(remarkerOf(context));
   if (plan.selection.length === 0)
     context.emit({ kind: 'nothing-changed', since: String(options.changedSince) });
@@ -110,8 +122,9 @@ export async function runSuite(
   file: string,
   options: SuiteOptions,
   context: RunContext,
+  planner: Planner = planSuite,
 ): Promise<StoredRun> {
-  const plan = await planSuiteRun(file, options, context, { isMeasuredHere: true });
+  const plan = await planSuiteRun(file, options, context, { planner, isMeasuredHere: true });
   preflight(plan, context.env);
   if (options.against !== undefined) {
     // The sources are read first, so that an edit during a long build does not pass for what was built.
@@ -125,7 +138,8 @@ export async function previewSuite(
   file: string,
   options: SuiteOptions,
   context: RunContext,
+  planner: Planner = planSuite,
 ): Promise<Plan> {
-  const { plan, changes, remarks } = await planSuite(file, options, context);
+  const { plan, changes, remarks } = await planner(file, options, context);
   return previewOf(plan, context.secrets, changes, remarks);
 }

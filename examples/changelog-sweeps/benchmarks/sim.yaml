@@ -1,11 +1,11 @@
-# yaml-language-server: $schema=../../suite.schema.json
 # A simulated engine whose parser swallows tokens. Throughput is measured without the parser and with
-# the golden acceptance length; the acceptance gate gets the real server.
+# the golden acceptance length. The eval is the acceptance gate, which gets the server as it is written.
 servers:
-  speculating:
+  sim:
     command: tokendyno sim --port "$PORT"
     args: { draft-tokens: 3, acceptance-length: 2.45, tool-call-parser: greedy }
     speculative: { golden: golden.yaml, gate: { max-tokens: 64 } }
+# The launcher sets the model, the lengths and the concurrency.
 workloads:
-  chat: { scenario: "D(100,100)" }
-load: { concurrency: 10, requests: 100 }
+  fixed: { scenario: "D(100,100)" }
+load: { concurrency: 8, requests: 10x, warmup: 2x }

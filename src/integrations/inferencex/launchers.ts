@@ -1,0 +1,84 @@
+/** Plans the launch of a job, for its throughput or for an eval. */
+
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { mapValues, pickBy } from 'es-toolkit';
+import { type Environment, literal } from '../../core/base/variables.ts';
+import { hashOf } from '../../core/schema/fingerprint.ts';
+import type { PlannedLauncher } from '../../core/schema/run-plan.ts';
+import { unhashedFiles } from '../../run/select/unhashed.ts';
+import { minimumsFor, readThresholds, type ThresholdsFile } from '../../run/suite/data-files.ts';
+import { concsOf, type Entry, sequenceOf } from './expand.ts';
+import { environmentOf, type Job, loadVariablesOf, rootOf } from './jobs.ts';
+
+/** This is as long as a job of InferenceX's own may take. */
+const JOB_TIMEOUT_MS = 500 * 60_000;
+const GRACE_MS = 30_000;
+/** InferenceX holds a task to this score if its thresholds name no other. */
+const LEAST_SCORE = 0.85;
+
+/** Holds what all the launches of one master config share. */
+export interface Site {
+  workspace: string;
+  thresholds: ThresholdsFile;
+}
+
+export function siteOf(file: string, env: Environment): Site {
+  const root = rootOf(file);
+  const thresholds = [dirname(file), join(root, 'utils/evals')]
+    .flatMap((folder) => ['yaml', 'json'].map((type) => join(folder, `thresholds.${type}`)))
+    .find(existsSync);
+  return {
+    workspace: env.GITHUB_WORKSPACE ?? root,
+    thresholds: thresholds ? readThresholds(thresholds) : {},
+  };
+}
+
+export function throughputLauncher(job: Job, { workspace }: Site): PlannedLauncher {
+  const { key, entry, labels, cells, recipe } = job;
+  const name = cells[0]?.server ?? key;
+  const env = { GITHUB_WORKSPACE: workspace, ...environmentOf(job), LAUNCHER: job.launcher };
+  const plain = pickBy(entry, (value) => typeof value !== 'object');
+  return {
+    name,
+    family: key,
+    variables: mapValues(plain, String),
+    labels,
+    task: {
+      kind: 'launcher',
+      title: name,
+      command: 'bash "$LAUNCHER"',
+      env: mapValues(env, literal),
+      graceMs: GRACE_MS,
+      timeoutMs: JOB_TIMEOUT_MS,
+    },
+    result: { variable: 'RESULT_FILENAME', prefix: entry['exp-name'] },
+    loadVariables: loadVariablesOf(entry),
+    isAgentic: !entry.isl,
+    hasSharedCode: job.hasSharedCode,
+    cells,
+    checks: [],
+    watched: unhashedFiles(recipe.watched),
+  };
+}
+
+/** `entry` is the job's entry as the eval runs it. */
+export function evalLauncher(job: Job, entry: Entry, site: Site): PlannedLauncher {
+  const { loadVariables, ...launcher } = throughputLauncher({ ...job, entry }, site);
+  const concs = entry['eval-conc'] ? [entry['eval-conc']] : concsOf(entry);
+  const thresholds = {
+    minimums: minimumsFor(site.thresholds, [entry['model-prefix']]),
+    required: [],
+    otherwise: LEAST_SCORE,
+    metric: 'exact_match',
+  };
+  const check = {
+    kind: 'eval',
+    server: launcher.name,
+    name: `${sequenceOf(entry)} at concurrency ${concs.join(', ')}`,
+    fingerprint: hashOf([job.recipe, concs, thresholds]),
+    thresholds,
+    batch: concs.length > 1 ? concs : undefined,
+  } as const;
+  return { ...launcher, cells: [], checks: [check] };
+}
