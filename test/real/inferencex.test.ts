@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { expect, test } from 'vitest';
 import { gitIn } from '../support/git.ts';
 import { ROOT, scratch, tokendyno } from '../support/product.ts';
@@ -163,8 +164,8 @@ test('both bad states are rejected with their lines', async () => {
 });
 
 test('the workflows pass actionlint', () => {
-  const files = readdirSync(join(ROOT, 'examples/github')).map((name) => `examples/github/${name}`);
-  expect(files).toHaveLength(3);
+  const files = globSync('examples/*/workflow.yml', { cwd: ROOT });
+  expect(files).toHaveLength(5);
   expect(
     execFileSync(
       join(ROOT, '.cache/actionlint/bin/actionlint'),

@@ -103,7 +103,7 @@ test('a cancelled job is named, and the check passes once that job has run again
   expect(verdictOf(run), run.log).toBe('cancelled: The job measure (macos-15) was cancelled');
   expect(verdictOf(await night({ edit: twoSystems, again: run }))).toMatch(/^success/);
   // Each system has a history of its own, so the new one is not held against the old.
-  expect(textOf(run)).toMatch(/\| macos-15 \|.*no baseline yet/);
+  expect(textOf(run)).toMatch(/\| macos-15 \|.*without a baseline yet/);
   expect(textOf(run)).toMatch(/\| ubuntu-24.04 \|.*1 gate passed/);
 
   const saved = history();

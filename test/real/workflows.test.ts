@@ -25,9 +25,9 @@ test('on runners that start empty, the third night is held against the first two
     gates: SLOWER,
   });
   const first = await night();
-  expect(verdictOf(first), first.log).toMatch(/^success: .*no baseline yet/);
+  expect(verdictOf(first), first.log).toMatch(/^success: .*without a baseline yet/);
   expect(state.site).toBeUndefined();
-  expect(verdictOf(await night())).toBe('success: 1 gate passed');
+  expect(verdictOf(await night())).toBe('success: 1 cell valid, 1 gate passed');
 
   slowTo(100);
   commit();
@@ -125,7 +125,10 @@ test('a merge publishes what its pull request measured, and a regression only on
   await pullRequest();
   say('writer', '/reuse-sweep-run');
   const merged = await merge();
-  expect([verdictOf(merged), publications()], merged.log).toEqual(['success: 1 gate passed', 2]);
+  expect([verdictOf(merged), publications()], merged.log).toEqual([
+    'success: 1 cell valid, 1 gate passed',
+    2,
+  ]);
   const [trial] = runIn(artifactOf(merged, 'tokendyno-merge')).cells[0].trials;
   expect(trial.reused_from).toBeDefined();
 

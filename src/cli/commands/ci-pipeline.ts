@@ -9,6 +9,7 @@ import { splitNames } from '../../core/options/values.ts';
 import { readPlan } from '../../core/store/plans.ts';
 import { runNamesIn } from '../../core/store/read.ts';
 import { checkFiles } from '../../integrations/changelog/check-files.ts';
+import { planFile } from '../../integrations/changelog/plan-file.ts';
 import { GitHub } from '../../integrations/github/api.ts';
 import { matrixOf } from '../../integrations/github/matrix.ts';
 import { finishPipeline } from '../../integrations/github/pipeline/finish.ts';
@@ -30,7 +31,6 @@ import {
 import { renderRun, summariseError } from '../../integrations/github/summary.ts';
 import { watchStore } from '../../report/site/contents.ts';
 import { exportSite } from '../../report/site/serve.ts';
-import { planSuite as planFile } from '../../run/suite/plan.ts';
 import { command } from '../command.ts';
 import { EXIT } from '../exit.ts';
 import { quietly } from '../measuring.ts';
