@@ -136,7 +136,7 @@ interface SectionsProps {
 
 export function Sections({ sections, hrefOf }: SectionsProps) {
   return sections.map(({ title, about, columns, rows, notes }) => (
-    <Card key={title} title={title}>
+    <Card key={[title, ...about].join()} title={title}>
       {about.slice(0, 12).map((line) => (
         <p key={line} class="muted">
           {line}
