@@ -4,15 +4,20 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { attempt, uniq } from 'es-toolkit';
 import { globSync } from 'tinyglobby';
+import { type JsonObject, parseObject } from '../core/base/json.ts';
+import { readTextFile } from '../core/base/text-file.ts';
 import { OUTPUT } from '../core/options/running.ts';
 import { workflowJobOf } from '../core/schema/workflow-job.ts';
 import { saveFailure } from '../core/store/failures.ts';
 import { INVENTORY } from '../core/store/inventory.ts';
 import { DamagedRun, type StoredRun, tryRun } from '../core/store/read.ts';
 import { RUN_FILE } from '../core/store/run-folder.ts';
+import { fitted, type Posted } from '../integrations/github/report.ts';
 import { EXIT, Interruption } from './exit.ts';
 import { describeError } from './report-error.ts';
 import { printJson, warn } from './terminal.ts';
+
+const MAX_SUMMARY_BYTES = 2 ** 20;
 
 /** Prints the values, and makes each an output of the step. */
 export function printOutputs(values: object): number {
@@ -24,6 +29,25 @@ export function printOutputs(values: object): number {
   if (GITHUB_OUTPUT) appendFileSync(GITHUB_OUTPUT, lines.join(''));
   printJson(values);
   return EXIT.ok;
+}
+
+/** Writes the step summary, and returns the exit code. */
+export function showPosted({ summary, page, refusals }: Posted): number {
+  writeStepSummary(page);
+  for (const refusal of refusals) warn(refusal);
+  printOutputs({ conclusion: summary.conclusion });
+  return summary.exitCode;
+}
+
+export function writeStepSummary(markdown: string): void {
+  const { GITHUB_STEP_SUMMARY } = process.env;
+  if (GITHUB_STEP_SUMMARY) appendFileSync(GITHUB_STEP_SUMMARY, fitted(markdown, MAX_SUMMARY_BYTES));
+}
+
+/** Gives the payload of the event that started the workflow, if there is one. */
+export function readEvent(): JsonObject | undefined {
+  const { GITHUB_EVENT_PATH: path } = process.env;
+  return path && existsSync(path) ? parseObject(readTextFile(path, 25)) : undefined;
 }
 
 /** A store that cannot be written is passed over, so that the command's own error is the one that is shown. */

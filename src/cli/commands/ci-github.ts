@@ -1,10 +1,7 @@
 /** The steps of a workflow that talk to GitHub. */
 
-import { appendFileSync, existsSync } from 'node:fs';
 import * as z from 'zod';
 import { UsageError } from '../../core/base/errors.ts';
-import { type JsonObject, parseObject } from '../../core/base/json.ts';
-import { readTextFile } from '../../core/base/text-file.ts';
 import { option } from '../../core/options/option.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { count, filePath, flag, text } from '../../core/options/values.ts';
@@ -16,19 +13,11 @@ import {
   SHA,
   triggeringRunOf,
 } from '../../integrations/github/commands.ts';
-import {
-  fitted,
-  type Posted,
-  pageOf,
-  postReport,
-  workflowRunUrl,
-} from '../../integrations/github/report.ts';
+import { pageOf, postReport, workflowRunUrl } from '../../integrations/github/report.ts';
 import { resultsOfWorkflowRun, summariseCommit } from '../../integrations/github/summary.ts';
 import { ALWAYS_JSON, command, strict } from '../command.ts';
 import { warn } from '../terminal.ts';
-import { printOutputs, runsUnder } from '../workflow.ts';
-
-const MAX_SUMMARY_BYTES = 2 ** 20;
+import { printOutputs, readEvent, runsUnder, showPosted } from '../workflow.ts';
 
 export const resolveCommand = command({
   options: ALWAYS_JSON,
@@ -89,22 +78,3 @@ export const reportCommand = command({
     );
   },
 });
-
-/** Writes the step summary, and returns the exit code. */
-export function showPosted({ summary, page, refusals }: Posted): number {
-  writeStepSummary(page);
-  for (const refusal of refusals) warn(refusal);
-  printOutputs({ conclusion: summary.conclusion });
-  return summary.exitCode;
-}
-
-export function writeStepSummary(markdown: string): void {
-  const { GITHUB_STEP_SUMMARY } = process.env;
-  if (GITHUB_STEP_SUMMARY) appendFileSync(GITHUB_STEP_SUMMARY, fitted(markdown, MAX_SUMMARY_BYTES));
-}
-
-/** Gives the payload of the event that started the workflow, if there is one. */
-export function readEvent(): JsonObject | undefined {
-  const { GITHUB_EVENT_PATH: path } = process.env;
-  return path && existsSync(path) ? parseObject(readTextFile(path, 25)) : undefined;
-}

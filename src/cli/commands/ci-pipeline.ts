@@ -1,7 +1,7 @@
 /** The two steps that the action runs in each job of a pipeline. */
 
 import { difference } from 'es-toolkit';
-import { ServerError, UsageError } from '../../core/base/errors.ts';
+import { UsageError } from '../../core/base/errors.ts';
 import { describeMistake, MistakesError } from '../../core/base/mistakes.ts';
 import type { Parsed } from '../../core/options/option.ts';
 import { OUTPUT } from '../../core/options/running.ts';
@@ -22,6 +22,7 @@ import {
 } from '../../integrations/github/pipeline/inputs.ts';
 import { maySendPrivateText } from '../../integrations/github/pipeline/private-text.ts';
 import { findEarlierResults, requestOf } from '../../integrations/github/pipeline/start.ts';
+import { optionsOf, requireEarlierSteps } from '../../integrations/github/pipeline/work.ts';
 import {
   type Destination,
   postReport,
@@ -36,8 +37,7 @@ import { EXIT } from '../exit.ts';
 import { quietly } from '../measuring.ts';
 import { describeError } from '../report-error.ts';
 import { warn } from '../terminal.ts';
-import { printOutputs, runsUnder } from '../workflow.ts';
-import { readEvent, showPosted, writeStepSummary } from './ci-github.ts';
+import { printOutputs, readEvent, runsUnder, showPosted, writeStepSummary } from '../workflow.ts';
 import { mergeCommand } from './ci-jobs.ts';
 import { runCommand } from './run.ts';
 
@@ -76,42 +76,6 @@ export const jobCommand = command({
   },
 });
 
-/** GitHub's API does not tell which step inside an action has failed, so the action says. */
-function requireEarlierSteps(): void {
-  const {
-    TOKENDYNO_CHECKOUT: checkout,
-    TOKENDYNO_REUSE: reuse,
-    TOKENDYNO_DOWNLOAD: download,
-  } = process.env;
-  if (checkout === 'failure')
-    throw new ServerError(
-      'the commit could not be checked out.\nThe job needs the permission "contents: read".',
-    );
-  if (reuse === 'failure')
-    throw new ServerError(
-      'the pull request\'s results could not be downloaded for reuse.\nThe job needs the permission "actions: read", and the pull request\'s workflow a merge job.',
-    );
-  if (download === 'failure')
-    throw new ServerError("the jobs' artifacts could not be downloaded.\nRun this job again.");
-}
-
-/** Gives the flags that every job of the pipeline shares, so that all select the same work. */
-function optionsOf(pipeline: Pipeline, flags: Flags): Flags {
-  const { folders, against, publish } = pipeline;
-  const { base, only, changedSince, isOfficial } = startOf(pipeline);
-  const publishes = publish && isOfficial;
-  return {
-    ...flags,
-    ...(only && { only }),
-    ...(changedSince && { changedSince }),
-    ...(against && base && { against: `${base}...` }),
-    // Only a run that is saved in the history's own store may found a baseline there.
-    ...(pipeline.history && { [isOfficial ? 'out' : 'baselineStore']: folders.history }),
-    publish: publishes || undefined,
-    force: (publishes && flags.force) || undefined,
-  };
-}
-
 /** Whatever goes wrong, the check must not stay pending. */
 async function failCheck(github: GitHub, to: Destination, error: unknown): Promise<number> {
   const message = String(describeError(error, []));
@@ -139,7 +103,7 @@ async function start(pipeline: Pipeline): Promise<number> {
 }
 
 async function plan(pipeline: Pipeline, flags: Flags): Promise<number> {
-  requireEarlierSteps();
+  requireEarlierSteps(process.env);
   const { pr, changedSince } = startOf(pipeline);
   const rows = await quietly(async (context) => {
     if (pr && changedSince) {
@@ -156,7 +120,7 @@ async function plan(pipeline: Pipeline, flags: Flags): Promise<number> {
 }
 
 async function measure(pipeline: Pipeline, flags: Flags): Promise<number> {
-  requireEarlierSteps();
+  requireEarlierSteps(process.env);
   const { suite, job, folders, needs } = pipeline;
   const servers = job.row?.servers;
   if (needs.plan && !servers)
@@ -172,7 +136,7 @@ async function measure(pipeline: Pipeline, flags: Flags): Promise<number> {
 }
 
 async function merge(pipeline: Pipeline, flags: Flags): Promise<number> {
-  requireEarlierSteps();
+  requireEarlierSteps(process.env);
   const options = { ...optionsOf(pipeline, flags), from: pipeline.folders.jobs };
   return keepingResults(pipeline, () => mergeCommand.run(options, [pipeline.suite]));
 }
@@ -204,7 +168,7 @@ async function report(pipeline: Pipeline): Promise<number> {
   const started = startOf(pipeline);
   const to = { ...started, url: workflowRunUrl(env) };
   try {
-    requireEarlierSteps();
+    requireEarlierSteps(process.env);
     const { summary, isSaved } = await finishPipeline(
       pipeline,
       started,

@@ -101,7 +101,7 @@ function failedStagesOf({ needs }: Pipeline): string[] {
 function resultsOf(pipeline: Pipeline, downloaded: StoredRun[]): Results {
   const failed = failedStagesOf(pipeline);
   const runs = downloaded.map(({ run }) => run).filter(({ provenance }) => provenance.workflow);
-  // A job that passes when it is run again may upload nothing over its earlier error.
+  // A job that passes when it is run again may leave its old artifact, so only failed jobs' errors count.
   const failures = failuresUnder(pipeline.folders.jobs).filter(({ workflow }) =>
     failed.includes(workflow.job),
   );
