@@ -8,7 +8,7 @@ on:
       accept: { description: Publish even if a gate or check does not pass, type: boolean }
 # Merges are published in their order, and none that waits is cancelled.
 concurrency:
-  group: performance-${{ github.event_name == 'push' && 'publish' || github.run_id }}
+  group: performance-${{ contains('push workflow_dispatch', github.event_name) && github.ref || github.run_id }}
   queue: max
 
 jobs:

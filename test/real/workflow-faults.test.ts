@@ -129,3 +129,22 @@ test('a lost artifact fails the check, and two workflows that save at once both 
   const runs = await Promise.all([night({ afterJob: together }), night({ afterJob: together })]);
   expect(history(), runs[0].log + runs[1].log).toHaveLength(before + 4);
 });
+
+test('an old push that is run again does not publish, and two systems are not merged into one', async () => {
+  const { push, slowTo, commit, history, git } = await fakeProject(example('pull-request'), {
+    baseline: 'published',
+    gates: SLOWER,
+  });
+  const old = await push({ cancelsWhen: ({ key }) => key === 'measure' });
+  git('branch', 'old');
+  slowTo(11);
+  commit();
+  const edit = ({ jobs }) => Object.assign(jobs.measure.strategy.matrix, { system: ['a', 'b'] });
+  expect(verdictOf(await push({ edit }))).toMatch(/^failure: several jobs measured s/);
+
+  await push();
+  const saved = history();
+  await push({ again: old, ref: 'refs/heads/old' });
+  expect([old.check.conclusion, history()], old.log).toEqual(['failure', saved]);
+  expect(textOf(old)).toContain('a later workflow run has published');
+});

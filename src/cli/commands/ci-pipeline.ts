@@ -22,7 +22,11 @@ import {
 } from '../../integrations/github/pipeline/inputs.ts';
 import { maySendPrivateText } from '../../integrations/github/pipeline/private-text.ts';
 import { findEarlierResults, requestOf } from '../../integrations/github/pipeline/start.ts';
-import { optionsOf, requireEarlierSteps } from '../../integrations/github/pipeline/work.ts';
+import {
+  optionsOf,
+  requireDistinctJobs,
+  requireEarlierSteps,
+} from '../../integrations/github/pipeline/work.ts';
 import {
   type Destination,
   postReport,
@@ -137,6 +141,7 @@ async function measure(pipeline: Pipeline, flags: Flags): Promise<number> {
 
 async function merge(pipeline: Pipeline, flags: Flags): Promise<number> {
   requireEarlierSteps(process.env);
+  requireDistinctJobs(runsUnder(pipeline.folders.jobs));
   const options = { ...optionsOf(pipeline, flags), from: pipeline.folders.jobs };
   return keepingResults(pipeline, () => mergeCommand.run(options, [pipeline.suite]));
 }

@@ -11,8 +11,9 @@ import { sleep } from '../../../core/base/clock.ts';
 import { messageOf, ServerError, UsageError } from '../../../core/base/errors.ts';
 import { git } from '../../../core/base/git.ts';
 import type { Environment } from '../../../core/base/variables.ts';
+import type { Run } from '../../../core/schema/run.ts';
 import { INVENTORY } from '../../../core/store/inventory.ts';
-import { publishedIn, recordPublication } from '../../../core/store/published.ts';
+import { publishedIn, readPublished, recordPublication } from '../../../core/store/published.ts';
 import type { StoredRun } from '../../../core/store/read.ts';
 import { RUN_FILE } from '../../../core/store/run-folder.ts';
 import type { GitHub } from '../api.ts';
@@ -119,6 +120,18 @@ export function moveRuns(ids: string[], from: string, to: string): void {
   for (const id of intersection(ids, publishedIn(from))) recordPublication(to, id);
 }
 
+/** The last publication counts, so an old workflow run that is run again must not replace a newer one's results. */
+function refuseIfOvertaken({ provenance: own }: Run, store: string): void {
+  const later = readPublished(store, () => {}).find(
+    ({ provenance: { suite, workflow } }) =>
+      suite?.file === own.suite?.file && Number(workflow?.run) > Number(own.workflow?.run),
+  );
+  if (later)
+    throw new UsageError(
+      `a later workflow run has published ${later.id}, so these results are not published over it. The next push measures whatever is still missing.`,
+    );
+}
+
 /** Adds the runs to the branch. If another workflow has added its own meanwhile, both are kept. */
 export async function saveHistory(
   history: HistoryBranch,
@@ -135,6 +148,7 @@ export async function saveHistory(
     // A report that is made again must not publish its run over later ones.
     for (const stored of runs.filter(({ run: { id } }) => !existsSync(join(folder, id)))) {
       const { id } = stored.run;
+      if (published.includes(id)) refuseIfOvertaken(stored.run, folder);
       mkdirSync(join(folder, id));
       for (const name of [RUN_FILE, INVENTORY])
         copyFileSync(join(stored.folder.path, name), join(folder, id, name));
