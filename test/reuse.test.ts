@@ -1,4 +1,4 @@
-import { cpSync } from 'node:fs';
+import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { runCommand } from './support/command.ts';
@@ -23,6 +23,27 @@ test('results are taken over until the engine, the model or the hardware is anot
   write('weights', 'other');
   expect(originsOf(await run(['--reuse']))).toEqual([undefined]);
   rewrite({ ...suite, labels: { hardware: 'H200' } });
+  expect(originsOf(await run(['--reuse']))).toEqual([undefined]);
+});
+
+test('a search that was stored as valid, and now reads as unsettled, is measured again', async () => {
+  const search = { scenario: 'D(20,4)', search: 'concurrency', slo: { ttft: '60s' } };
+  const { run, write, stored, cwd } = project({
+    servers: { a: fake({}, { version: 'echo 1' }) },
+    workloads: { chat: { ...search, load: { concurrency: [1, 2] } } },
+  });
+  const { id } = (await run()).json;
+  const again = await run(['--reuse']);
+  expect(originsOf(again)).toEqual([id]);
+  rmSync(join(cwd, 'results', again.json.id), { recursive: true });
+
+  // An earlier release stored no ending, and passed a load that the client did not hold.
+  const earlier = stored(id);
+  const [trial] = earlier.cells[0].trials;
+  trial.search.ending = undefined;
+  for (const point of trial.search.points) point.client_bound = point.value === 2;
+  write(`results/${id}/run.json`, JSON.stringify(earlier));
+  rmSync(join(cwd, 'results', id, 'inventory.json'));
   expect(originsOf(await run(['--reuse']))).toEqual([undefined]);
 });
 

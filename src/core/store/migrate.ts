@@ -3,16 +3,26 @@
  * knows an old shape. The files themselves are never rewritten.
  */
 
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { mapValues, partition, pick } from 'es-toolkit';
 import { type JsonObject, parseObject } from '../base/json.ts';
 import { KnownSecrets } from '../base/known-secrets.ts';
 import { overridesInProvenance } from '../schema/overrides.ts';
-import { filesOf, type Run, type SearchPoint, type Trial } from '../schema/run.ts';
+import {
+  type Cell,
+  type CellIdentity,
+  filesOf,
+  identityOf,
+  type Run,
+  type SearchPoint,
+  type Trial,
+} from '../schema/run.ts';
 import type { PlannedCell, RunPlan } from '../schema/run-plan.ts';
 import { resultOf } from '../stats/search.ts';
 import { CHANGED, chunksOf, damaged, sumsOf } from './checksum.ts';
-import { RUN_FILE, type RunFolder } from './run-folder.ts';
+import { ATTEMPTS, RUN_FILE, type RunFolder } from './run-folder.ts';
 
 /** These private files had no checksum, so only their fields tell them from damaged ones. */
 const FIELDS_BY_NAME: [name: RegExp, fields: string[]][] = [
@@ -50,6 +60,45 @@ function withCellFacts(run: Run): Run {
     if (cell.overrides.length > 0) cell.overrides_assumed = true;
   }
   return run;
+}
+
+/** Only a launcher stores cells that have their GPUs and framework as labels, and no trials. */
+function isLaunched({ cells }: Run): boolean {
+  const isOfLauncher = ({ trials, labels }: Cell) =>
+    trials.length === 0 && labels?.framework && labels.gpus;
+  return cells.length > 0 && cells.every(isOfLauncher);
+}
+
+/**
+ * A run of a master config did not name its file. The name of each server starts with its key, which is unique
+ * among a site's configs. So the run gets the file of the plan, or else of the first run, that has one of its servers.
+ */
+export function nameMasterRuns(runs: Run[], plan?: RunPlan): Run[] {
+  const launched = runs.filter(isLaunched);
+  const suites = new Map(plan?.launchers.map(({ name }) => [name, plan.suite?.provenance]));
+  for (const { provenance, cells } of launched)
+    for (const { server } of cells) suites.set(server, suites.get(server) ?? provenance.suite);
+  for (const { provenance, cells } of launched) {
+    const suite = cells.map(({ server }) => suites.get(server)).find(Boolean);
+    if (suite) provenance.suite ??= { ...suite };
+  }
+  return runs;
+}
+
+interface LaunchedAttempt {
+  cell: CellIdentity;
+  round: number;
+  imported: Cell;
+  isWhole: boolean;
+}
+
+/** The first release stored no attempts for a master config. A launcher's cell holds all that its attempt does. */
+export function attemptsInCells(run: Run, folder: RunFolder): LaunchedAttempt[] {
+  const isFirstRelease = run.provenance.versions?.tokendyno === '0.1.0';
+  if (!isFirstRelease || !isLaunched(run) || existsSync(join(folder.path, ATTEMPTS))) return [];
+  return run.cells
+    .filter(({ imported, verdict }) => imported && verdict !== 'failed' && verdict !== 'skipped')
+    .map((cell) => ({ cell: identityOf(cell), round: 1, imported: cell, isWhole: true }));
 }
 
 /** A cell's peer was called `improvement`, and a job that is still queued must not lose its gates. */

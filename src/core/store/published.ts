@@ -8,6 +8,7 @@ import { overridesOf } from '../schema/overrides.ts';
 import { type Cell, hardwareOf, ofOwnCommit, type Run } from '../schema/run.ts';
 import { CHANGED, damaged, damageOf } from './checksum.ts';
 import { intactInventory } from './inventory.ts';
+import { nameMasterRuns } from './migrate.ts';
 import { readPrivateFile, withChecksum } from './private-file.ts';
 import { DamagedRun, type OnDamaged, tryRun } from './read.ts';
 import { namesIn, RUN_FILE } from './run-folder.ts';
@@ -84,7 +85,7 @@ export function checkPublications(store: string): { id: string; damage?: string 
  * damaged is reported, and left out.
  */
 export function readPublished(store: string, onDamaged: OnDamaged): Run[] {
-  return checkPublications(store).flatMap(({ id, damage }) => {
+  const runs = checkPublications(store).flatMap(({ id, damage }) => {
     const folder = { id, path: join(store, id) };
     const stored = damage
       ? new DamagedRun(damage, folder, intactInventory(folder)?.outline)
@@ -93,4 +94,5 @@ export function readPublished(store: string, onDamaged: OnDamaged): Run[] {
     onDamaged(stored.message, stored);
     return [];
   });
+  return nameMasterRuns(runs);
 }

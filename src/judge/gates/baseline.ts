@@ -18,6 +18,7 @@ import {
   type Provenance,
   type Run,
 } from '../../core/schema/run.ts';
+import { nameMasterRuns } from '../../core/store/migrate.ts';
 import { officialIn, readPublished } from '../../core/store/published.ts';
 import { locateRun, type OnDamaged, readStore } from '../../core/store/read.ts';
 import { matchHistory } from '../history/match.ts';
@@ -75,7 +76,8 @@ export function storedRuns(
 ): Run[] {
   const onDamaged: OnDamaged = (message, run) =>
     warn(message, run?.outline && !isWanted(run.outline) ? undefined : run);
-  return [...readStore(store, onDamaged)].map(({ run }) => ofOwnCommit(run)).filter(isWanted);
+  const runs = [...readStore(store, onDamaged)].map(({ run }) => ofOwnCommit(run));
+  return nameMasterRuns(runs).filter(isWanted);
 }
 
 /** Each name is a path, a run's id, `commit:REF` or `published`. */
@@ -147,6 +149,7 @@ export async function openBaseline(names: string[], from: BaselineSource): Promi
     earlier,
     ageOf: commit ? ageOf : undefined,
     match(candidates, keeps, toleranceOf, isRenamed = false) {
+      nameMasterRuns([...new Set(candidates.map(({ entries }) => entries[0].run)), ...runs]);
       const kept = entriesOf(runs).filter(
         (entry) =>
           entry.cell.verdict !== 'skipped' && (isRenamed || !entry.cell.revision) && keeps(entry),

@@ -7,6 +7,7 @@ import { groupBy, Memo } from '../../core/base/collections.ts';
 import { globMatcher } from '../../core/base/glob.ts';
 import type { HistorySeries } from '../../core/schema/comparison.ts';
 import type { Cell, Run } from '../../core/schema/run.ts';
+import { nameMasterRuns } from '../../core/store/migrate.ts';
 import { officialIn } from '../../core/store/published.ts';
 import type { Found } from '../../core/store/read.ts';
 import type { RunFolder } from '../../core/store/run-folder.ts';
@@ -124,7 +125,7 @@ export class Site {
     const runs = contents.runs.toSorted((a, b) => dateOf(a).localeCompare(dateOf(b)));
     const published = new Set(contents.published);
     const previous = predecessorsOf(
-      runs.map(({ digest }) => digest.outline),
+      nameMasterRuns(runs.map(({ digest }) => digest.outline)),
       contents.checkout,
     );
     for (const { outline, tone, headline, hasChecks, hasBaseline } of runs.map(

@@ -15,12 +15,14 @@ import {
   keyOf,
   keysOfWork,
   readWork,
+  saveAttempt,
   saveCheck,
   takeOver,
 } from '../../core/store/attempts.ts';
 import { checkSum, damageOf } from '../../core/store/checksum.ts';
 import { damageBesideTrials } from '../../core/store/damage.ts';
 import { intactInventory, saveRun } from '../../core/store/inventory.ts';
+import { attemptsInCells, nameMasterRuns } from '../../core/store/migrate.ts';
 import { newRun } from '../../core/store/new-run.ts';
 import { readPlan } from '../../core/store/plans.ts';
 import {
@@ -79,7 +81,8 @@ export async function resumeRun(
   for (const { message } of work.damaged) warn(`${message} Its result is not kept.`);
   for (const message of damageBesideTrials(earlier.folder)) warn(message);
   const judged = work.checks.filter(isJudged);
-  const whole = work.attempts.filter(({ isWhole }) => isWhole);
+  const unsaved: Attempt[] = attemptsInCells(earlier.run, earlier.folder);
+  const whole = [...work.attempts, ...unsaved].filter(({ isWhole }) => isWhole);
   const { keys, reason } = await unchangedSince(earlier, whole, plan, context, isElsewhere);
   // An interrupted version command must not be mistaken for a new version.
   context.signal.throwIfAborted();
@@ -107,6 +110,7 @@ export async function resumeRun(
     };
     const planned = plan.servers.flatMap((server) => server.checks);
     if (planned.length > checks.length) removeUncheckedReferences(earlier.folder);
+    for (const attempt of unsaved) saveAttempt(earlier.folder, attempt);
     saveRun(earlier.folder, run);
     return { run, folder: earlier.folder };
   }
@@ -189,12 +193,14 @@ async function unchangedSince(
  * `run.json` is damaged is rebuilt from its attempts, if its inventory still says what it was.
  */
 export function findEarlier(
-  { resume, out, name, suite }: RunPlan,
+  plan: RunPlan,
   warn = (_message: string): void => {},
 ): StoredRun | undefined {
+  const { resume, out, name, suite } = plan;
   if (!resume) return undefined;
   const open = (path: string): StoredRun | DamagedRun => {
     const stored = tryRun(path);
+    if (!(stored instanceof DamagedRun)) nameMasterRuns([stored.run], plan);
     if (!(stored instanceof DamagedRun) || !stored.outline) return stored;
     warn(stored.message);
     return { run: stored.outline, folder: stored.folder };

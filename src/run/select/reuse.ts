@@ -6,6 +6,7 @@ import { remarkerOf } from '../../core/schema/events.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
 import { type Cell, hostOf, identityOf, machineOf } from '../../core/schema/run.ts';
 import type { PlannedCell, PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
+import { isSettled } from '../../core/stats/search.ts';
 import { checkTrial, takeOver } from '../../core/store/attempts.ts';
 import { damageOf } from '../../core/store/checksum.ts';
 import { readStore, type StoredRun } from '../../core/store/read.ts';
@@ -34,6 +35,8 @@ export async function reuseResults(
   const valid = others.flatMap((source) =>
     source.run.cells
       .filter(({ verdict, revision }) => verdict === 'valid' && !revision)
+      // A stored search keeps its verdict, even if its points no longer count as an answer.
+      .filter(({ trials }) => trials.every(({ search }) => !search || isSettled(search.ending)))
       .map((cell): Offer => ({ ...source, cell })),
   );
   const byFingerprint = groupBy(valid, ({ cell }) => cell.fingerprint);

@@ -13,6 +13,7 @@ import type {
   SuiteOrigin,
 } from '../../core/schema/run-plan.ts';
 import { keysOfWork } from '../../core/store/attempts.ts';
+import { nameMasterRuns } from '../../core/store/migrate.ts';
 import { publishedIn, readPublished } from '../../core/store/published.ts';
 import { followRenames, isSameSuite } from '../../judge/gates/baseline.ts';
 import { relativeGatesOf } from '../../judge/gates/relative.ts';
@@ -58,15 +59,15 @@ export async function selectWork(
 
 /** Reads the published runs of the plan's own file, newest first. */
 export async function publishedOf(
-  { suite }: RunPlan,
+  plan: RunPlan,
   store: string,
   context: RunContext,
 ): Promise<Run[]> {
-  const { path, provenance } = suite as SuiteOrigin;
+  const { path, provenance } = plan.suite as SuiteOrigin;
   // A damaged publication may have replaced any earlier one, so only later ones show that a cell is unchanged.
   const ids = publishedIn(store);
   const runs = readPublished(store, remarkerOf(context)).filter(({ id }, at) => id === ids[at]);
-  followRenames(runs, await formerPathsOf(path), provenance.file);
+  followRenames(nameMasterRuns(runs, plan), await formerPathsOf(path), provenance.file);
   return runs.filter((run) => isSameSuite(run.provenance.suite, provenance));
 }
 

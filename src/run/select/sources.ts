@@ -4,15 +4,15 @@
  */
 
 import { hash } from 'node:crypto';
-import { readFileSync, type Stats, statSync } from 'node:fs';
-import { isAbsolute, relative, resolve } from 'node:path';
+import { readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { isAbsolute, join, relative, resolve } from 'node:path';
 import { mapValues, uniq } from 'es-toolkit';
 import { Memo } from '../../core/base/collections.ts';
 import { onlyLooksSecret } from '../../core/base/secret-names.ts';
 import { isSecretName, redactCommand } from '../../core/base/secrets.ts';
 import type { Environment } from '../../core/base/variables.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
-import type { Reason } from '../../core/schema/reasons.ts';
+import { abridged, type Reason } from '../../core/schema/reasons.ts';
 import type { Provenance, Sources } from '../../core/schema/run.ts';
 import {
   deploymentForChecks,
@@ -24,8 +24,8 @@ import { isPortVariable, type ServerSpec } from '../../core/schema/server.ts';
 import type { Revision } from '../../measure/server/managed-server.ts';
 import { isSameRevision } from '../../measure/server/revision.ts';
 import { Changelog } from '../changelog/changelog.ts';
-import { reasonsFrom, type Subject } from '../changelog/entries.ts';
-import { sharedChangesBetween } from '../changelog/shared-code.ts';
+import { type ChangelogEntry, reasonsFrom, type Subject } from '../changelog/entries.ts';
+import { sharedChangesBetween, unnamedIn } from '../changelog/shared-code.ts';
 import type { RunContext } from '../context.ts';
 import { TrackedFiles } from './tracked-files.ts';
 import { unhashedChanges, unhashedFiles, unhashedOf } from './unhashed.ts';
@@ -81,7 +81,8 @@ class SourceState {
 
   static async of(plan: RunPlan, env: Environment): Promise<SourceState> {
     const { suite, servers, folder } = plan;
-    const isNeeded = suite && servers.some(({ dependsOnCheckout }) => dependsOnCheckout);
+    const isNeeded =
+      suite && (suite.sharedCode || servers.some(({ dependsOnCheckout }) => dependsOnCheckout));
     const tracked = isNeeded ? await TrackedFiles.around(suite.path, suite.stores) : undefined;
     const state = new SourceState(tracked, folder, suite && (await Changelog.of(suite.path)));
     state.#sharedCode = suite?.sharedCode;
@@ -152,9 +153,27 @@ class SourceState {
     if (!this.#sharedChanges.has(earlier))
       this.#sharedChanges.set(
         earlier,
-        sharedChangesBetween(earlier.shared_code, this.#sharedCode, entries),
+        (await this.#sharedChangesSinceCommit(earlier, entries)) ??
+          sharedChangesBetween(earlier.shared_code, this.#sharedCode, entries),
       );
     return [...asked, ...(this.#sharedChanges.get(earlier) ?? [])];
+  }
+
+  /** If a run has no hashes of its shared code, the commit of a clean checkout shows what that code was. */
+  async #sharedChangesSinceCommit(
+    { shared_code, commit, dirty }: Provenance,
+    entries: ChangelogEntry[],
+  ): Promise<Reason[] | undefined> {
+    const tracked = this.#tracked;
+    if (shared_code || !commit || dirty || !tracked) return undefined;
+    const changes = await tracked.changesSince(commit).catch(() => undefined);
+    if (!changes) return undefined;
+    const folder = realpathSync(this.#folder);
+    const shared = changes
+      .map((change) => ({ ...change, name: relative(folder, join(tracked.root, change.name)) }))
+      // Any file that is gone may have been shared code.
+      .filter(({ name, status }) => status === 'removed' || this.#sharedCode?.files[name]);
+    return abridged(unnamedIn(entries, shared));
   }
 
   #digestOfFile(path: string): string | undefined {
