@@ -1,6 +1,7 @@
 /** Starting real child processes. Every `run` here also checks that none is left. */
 
 import { describe, expect, test } from 'vitest';
+import { summariseError } from '../src/integrations/github/summary.ts';
 import { storedText } from './support/product.ts';
 import { serve } from './support/scripted.ts';
 import { ENGINE, fake, outcomesOf, project } from './support/suites.ts';
@@ -164,6 +165,9 @@ describe('starting', () => {
       expect.stringMatching(/no disk/),
       expect.stringMatching(/within 500ms/),
     ]);
+    const closing = /exited with code 1\. See logs\/failing\.setup-1\.log\.$/;
+    expect(json.reason).toMatch(closing);
+    expect(summariseError(json.cells[0].findings[0].message).title).toMatch(closing);
   });
 
   test('an optional server is skipped only if it is not installed', async () => {

@@ -1,7 +1,7 @@
 /** Sums up what a workflow run has left of a commit, for its check. */
 
 import { uniqBy } from 'es-toolkit';
-import { excerpt } from '../../core/format/text.ts';
+import { excerpt, headlineOf as withoutLogLines } from '../../core/format/text.ts';
 import type { Conclusion, FailOn } from '../../core/schema/comparison.ts';
 import type { Run } from '../../core/schema/run.ts';
 import { type WorkflowJob, workflowJobId } from '../../core/schema/workflow-job.ts';
@@ -90,7 +90,7 @@ export function summariseError(message: string): Summary {
   return {
     conclusion: 'failure',
     exitCode: 3,
-    title: excerpt(String(message.split('\n')[0]), MAX_TITLE_LENGTH),
+    title: excerpt(withoutLogLines(message), MAX_TITLE_LENGTH),
     markdown: `${renderVerbatim(message)}\n`,
   };
 }
