@@ -24,6 +24,8 @@ test('a range of users is never exceeded, and the answer opens every report', as
   const answer =
     'At least 8 users within 60000 ms (TTFT, 99% of requests); the ceiling was reached.';
   expect([code, stdout.trim().split('\n')[0]]).toEqual([0, answer]);
+  // The row gives the load, the requests that succeeded, and the highest number of users.
+  expect(stdout).toMatch(/^highest concurrency +16 +8 /m);
   expect(Math.max(server.peak, server.warming.length)).toBeLessThanOrEqual(8);
 
   const [run] = (await runCommand(['report', '--out', out, '--json'])).json.runs;

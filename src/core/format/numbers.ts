@@ -5,6 +5,12 @@ export function formatNumber(value: number): string {
   return size >= 99.95 ? formatCount(value) : value.toFixed(size >= 9.995 ? 1 : 2);
 }
 
+/** A number of users has decimals only if it is a mean of several searches. */
+export function formatFigure(value: number, metric?: string): string {
+  const isCount = metric === 'highest_concurrency' && Number.isInteger(value);
+  return isCount ? formatCount(value) : formatNumber(value);
+}
+
 /** `toLocaleString` would do, but its first call takes 25 ms to load its tables. */
 export function formatCount(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');

@@ -1,6 +1,6 @@
 /** Judges the gates that need no baseline: limits on a metric, token totals and completed requests. */
 
-import { formatCount, formatNumber, formatPercent } from '../../core/format/numbers.ts';
+import { formatCount, formatFigure, formatPercent } from '../../core/format/numbers.ts';
 import type { Gates } from '../../core/options/gates.ts';
 import type { GateResult } from '../../core/schema/comparison.ts';
 import { infoOf } from '../../core/schema/metrics.ts';
@@ -58,7 +58,7 @@ function judgeLevel(cells: Cell[], gate: 'max' | 'min', metric: string, limit: n
   const past = worstFirst.filter(({ value }) => sign * value > sign * limit);
   const judged = (outcome: 'passed' | 'failed', candidate: number): Ruling => {
     const where = readings.length > 1 ? ` in the worst of ${readings.length} trials` : '';
-    const message = `${metric} is ${formatNumber(candidate)} ${infoOf(metric).unit}${where}, and must be at ${gate === 'max' ? 'most' : 'least'} ${limit}.`;
+    const message = `${metric} is ${formatFigure(candidate, metric)} ${infoOf(metric).unit}${where}, and must be at ${gate === 'max' ? 'most' : 'least'} ${limit}.`;
     return { ...ruling, candidate, outcome, message };
   };
 

@@ -1,7 +1,7 @@
 /** Defines the gates on the change from a baseline, and words their verdicts. */
 
 import { compact } from 'es-toolkit';
-import { formatChange, formatNumber, formatPercent, plural } from '../../core/format/numbers.ts';
+import { formatChange, formatFigure, formatPercent, plural } from '../../core/format/numbers.ts';
 import type { Gates } from '../../core/options/gates.ts';
 import type { Change } from '../../core/schema/comparison.ts';
 import { infoOf, worseningOf } from '../../core/schema/metrics.ts';
@@ -87,7 +87,7 @@ export function rulingOf(gate: RelativeGate, question: Question, answer: Answer)
     answer;
   const { unit } = infoOf(gate.metric);
   const [low, high] = (answer.interval ?? []).map(formatChange);
-  const moved = `${gate.metric} went from ${formatNumber(answer.baseline)} to ${formatNumber(answer.candidate)} ${unit}: ${formatChange(answer.change)}`;
+  const moved = `${gate.metric} went from ${formatFigure(answer.baseline, gate.metric)} to ${formatFigure(answer.candidate, gate.metric)} ${unit}: ${formatChange(answer.change)}`;
   const limit = KINDS[gate.gate].limit.replace('%', formatPercent(gate.limit));
   const sentences = [
     `${moved}${low ? `, between ${low} and ${high}` : ''}; ${limit}.`,

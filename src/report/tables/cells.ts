@@ -41,7 +41,8 @@ interface ColumnSource extends Column {
 
 function scalar(name: ScalarName, dropOrder?: number): ColumnSource {
   const { label, unit } = SCALARS[name];
-  const valueIn = ({ metrics }: Cell) => metrics[name];
+  const valueIn = ({ metrics }: Cell) =>
+    metrics[name] === undefined ? undefined : figure(metrics[name], name);
   return { label, detail: unit, isNumeric: true, dropOrder, valueIn };
 }
 

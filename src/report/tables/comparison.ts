@@ -1,7 +1,7 @@
 import { uniqBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { describeCell, describeLoad } from '../../core/format/names.ts';
-import { formatChange, formatNumber, formatPercent } from '../../core/format/numbers.ts';
+import { formatChange, formatPercent } from '../../core/format/numbers.ts';
 import type { Change, Comparison, GateResult, Judgement } from '../../core/schema/comparison.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { infoOf } from '../../core/schema/metrics.ts';
@@ -29,10 +29,13 @@ export function judgementSections({ comparisons = [], gates = [] }: Partial<Judg
   return [...filled, ...explanationSections(gates)];
 }
 
-function figuresOf({ baseline, candidate, change, interval }: Partial<Change>): string[] {
+function figuresOf(
+  { baseline, candidate, change, interval }: Partial<Change>,
+  metric?: string,
+): string[] {
   return [
-    figure(baseline),
-    figure(candidate),
+    figure(baseline, metric),
+    figure(candidate, metric),
     change === undefined ? '-' : formatChange(change),
     interval?.map(formatChange).join(' to ') ?? '-',
   ];
@@ -62,7 +65,7 @@ function comparisonSection(comparisons: [Comparison, ...Comparison[]]): Section 
         if (!change) return [];
         const { reading, tone } = readingOf(metric, change);
         return {
-          values: [workload, describeLoad(load), metric, ...figuresOf(change), reading],
+          values: [workload, describeLoad(load), metric, ...figuresOf(change, metric), reading],
           tone,
         };
       }),
@@ -117,7 +120,9 @@ function gateSection(gates: GateResult[]): Section {
     ],
     rows: gates.map((gate) => {
       const limit =
-        gate.limit === undefined ? '-' : (isLevel(gate) ? formatNumber : formatPercent)(gate.limit);
+        gate.limit === undefined || isLevel(gate)
+          ? figure(gate.limit, gate.metric)
+          : formatPercent(gate.limit);
       return {
         values: [
           describeCell(gate),
@@ -125,7 +130,7 @@ function gateSection(gates: GateResult[]): Section {
           gate.gate,
           gate.metric ?? '-',
           limit,
-          ...figuresOf(gate),
+          ...figuresOf(gate, gate.metric),
           gate.no_baseline === 'not-yet' ? 'no baseline yet' : gate.outcome,
         ],
         tone: OUTCOME_TONES[gate.outcome],

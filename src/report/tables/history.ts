@@ -59,7 +59,9 @@ function rowOf(series: HistorySeries): Row {
       hardware,
       String(points.length + failures.length),
       String(failures.length),
-      hasJustFailed(series) ? String(failures.at(-1)?.verdict) : figure(points.at(-1)?.value),
+      hasJustFailed(series)
+        ? String(failures.at(-1)?.verdict)
+        : figure(points.at(-1)?.value, series.metric),
       sparkline(points),
       step ? `${formatChange(step.change)}${unconfirmed ? ', unconfirmed' : ''}` : 'none',
     ],

@@ -3,7 +3,7 @@
  * renderer must escape it.
  */
 
-import { formatNumber } from '../../core/format/numbers.ts';
+import { formatFigure } from '../../core/format/numbers.ts';
 import type { Cell } from '../../core/schema/run.ts';
 
 export type Tone = 'good' | 'quiet' | 'warn' | 'bad';
@@ -59,6 +59,6 @@ export function section(title: string, parts: Partial<Omit<Section, 'title'>>): 
 }
 
 /** Formats a number for a table, or gives a dash if there is none. */
-export function figure(value: number | undefined): string {
-  return value === undefined ? '-' : formatNumber(value);
+export function figure(value: number | undefined, metric?: string): string {
+  return value === undefined ? '-' : formatFigure(value, metric);
 }
