@@ -146,6 +146,41 @@ describe('evals through a launcher', () => {
     expect([code, json.checks[0].message]).toEqual([1, expect.stringMatching(message)]);
   });
 
+  test.each([
+    ['passed', '--reuse', 1],
+    ['passed', '--resume', 1],
+    ['failed', '--reuse', 2],
+    ['failed', '--resume', 1],
+    ['error', '--resume', 2],
+  ])('a check without scores (%s), then %s: %i launches', async (outcome, flag, launches) => {
+    const { call, read, write } = sweep();
+    const stored = (await call(['run', FILE, '--only', 'cells', '--out', 'pr', '--json'])).json;
+    write('launches', '');
+    write(
+      'runners/launch_h200-site.sh',
+      'printf x >> launches; cp inner.json "$RESULT_FILENAME.json"',
+    );
+    const check = {
+      kind: 'acceptance',
+      server: 's',
+      name: 'golden',
+      fingerprint: 'f',
+      golden: 2.5,
+    };
+    write(
+      'inner.json',
+      JSON.stringify({
+        ...stored,
+        cells: [],
+        checks: [{ ...check, outcome, message: 'It is 2.45.' }],
+      }),
+    );
+    const run = ['run', FILE, '--only', 'checks', '--json'];
+    await call(run);
+    const { json } = await call([...run, flag]);
+    expect([json.checks[0].outcome, read('launches').length]).toEqual([outcome, launches]);
+  });
+
   test('a batch needs a result for each concurrency', async () => {
     const worker = { tp: 8, ep: 1, 'dp-attn': false };
     const row = { worker, 'num-nodes': 2, 'conc-list': [4, 8], 'run-eval': true };

@@ -113,6 +113,8 @@ export interface Score {
 export interface EvalResult extends Judged {
   kind: 'eval';
   scores: Score[];
+  /** A launcher's suite failed the checks with these names, which give no score, such as parity. */
+  failed_checks?: string[];
 }
 
 export interface AcceptanceResult extends Judged {
@@ -127,8 +129,9 @@ export function checkIdentityOf({ kind, server, name, fingerprint }: CheckIdenti
   return { kind, server, name, fingerprint };
 }
 
-/** An eval without scores counts as failed but not as judged, so that it is tried again. */
+/** An eval that failed before it gave a score or a verdict is not judged, so that it is tried again. */
 export function isJudged(result: CheckResult): boolean {
-  const isScored = result.kind !== 'eval' || result.scores.some(({ value }) => value !== undefined);
-  return isScored && (result.outcome === 'passed' || result.outcome === 'failed');
+  if (result.outcome !== 'failed') return result.outcome === 'passed';
+  if (result.kind !== 'eval' || result.failed_checks) return true;
+  return result.scores.some(({ value }) => value !== undefined);
 }

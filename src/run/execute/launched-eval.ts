@@ -48,8 +48,9 @@ export async function evaluateByLauncher(
   );
 
   const { error, results, resultName } = launched;
+  const own = results.flatMap(({ run }) => run.checks ?? []);
   const parts: Evaluation[] = [
-    ...results.flatMap(({ run }) => run.checks ?? []).map(evaluationOf),
+    ...own.map(evaluationOf),
     ...(fresh.length > 0
       ? [await judgeFiles(fresh, check, folder, context.processesIn(folder))]
       : []),
@@ -65,12 +66,14 @@ export async function evaluateByLauncher(
     );
 
   const { outcome } = minBy(parts, (part) => GRAVEST_FIRST.indexOf(part.outcome)) as Evaluation;
+  const failed = own.filter(({ kind, outcome }) => kind !== 'eval' && outcome === 'failed');
   return {
     ...checkIdentityOf(check),
     kind: 'eval',
     outcome,
     message: parts.flatMap((part) => (part.outcome === outcome ? part.message : [])).join(' '),
     scores: parts.flatMap(({ scores }) => scores),
+    failed_checks: failed.length > 0 ? failed.map(({ name }) => name) : undefined,
   };
 }
 
