@@ -1,4 +1,4 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
@@ -89,6 +89,34 @@ test.each([
   const { code, stderr } = await site(config(row)).command('check');
   expect([code, stderr]).toEqual([2, expect.stringMatching(message)]);
   expect(stderr).toMatch(/^configs\/nvidia-master.yaml:1[45]:/);
+});
+
+test('a runner without a launcher is warned of, and refused before anything is launched', async () => {
+  const row = { tp: 4, 'conc-list': [4] };
+  const other = config(row, { runner: 'my-gpu' }).replace('m-fp8', 'other');
+  const { cwd, command } = site(config(row) + other);
+  const named = expect.stringMatching(/runners\/launch_my-gpu\.sh.* configs\/runners\.yaml/);
+  expect(await command('check')).toMatchObject({
+    code: 0,
+    json: { warnings: [{ message: named }] },
+  });
+  expect(await command('run')).toMatchObject({ code: 2, stderr: named });
+  expect(existsSync(join(cwd, 'env-4'))).toBe(false);
+  expect((await command('run', '--server', 'm-fp8*')).code).toBe(0);
+});
+
+test.each([
+  ['a key', config({ tp: 4, 'conc-list': [4] }, { watch: ['gone.sh'] })],
+  ['the file', `watch: [gone.sh]\n${config({ tp: 4, 'conc-list': [4] })}`],
+])('check refuses a watch pattern of %s that matches nothing', async (_, text) => {
+  const { cwd, command } = site(text);
+  gitIn(cwd).commit();
+  expect(await command('check')).toMatchObject({
+    code: 2,
+    json: {
+      mistakes: [{ file: FILE, message: expect.stringContaining('"gone.sh" matches no file') }],
+    },
+  });
 });
 
 test('--resume runs the launcher again only where it failed', async () => {

@@ -1,16 +1,18 @@
 /** Finds what is certain to fail, before hours are spent on the cells that come earlier. */
 
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { Memo } from '../core/base/collections.ts';
 import { UsageError } from '../core/base/errors.ts';
 import { type Environment, expand } from '../core/base/variables.ts';
-import type { RunPlan } from '../core/schema/run-plan.ts';
+import type { LauncherScript, RunPlan } from '../core/schema/run-plan.ts';
 import { nodeCountOf, placeholderPorts, type ServerSpec, wordsOf } from '../core/schema/server.ts';
 import { readReference } from '../judge/parity/reference-file.ts';
 import { checkFileLimit, readFileLimit } from '../measure/load/file-limit.ts';
 import { chooseThreadCount } from '../measure/load/threads.ts';
 import { endpointOf } from '../measure/server/address.ts';
 import { environmentFor } from '../measure/server/child.ts';
-import { selectedServers } from './plan.ts';
+import { selectedLaunchers, selectedServers } from './plan.ts';
 
 export function preflight(plan: RunPlan, env: Environment, { isPlaced = false } = {}): void {
   const fileLimit = readFileLimit();
@@ -36,7 +38,17 @@ export function preflight(plan: RunPlan, env: Environment, { isPlaced = false } 
       problems.add(`server ${family}: ${error.message}`);
     }
   }
+  for (const { script } of selectedLaunchers(plan))
+    if (script && !existsSync(join(plan.folder, script.path)))
+      problems.add(describeMissingScript(script, plan.folder));
   if (problems.size > 0) throw new UsageError([...problems].join('\n'));
+}
+
+export function describeMissingScript(
+  { path, runner, runnersFile }: LauncherScript,
+  folder: string,
+): string {
+  return `the runner "${runner}" has no launcher. Write ${join(folder, path)}, or list a runner that has one under the config's label in ${runnersFile}.`;
 }
 
 function resolveEverything(

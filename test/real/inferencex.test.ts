@@ -118,7 +118,12 @@ test('the real configs pass check, and plan as suites', async () => {
   const files = ['amd-master', 'nvidia-master', 'runners', 'perf-changelog'].map((name) =>
     data(`configs/${name}.yaml`),
   );
-  expect((await tokendyno(['check', ...files])).stderr).toBe('');
+  const checked = await tokendyno(['check', ...files, '--json']);
+  // The configs are kept without InferenceX's scripts.
+  const warnings = files
+    .slice(0, 2)
+    .map((file) => ({ file, message: expect.stringContaining('has no runners/') }));
+  expect([checked.code, checked.json]).toEqual([0, { passed: true, mistakes: [], warnings }]);
 
   const points = expected('matrix/nvidia-no-evals.json').flatMap(({ conc }) => conc);
   const { json } = await tokendyno(['plan', files[1], '--only', 'cells', '--json']);

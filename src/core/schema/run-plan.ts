@@ -213,6 +213,8 @@ export interface LaunchedEval extends CheckIdentity {
 export interface PlannedLauncher
   extends Pick<PlannedServer, 'name' | 'family' | 'variables' | 'labels'> {
   task: Task;
+  /** The task cannot start without this file. */
+  script?: LauncherScript;
   /** The task gets a new name for its result files in this variable. The name starts with the prefix. */
   result: { variable: string; prefix: string };
   /** The task gets the concurrencies of the cells that are due in these variables. */
@@ -225,6 +227,14 @@ export interface PlannedLauncher
   checks: LaunchedEval[];
   /** The hashes of the watched files that fingerprints leave out for their names. */
   watched?: Record<string, string>;
+}
+
+export interface LauncherScript {
+  /** The path starts at the plan's folder. */
+  path: string;
+  /** This runner's name chooses the script, and `runnersFile` lists the runners of each label. */
+  runner: string;
+  runnersFile: string;
 }
 
 /** Checks run on the server as it is written, without the changes that are made for throughput runs. */

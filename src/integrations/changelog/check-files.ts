@@ -12,6 +12,7 @@ import { matchesKey } from '../../run/changelog/entries.ts';
 import { MAX_CHANGELOG_MIB, readChangelog } from '../../run/changelog/find.ts';
 import type { RunContext } from '../../run/context.ts';
 import { checkSuite, readSuite } from '../../run/suite/read.ts';
+import { checkWatched, missingLaunchers } from '../inferencex/check.ts';
 import { readConfigs, readRunners } from '../inferencex/config.ts';
 import { masterFilesIn, readCheckout, selectJobs } from '../inferencex/selection.ts';
 import { checkCover } from './cover.ts';
@@ -69,6 +70,10 @@ export async function checkFiles(
     keys.push(...(await readSuite(file, {})).servers.map(({ family }) => family));
 
   const warnings: Mistake[] = [];
+  for (const file of isSound ? ofKind('master') : []) {
+    await reportingIn(file, () => checkWatched(file));
+    warnings.push(...((await reportingIn(file, () => missingLaunchers(file))) ?? []));
+  }
   for (const changelog of changelogs) {
     const { file, sources } = changelog;
     const added = await reportingIn(file, () =>

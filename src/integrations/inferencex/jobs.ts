@@ -3,12 +3,20 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { mapValues, sumBy } from 'es-toolkit';
-import { UsageError } from '../../core/base/errors.ts';
+import { MistakesError } from '../../core/base/mistakes.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import type { CellIdentity, Labels } from '../../core/schema/run.ts';
-import { watchFolder } from '../../run/suite/watch.ts';
-import { readMaster, readRunners, usesSharedCode, type Worker } from './config.ts';
+import type { LauncherScript } from '../../core/schema/run-plan.ts';
+import { type Watcher, watchFolder } from '../../run/suite/watch.ts';
+import {
+  type Config,
+  type Runners,
+  readMaster,
+  readRunners,
+  usesSharedCode,
+  type Worker,
+} from './config.ts';
 import { withoutEval } from './evals.ts';
 import {
   concsOf,
@@ -23,9 +31,7 @@ import {
 export interface Job {
   key: string;
   entry: Entry;
-  runnerName: string;
-  /** The path of the launcher script, from the root of the InferenceX checkout. */
-  launcher: string;
+  script: LauncherScript;
   labels: Labels;
   /** What its cells' fingerprints cover, besides their concurrency. */
   recipe: { watched: Record<string, string> };
@@ -105,9 +111,44 @@ function scriptsOf(entry: Entry, runners: string[]): string[] {
   ];
 }
 
+function runnersFileOf(file: string): string {
+  return join(dirname(file), 'runners.yaml');
+}
+
+export function runnersBeside(file: string): Runners {
+  return existsSync(runnersFileOf(file)) ? readRunners(runnersFileOf(file)) : { labels: {} };
+}
+
+/** A label that the runners' file does not list is taken for a runner's name. */
+export function runnerNamesOf({ runner }: Config, { labels }: Runners): string[] {
+  return new Map(Object.entries(labels)).get(runner) ?? [runner.replace(/^cluster:/, '')];
+}
+
+export function scriptFor(file: string, runner: string): LauncherScript {
+  return { path: launcherOf(runner), runner, runnersFile: runnersFileOf(file) };
+}
+
+/** Gives the hashes of the files that a key watches. */
+export async function watchedBy(
+  file: string,
+  key: string,
+  config: Config,
+  watch: Watcher,
+): Promise<Record<string, string>> {
+  const hashes: Record<string, string> = {};
+  for (const pattern of config.watch ?? []) {
+    const found = await watch(pattern);
+    if (Object.keys(found).length === 0) {
+      const message = `${key}: watch: "${pattern}" matches no file. Its path starts at ${rootOf(file)}.`;
+      throw new MistakesError([{ file, message }]);
+    }
+    Object.assign(hashes, found);
+  }
+  return hashes;
+}
+
 export async function readJobs(file: string, runnerName?: string): Promise<Job[]> {
-  const runnersFile = join(dirname(file), 'runners.yaml');
-  const runners = existsSync(runnersFile) ? readRunners(runnersFile) : { labels: {} };
+  const runners = runnersBeside(file);
   const watch = watchFolder(rootOf(file));
   const taken = new Set<string>();
   const jobs: Job[] = [];
@@ -115,20 +156,10 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
   const master = readMaster(file);
   for (const [key, config] of master.configs) {
     const hasSharedCode = usesSharedCode(master, config);
-    const own: Record<string, string> = {};
-    for (const pattern of config.watch ?? []) {
-      const found = await watch(pattern);
-      if (Object.keys(found).length === 0)
-        throw new UsageError(
-          `${file}: ${key}: watch: "${pattern}" matches no file. Its path starts at ${rootOf(file)}.`,
-        );
-      Object.assign(own, found);
-    }
-    const names = new Map(Object.entries(runners.labels)).get(config.runner) ?? [
-      config.runner.replace(/^cluster:/, ''),
-    ];
+    const own = await watchedBy(file, key, config, watch);
+    const names = runnerNamesOf(config, runners);
     const runner = names.find((name) => name === runnerName) ?? String(names[0]);
-    const launcher = launcherOf(runner);
+    const script = scriptFor(file, runner);
     for (const entry of expandConfig(config, runners)) {
       const { conc, 'exp-name': _, ...settings } = withoutEval(entry);
       const scripts = (await Promise.all(scriptsOf(entry, names).map(watch))).flatMap(
@@ -137,7 +168,7 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
       const recipe = {
         ...settings,
         watched: {
-          ...Object.fromEntries(scripts.filter(([script]) => serves(script, entry))),
+          ...Object.fromEntries(scripts.filter(([path]) => serves(path, entry))),
           ...own,
         },
       };
@@ -166,7 +197,7 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
           'decode-gpus': workerGpus(entry.decode),
         }),
       };
-      jobs.push({ key, entry, runnerName: runner, launcher, labels, recipe, hasSharedCode, cells });
+      jobs.push({ key, entry, script, labels, recipe, hasSharedCode, cells });
     }
   }
   return jobs;
@@ -178,7 +209,7 @@ export function loadVariablesOf(entry: Entry): string[] {
 }
 
 /** Returns the variables that InferenceX's workflows give a launcher. */
-export function environmentOf({ entry, runnerName, cells }: Job): Record<string, string> {
+export function environmentOf({ entry, script, cells }: Job): Record<string, string> {
   const concs = concsOf(entry).join(' ');
   const isEval = entry['eval-only'] ?? false;
   const isAgentic = !entry.isl;
@@ -231,7 +262,7 @@ export function environmentOf({ entry, runnerName, cells }: Job): Record<string,
     ROUTER_METADATA: JSON.stringify(entry.router),
     REQUIRE_POWER: Number(entry['require-power'] ?? false),
     RANDOM_RANGE_RATIO: 0.8,
-    RUNNER_NAME: runnerName,
+    RUNNER_NAME: script.runner,
     RUNNER_TYPE: entry.runner,
     ...(isMultinode(entry)
       ? {

@@ -35,9 +35,9 @@ export function siteOf(file: string, env: Environment): Site {
 }
 
 export function throughputLauncher(job: Job, { workspace }: Site): PlannedLauncher {
-  const { key, entry, labels, cells, recipe } = job;
+  const { key, entry, labels, cells, recipe, script } = job;
   const name = cells[0]?.server ?? key;
-  const env = { GITHUB_WORKSPACE: workspace, ...environmentOf(job), LAUNCHER: job.launcher };
+  const env = { GITHUB_WORKSPACE: workspace, ...environmentOf(job), LAUNCHER: script.path };
   const plain = pickBy(entry, (value) => typeof value !== 'object');
   return {
     name,
@@ -52,6 +52,7 @@ export function throughputLauncher(job: Job, { workspace }: Site): PlannedLaunch
       graceMs: GRACE_MS,
       timeoutMs: JOB_TIMEOUT_MS,
     },
+    script,
     result: { variable: 'RESULT_FILENAME', prefix: entry['exp-name'] },
     loadVariables: loadVariablesOf(entry),
     isAgentic: !entry.isl,

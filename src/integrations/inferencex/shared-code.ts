@@ -1,17 +1,17 @@
 /** Finds the launch code that the keys of a master config share. Its paths start at the folder that holds `runners/`. */
 
-import { existsSync, realpathSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { dirname, join, normalize, relative } from 'node:path';
 import picomatch from 'picomatch';
-import { UsageError } from '../../core/base/errors.ts';
+import { MistakesError } from '../../core/base/mistakes.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { abridged, type FileChange, type Reason } from '../../core/schema/reasons.ts';
 import type { SharedCode } from '../../core/schema/run.ts';
 import { Changelog } from '../../run/changelog/changelog.ts';
 import { unnamedIn } from '../../run/changelog/shared-code.ts';
 import { TrackedFiles } from '../../run/select/tracked-files.ts';
-import { readMaster, readRunners, usesSharedCode } from './config.ts';
-import { launcherOf, rootOf } from './jobs.ts';
+import { readMaster, usesSharedCode } from './config.ts';
+import { launcherOf, rootOf, runnersBeside } from './jobs.ts';
 
 /** These files launch nothing. */
 const UNUSED = [
@@ -51,9 +51,8 @@ async function scopeOf(file: string, stores: string[]): Promise<Scope | undefine
   const { watch, configs } = readMaster(file);
   if (watch) return { tracked, nameOf, watch, isShared: matcherOf(watch) };
 
-  const runnersFile = join(dirname(file), 'runners.yaml');
   const runners = [
-    ...Object.values(existsSync(runnersFile) ? readRunners(runnersFile).labels : {}).flat(),
+    ...Object.values(runnersBeside(file).labels).flat(),
     ...[...configs.values()].map(({ runner }) => runner.replace(/^cluster:/, '')),
   ];
   const launchers = new Set(runners.map(launcherOf));
@@ -74,10 +73,10 @@ async function hashesIn(
     .filter(([name]) => isShared(name));
   const names = files.map(([name]) => name);
   const idle = watch.find((pattern) => !names.some(matcherOf([pattern])));
-  if (idle)
-    throw new UsageError(
-      `${file}: watch: "${idle}" matches no file that git tracks. Its path starts at ${rootOf(file)}.`,
-    );
+  if (idle) {
+    const message = `watch: "${idle}" matches no file that git tracks. Its path starts at ${rootOf(file)}.`;
+    throw new MistakesError([{ file, message }]);
+  }
   return { files: Object.fromEntries(files) };
 }
 
