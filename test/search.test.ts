@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { loadAt, loadTimeOf, resolveSettings } from '../src/core/options/resolve.ts';
 import { migrateSearch } from '../src/core/store/migrate.ts';
 import { answerOf } from '../src/report/tables/answer.ts';
 import { runCommand } from './support/command.ts';
@@ -98,6 +99,36 @@ test("the time limit covers a suite's warm-up and all its trials, though the ser
     expect.stringMatching(/^Unsettled: .* the time limit of 300ms ran out before 1 user/),
   ]);
   expect(json.cells[0].findings[0].code).toBe('search-unsettled');
+});
+
+test('a time limit is shared among the loads, so that slow replies let the search settle', async () => {
+  // One user would need 5 s for the usual 100 requests.
+  const server = await serve((call) => call.stream({ ttftMs: 50 }));
+  const audit = Object.entries(BUSY_MACHINE).flatMap((limit) => ['--audit', limit.join('=')]);
+  const { json } = await runCommand([
+    ...['bench', '--url', server.url, '--out', scratch(), '--scenario', 'D(20,4)', '--json'],
+    ...['--search', 'concurrency', '--concurrency', '1..4', '--search-time', '4s'],
+    ...['--slo', 'ttft=60s', ...audit],
+  ]);
+  expect(json.cells[0].trials[0].search).toMatchObject({ ending: 'ceiling', low: 4 });
+});
+
+test.each([
+  [{ search: 'concurrency' }, {}, 1, { duration_ms: 1500, requests: 100 }],
+  [{ search: 'concurrency' }, { duration: 7000 }, 1, { duration_ms: 7000, requests: undefined }],
+  [
+    { search: 'concurrency' },
+    { requests: { amount: 9 } },
+    1,
+    { duration_ms: undefined, requests: 9 },
+  ],
+  [{ search: 'rate' }, {}, 20, { duration_ms: undefined, requests: 30 }],
+  [{ search: 'rate' }, {}, 0.5, { duration_ms: undefined, requests: 10 }],
+])('two rounds of %j in a minute, with %j, at %d: %j', (search, load, value, expected) => {
+  const workload = { settings: { name: 'D(20,4)' }, turns: 1 };
+  const options = { ...search, searchTime: 60_000, slo: { ttft: 500 } };
+  const [settings] = resolveSettings(workload, load, options);
+  expect(loadAt(settings, workload, value, loadTimeOf(settings, 2))).toMatchObject(expected);
 });
 
 test.each([

@@ -28,6 +28,12 @@ import type { WorkloadOptions } from './workload.ts';
 /** With fewer requests, a p99 would mean little. */
 const MIN_SEARCH_REQUESTS = 100;
 
+/** A search tries up to about 15 loads, and each then waits for its requests in flight. */
+const LOADS_IN_SEARCH_TIME = 20;
+
+/** A low rate sends this many conversations however short its time is, since a load without any would fail. */
+const MIN_TIMED_ARRIVALS = 10;
+
 export const MAX_CELLS = 100_000;
 
 /** What the defaults need to know of a workload. */
@@ -162,11 +168,18 @@ function resolveSearch(
   return { by, ...range, time_ms: searchTime, max, min, requests, warmup };
 }
 
-/** Gives the settings of one of the loads that a search tries. */
+/** Gives each load's share of a search's time limit, unless the user has said how long a load is. */
+export function loadTimeOf({ load, search }: CellSettings, rounds = 1): number | undefined {
+  if (!search?.time_ms || search.requests || load.duration_ms) return undefined;
+  return Math.ceil(search.time_ms / rounds / LOADS_IN_SEARCH_TIME);
+}
+
+/** Gives the settings of one of the loads that a search tries. `timeMs` ends it before its count of requests. */
 export function loadAt(
   { load: { search: by = 'rate', ...load }, search }: CellSettings,
   workload: WorkloadFacts,
   value: number,
+  timeMs?: number,
 ): LoadSettings {
   const { turns } = workload;
   const point = { [by]: value };
@@ -183,6 +196,12 @@ export function loadAt(
     requests: requests && Math.max(least, requests),
     warmup: resolveCount(search?.warmup, point) ?? 0,
   };
+  if (timeMs && by === 'concurrency') tried.duration_ms = load.stagger_ms + timeMs;
+  else if (timeMs && tried.requests) {
+    // Random arrivals could leave a short duration empty, so a rate's time is turned into a count.
+    const arrivals = Math.max(MIN_TIMED_ARRIVALS, Math.ceil((value * timeMs) / 1000));
+    tried.requests = Math.min(tried.requests, turns * arrivals);
+  }
   // The user did not choose this load, so it is cut at the limit and not refused.
   const isOver = (requestsIn(tried, workload) ?? 0) > MAX_REQUESTS;
   return isOver ? { ...tried, requests: MAX_REQUESTS } : tried;

@@ -4,7 +4,7 @@
  */
 
 import { now, sleep } from '../../core/base/clock.ts';
-import { loadAt } from '../../core/options/resolve.ts';
+import { loadAt, loadTimeOf } from '../../core/options/resolve.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import { meanReadings } from '../../core/schema/machine.ts';
 import type { Search, SearchPoint, Trial } from '../../core/schema/run.ts';
@@ -30,10 +30,10 @@ const FIRST_CONCURRENCY = 16;
 const THROUGHPUT_LOAD: LoadSettings = {
   concurrency: 64,
   requests: 256,
-  duration_ms: 30_000,
   warmup: 0,
   stagger_ms: 0,
 };
+const THROUGHPUT_MS = 30_000;
 const FIRST_RATE_SHARE = 0.85;
 
 export function measureCell(plan: TrialPlan, controls: Controls): Promise<Trial> {
@@ -105,8 +105,12 @@ async function tryLoads(
     return trial;
   };
 
+  const timeMs = loadTimeOf(plan.settings, plan.rounds);
+  const duration_ms = Math.min(THROUGHPUT_MS, timeMs ?? THROUGHPUT_MS);
   const closedLoop =
-    by === 'rate' && from === undefined ? await measure(THROUGHPUT_LOAD) : undefined;
+    by === 'rate' && from === undefined
+      ? await measure({ ...THROUGHPUT_LOAD, duration_ms })
+      : undefined;
   const conversationsPerS = (closedLoop?.metrics.requests_per_s ?? 1) / plan.workload.turns;
   const start = from ?? (closedLoop ? FIRST_RATE_SHARE * conversationsPerS : FIRST_CONCURRENCY);
   const range = { by, start, floor, ceiling };
@@ -118,7 +122,7 @@ async function tryLoads(
     if (value === undefined) break;
     if (controls.signal.aborted && trials.length > 0) return end(true);
     // With the same arrivals, a repeat would only confirm that one draw was lucky or unlucky.
-    const load = { ...loadAt(plan.settings, plan.workload, value), redraw: points.length };
+    const load = { ...loadAt(plan.settings, plan.workload, value, timeMs), redraw: points.length };
     const trial = await measure(load);
     if (controls.signal.aborted)
       return { ...end(true), unfinished: { value, records: trial.records } };

@@ -36,6 +36,8 @@ export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'
   round: number;
   /** The cell's other rounds have taken this much of its search's time limit. */
   searchedMs?: number;
+  /** At least this many rounds share that limit. */
+  rounds?: number;
   salt?: string;
   folder: RunFolder;
   recordsFile: string;

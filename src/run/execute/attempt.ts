@@ -17,7 +17,7 @@ import type { PlannedTrial } from './passes.ts';
 
 type TrialResources = Pick<
   TrialPlan,
-  'workload' | 'folder' | 'threads' | 'threadCount' | 'play' | 'searchedMs'
+  'workload' | 'folder' | 'threads' | 'threadCount' | 'play' | 'searchedMs' | 'rounds'
 > & {
   signal: AbortSignal;
 };

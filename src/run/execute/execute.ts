@@ -119,6 +119,7 @@ class Execution {
         threadCount: this.#plan.threads,
         play: clientNodes && context.cluster?.playerOn(clientNodes),
         searchedMs: this.#results.searchedMs(cell, round),
+        rounds: this.#plan.repeats.min,
         signal: context.signal,
       });
       const stop = await this.#finish(attempt ? [attempt] : []);
