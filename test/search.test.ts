@@ -101,6 +101,27 @@ test("the time limit covers a suite's warm-up and all its trials, though the ser
   expect(json.cells[0].findings[0].code).toBe('search-unsettled');
 });
 
+test('the terminal gives an unsettled answer once, at the top, and then the advice', async () => {
+  const server = await serve(() => {});
+  const { stdout, stderr } = await runCommand([
+    ...[
+      'bench',
+      '--url',
+      server.url,
+      '--out',
+      scratch(),
+      '--scenario',
+      'D(20,4)',
+      '--repeats',
+      '2',
+    ],
+    ...['--search', 'concurrency', '--search-time', '100ms', '--slo', 'ttft=60s'],
+  ]);
+  expect(stdout.trim()).toMatch(/^Unsettled: /);
+  expect((stdout + stderr).match(/Unsettled: /g)).toHaveLength(1);
+  expect(stderr).toContain('Give it a longer search-time');
+});
+
 test('a time limit is shared among the loads, so that slow replies let the search settle', async () => {
   // One user would need 5 s for the usual 100 requests.
   const server = await serve((call) => call.stream({ ttftMs: 50 }));

@@ -1,7 +1,6 @@
 /** Judges each load of a search against its limits, and the search as a whole. */
 
 import { formatNumber } from '../../core/format/numbers.ts';
-import { describeSearch } from '../../core/format/search.ts';
 import { valueAt } from '../../core/schema/metrics.ts';
 import type { Finding, Search, SearchEnding, SearchPoint, Trial } from '../../core/schema/run.ts';
 import type { CellSettings, SearchSettings } from '../../core/schema/settings.ts';
@@ -84,11 +83,17 @@ function unlessEmpty(codes: string[]): string[] | undefined {
   return codes.length > 0 ? codes : undefined;
 }
 
-const ADVICE: Partial<Record<SearchEnding, string>> = {
-  client: 'Give the client cores of its own or more threads, or set the ceiling below that load.',
-  'server-busy': 'Let its requests finish with a longer drain or timeout.',
-  'out-of-time': 'Give it a longer search-time, a narrower range, or fewer requests for each load.',
-  unconfirmed: `Its results still disagreed after ${MAX_SEARCH_LOADS} loads. Send more requests for each load.`,
+/** Every report opens with the search's answer, so these give only the cause and the advice. */
+const CAUSES: Record<Exclude<SearchEnding, 'bracketed' | 'interrupted'>, string> = {
+  floor: 'Even the lowest load did not hold.',
+  ceiling: 'Even the highest load that a search may try held.',
+  client:
+    'The client limited the search. Give it cores of its own or more threads, or set the ceiling below that load.',
+  'server-busy':
+    'The server was still busy with an earlier load. Let its requests finish with a longer drain or timeout.',
+  'out-of-time':
+    'The search ran out of time. Give it a longer search-time, a narrower range, or fewer requests for each load.',
+  unconfirmed: `The search's results still disagreed after ${MAX_SEARCH_LOADS} loads. Send more requests for each load.`,
 };
 
 /** A search without an answer is invalid, so that it cannot pass or become a baseline. */
@@ -99,11 +104,7 @@ export function findingsOf(search: Search, settings: CellSettings): Finding[] {
   if (ending === 'ceiling' && settings.search?.ceiling) return [];
 
   const open = points.findLast(({ value, passed }) => value === unsettled_at && !passed);
-  const message = [
-    describeSearch(search, settings),
-    ending !== 'out-of-time' && open && `At ${open.value}: ${open.reason}.`,
-    ADVICE[ending],
-  ];
+  const detail = ending !== 'out-of-time' && open ? ` At ${open.value}: ${open.reason}.` : '';
   const severity = ending === 'ceiling' ? 'suspect' : 'invalid';
-  return [{ code: 'search-unsettled', severity, message: message.filter(Boolean).join(' ') }];
+  return [{ code: 'search-unsettled', severity, message: CAUSES[ending] + detail }];
 }

@@ -10,7 +10,7 @@ import { describeSearch } from '../../core/format/search.ts';
 import { infoOf, type Metrics, valueAt } from '../../core/schema/metrics.ts';
 import type { Cell, Figures, SearchPoint } from '../../core/schema/run.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
-import { outcomeOf } from '../../core/stats/search.ts';
+import { isSettled, outcomeOf } from '../../core/stats/search.ts';
 import { type Column, figure, numbers, type Section, section, words } from './section.ts';
 
 const BREAKDOWN = [
@@ -168,10 +168,12 @@ function searchSections(workload: string, { server, trials, settings }: Cell): S
     const metrics = shownOf(points, settings);
     const time = elapsed_s === undefined ? '' : ` and ${formatDuration(1000 * elapsed_s)}`;
     const trial = trials.length > 1 ? `, trial ${round}` : '';
+    // The report opens with an unsettled answer, and the rows show where each trial stopped.
+    const answer = isSettled(search.ending)
+      ? `${describeSearch(search, settings)} It`
+      : 'It did not settle, and';
     return section(`${workload}, search on ${server}${trial}`, {
-      about: [
-        `${describeSearch(search, settings)} It took ${plural(search.trials, 'load')}${time}.`,
-      ],
+      about: [`${answer} took ${plural(search.trials, 'load')}${time}.`],
       columns: [
         numbers(by === 'rate' ? 'Rate' : 'Users'),
         ...metrics.map(columnOf),
