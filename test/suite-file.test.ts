@@ -231,7 +231,8 @@ test('every example passes check', async () => {
   const files = readdirSync(join(ROOT, 'examples'), { withFileTypes: true })
     .filter(
       (entry) =>
-        entry.isDirectory() && !['pull-request', 'engines', 'changelog-sweeps'].includes(entry.name),
+        entry.isDirectory() &&
+        !['pull-request', 'engines', 'changelog-sweeps'].includes(entry.name),
     )
     .map(({ name }) => `examples/${name}/suite.yaml`)
     .concat(

@@ -108,13 +108,14 @@ export function verdictsOf(judged: Judged): Ruled[] {
 }
 
 /** Causes come before their symptoms, such as a failed cell before the gate that needed it. */
-const GRAVEST_FIRST = [
+export const GRAVEST_FIRST = [
   'failed',
   'error',
   'not-comparable',
   'inconclusive',
   'skipped',
   'suspect',
+  'passed',
 ] as const;
 
 export function conclude(judged: Judged): Conclusion {

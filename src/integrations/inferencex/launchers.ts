@@ -18,12 +18,12 @@ const GRACE_MS = 30_000;
 const LEAST_SCORE = 0.85;
 
 /** Holds what all the launches of one master config share. */
-export interface Site {
+export interface LaunchSettings {
   workspace: string;
   thresholds: ThresholdsFile;
 }
 
-export function siteOf(file: string, env: Environment): Site {
+export function launchSettingsOf(file: string, env: Environment): LaunchSettings {
   const root = rootOf(file);
   const thresholds = [dirname(file), join(root, 'utils/evals')]
     .flatMap((folder) => ['yaml', 'json'].map((type) => join(folder, `thresholds.${type}`)))
@@ -34,7 +34,7 @@ export function siteOf(file: string, env: Environment): Site {
   };
 }
 
-export function throughputLauncher(job: Job, { workspace }: Site): PlannedLauncher {
+export function throughputLauncher(job: Job, { workspace }: LaunchSettings): PlannedLauncher {
   const { key, entry, labels, cells, recipe, script } = job;
   const name = cells[0]?.server ?? key;
   const env = { GITHUB_WORKSPACE: workspace, ...environmentOf(job), LAUNCHER: script.path };
@@ -64,11 +64,11 @@ export function throughputLauncher(job: Job, { workspace }: Site): PlannedLaunch
 }
 
 /** `entry` is the job's entry as the eval runs it. */
-export function evalLauncher(job: Job, entry: Entry, site: Site): PlannedLauncher {
-  const { loadVariables, ...launcher } = throughputLauncher({ ...job, entry }, site);
+export function evalLauncher(job: Job, entry: Entry, settings: LaunchSettings): PlannedLauncher {
+  const { loadVariables, ...launcher } = throughputLauncher({ ...job, entry }, settings);
   const concs = entry['eval-conc'] ? [entry['eval-conc']] : concsOf(entry);
   const thresholds = {
-    minimums: minimumsFor(site.thresholds, [entry['model-prefix']]),
+    minimums: minimumsFor(settings.thresholds, [entry['model-prefix']]),
     required: [],
     otherwise: LEAST_SCORE,
     metric: 'exact_match',

@@ -15,7 +15,7 @@ import { originOf, type Planner, type SuiteOptions } from '../../run/suite/plan.
 import { changesSince, editsSince } from './changes.ts';
 import { type Eval, evalsAmong } from './evals.ts';
 import { type Job, readJobs, rootOf } from './jobs.ts';
-import { evalLauncher, siteOf, throughputLauncher } from './launchers.ts';
+import { evalLauncher, launchSettingsOf, throughputLauncher } from './launchers.ts';
 import { hashSharedCode } from './shared-code.ts';
 
 /** Gives the jobs whose settings or scripts differ from those at a commit, with only their changed cells. */
@@ -39,11 +39,11 @@ export async function planMaster(
   const foreign = (['profiles', 'set', 'canary', 'against'] as const).find((name) => options[name]);
   if (foreign) throw new UsageError(`${foreign} does not go with an InferenceX config.`);
   const jobs = await readJobs(file, context.env.RUNNER_NAME);
-  const site = siteOf(file, context.env);
+  const settings = launchSettingsOf(file, context.env);
   const origin = await originOf(file, { ...options, order: 'alternate' }, context);
   const suite = { ...origin, sharedCode: await hashSharedCode(file, origin.stores) };
   const work = { name: planNameOf(suite.provenance), suite, folder: rootOf(file) };
-  const measuring = jobs.map((job) => throughputLauncher(job, site));
+  const measuring = jobs.map((job) => throughputLauncher(job, settings));
 
   const { changedSince: ref } = options;
   const changed =
@@ -59,7 +59,7 @@ export async function planMaster(
 
   const jobOf = new Map(jobs.map((job) => [job.entry, job]));
   const launcherOf = ({ source, asRun }: Eval): PlannedLauncher =>
-    evalLauncher(jobOf.get(source) as Job, asRun, site);
+    evalLauncher(jobOf.get(source) as Job, asRun, settings);
   const idOf = ({ checks }: PlannedLauncher): string => checks.map(checkId).join();
   const asked = (changed?.evals ?? []).map((one) => ({ ...one, launcher: launcherOf(one) }));
   const usual = [...groupBy(jobs, ({ key }) => key).values()]

@@ -3,12 +3,7 @@
 import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { minBy } from 'es-toolkit';
-import {
-  type CheckResult,
-  checkIdentityOf,
-  type EvalResult,
-  type Outcome,
-} from '../../core/schema/checks.ts';
+import { type CheckResult, checkIdentityOf, type EvalResult } from '../../core/schema/checks.ts';
 import type { LaunchedEval, PlannedLauncher } from '../../core/schema/run-plan.ts';
 import {
   blankSecrets,
@@ -17,20 +12,13 @@ import {
   failure,
   judgeResults,
 } from '../../judge/evals/evaluate.ts';
+import { GRAVEST_FIRST } from '../../judge/outcome.ts';
 import type { ProcessContext } from '../../measure/server/child.ts';
 import { LaunchError } from '../../measure/server/failure.ts';
 import type { RunContext } from '../context.ts';
 import { launch } from './launcher.ts';
 
 const HARNESS_RESULT = /^results.*\.json$/;
-const GRAVEST_FIRST: Outcome[] = [
-  'failed',
-  'error',
-  'not-comparable',
-  'inconclusive',
-  'skipped',
-  'passed',
-];
 
 /** Resolves to nothing if the run was interrupted. */
 export async function evaluateByLauncher(

@@ -177,6 +177,14 @@ function factsOfCheck(server: PlannedServer, check: PlannedCheck): object {
   };
 }
 
+/** Groups the cells that these runs made official by their id, in the order of the runs. */
+export function officialCellsIn(published: Run[]): Map<string, ReturnType<typeof entriesOf>> {
+  return groupBy(
+    entriesOf(published).filter(({ cell }) => isPublishable(cell)),
+    ({ cell }) => cellId(cell),
+  );
+}
+
 /**
  * `published` are the suite's own published runs, newest first. With `asksVersions`, a server that is otherwise
  * unchanged is set up and asked for its version, which only the machine that measures can do.
@@ -188,10 +196,7 @@ export async function changedSincePublished(
   asksVersions: boolean,
 ): Promise<Changes> {
   const state = await sourcesOf(plan, context);
-  const official = groupBy(
-    entriesOf(published).filter(({ cell }) => isPublishable(cell)),
-    ({ cell }) => cellId(cell),
-  );
+  const official = officialCellsIn(published);
   const changes: Changes = new Map();
   for (const server of selectedServers(plan)) {
     const addSince = async (

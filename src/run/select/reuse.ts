@@ -7,16 +7,16 @@ import type { Reason } from '../../core/schema/reasons.ts';
 import { type Cell, hostOf, identityOf, machineOf } from '../../core/schema/run.ts';
 import type { PlannedCell, PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
 import { isSettled } from '../../core/stats/search.ts';
-import { checkTrial, takeOver } from '../../core/store/attempts.ts';
+import { checkKeyOf, checkTrial, keyOf, saveCheck, takeOver } from '../../core/store/attempts.ts';
 import { damageOf } from '../../core/store/checksum.ts';
 import { readStore, type StoredRun } from '../../core/store/read.ts';
 import { isSameRevision } from '../../measure/server/revision.ts';
 import { subjectOfCell } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
 import type { RunResults } from '../execute/results.ts';
-import { selectedServers } from '../plan.ts';
+import { selectedLaunchers, selectedServers } from '../plan.ts';
 import { areJudgedAlike } from './judging.ts';
-import { reuseLaunched } from './launchers.ts';
+import { launcherChangesSince } from './launchers.ts';
 import { sourcesOf } from './sources.ts';
 import { counterpartsIn } from './whole-rounds.ts';
 
@@ -80,14 +80,7 @@ export async function reuseResults(
         break;
       }
     }
-    if (from.length > 0)
-      context.emit({
-        kind: 'results-reused',
-        server: server.name,
-        cells: from.length,
-        from: uniq(from),
-      });
-    else if (refusal) context.emit({ kind: 'reuse-refused', server: server.name, reason: refusal });
+    announceReuse(server.name, { cells: from }, refusal, context);
   }
   await reuseLaunched(others, plan, results, context);
   await results.load();
@@ -111,4 +104,76 @@ async function changeSince(
   return cell.trials.every(({ launch }) => isSameRevision(launch, revision))
     ? undefined
     : { kind: 'new-version' };
+}
+
+/** A launcher's own client gives no audit, so the lack of one does not count against its result. */
+function isReusable({ verdict }: Cell): boolean {
+  return verdict === 'valid' || verdict === 'unaudited';
+}
+
+/**
+ * A launcher may measure on other machines than this one, so its fingerprints alone say which hardware and
+ * image a result is of. Its results have no records, so `run.json` holds all that is needed.
+ */
+async function reuseLaunched(
+  stored: StoredRun[],
+  plan: RunPlan,
+  results: RunResults,
+  context: RunContext,
+): Promise<void> {
+  const offers = stored.map((source) => ({
+    ...source,
+    cells: groupBy(source.run.cells, keyOf),
+    checks: new Map(source.run.checks?.map((check) => [checkKeyOf(check), check])),
+  }));
+  for (const [server, launchers] of groupBy(selectedLaunchers(plan), ({ name }) => name)) {
+    const from = { cells: [] as string[], checks: [] as string[] };
+    let refusal: Reason | undefined;
+    for (const launcher of launchers) {
+      const firstThatHolds = async (
+        own: typeof offers,
+      ): Promise<(typeof offers)[0] | undefined> => {
+        for (const offer of own) {
+          const [change] = await launcherChangesSince(offer.run, launcher, plan, context);
+          if (!change) return offer;
+          refusal ??= change;
+        }
+        return undefined;
+      };
+
+      for (const cell of launcher.cells.filter((own) => !results.isDone(own, 1))) {
+        const key = keyOf(cell);
+        const offer = await firstThatHolds(
+          offers.filter(({ cells }) => cells.get(key)?.every(isReusable)),
+        );
+        if (!offer) continue;
+        // Each round of a launcher is stored as a cell of its own.
+        for (const [at, imported] of offer.cells.get(key)?.entries() ?? [])
+          takeOver({ cell, round: at + 1, imported, isWhole: true }, offer.folder, results.folder);
+        from.cells.push(offer.run.id);
+      }
+      for (const key of launcher.checks.filter((own) => !results.isChecked(own)).map(checkKeyOf)) {
+        // A later failure of the same eval is not overruled by an earlier pass.
+        const offer = await firstThatHolds(offers.filter(({ checks }) => checks.has(key)));
+        const check = offer?.checks.get(key);
+        if (!offer || check?.outcome !== 'passed') continue;
+        saveCheck(results.folder, { reused_from: offer.run.id, ...check });
+        from.checks.push(offer.run.id);
+      }
+    }
+    announceReuse(server, from, refusal, context);
+  }
+}
+
+/** `from` holds the id of a run for each cell and check that was taken over. */
+function announceReuse(
+  server: string,
+  from: { cells: string[]; checks?: string[] },
+  refusal: Reason | undefined,
+  { emit }: RunContext,
+): void {
+  const ids = uniq([...from.cells, ...(from.checks ?? [])]);
+  const counts = { cells: from.cells.length, ...(from.checks && { checks: from.checks.length }) };
+  if (ids.length > 0) emit({ kind: 'results-reused', server, ...counts, from: ids });
+  else if (refusal) emit({ kind: 'reuse-refused', server, reason: refusal });
 }
