@@ -37,6 +37,8 @@ export interface RunPlan extends RunningOptions {
   launchers: PlannedLauncher[];
   /** The keys of the cells and checks that are to run, in their order. Filters leave the others out. */
   selection: string[];
+  /** With `--changed-since`, `work` has the keys of all that the filters matched, whether it had changed or not. */
+  compared?: { since: string; work: string[] };
   /** The hashes of the files that fingerprints cover, by the pattern that found them. */
   files: Record<string, Record<string, string>>;
   repeats: Repeats;

@@ -10,7 +10,7 @@ import { newPlan } from '../../run/plan.ts';
 import type { Changes } from '../../run/select/changes.ts';
 import { idsMatching } from '../../run/select/filters.ts';
 import { planNameOf } from '../../run/select/resume.ts';
-import { narrow } from '../../run/select/selection.ts';
+import { narrow, narrowToChanges } from '../../run/select/selection.ts';
 import { originOf, type Planner, type SuiteOptions } from '../../run/suite/plan.ts';
 import { changesSince, editsSince } from './changes.ts';
 import { type Eval, evalsAmong } from './evals.ts';
@@ -71,8 +71,9 @@ export async function planMaster(
   context.secrets.collect(whole);
 
   const ids = idsMatching(whole.launchers, options);
-  if (!changed) return { plan: narrow(whole, ids), remarks: [] };
+  const filtered = narrow(whole, ids);
+  if (ref === undefined || !changed) return { plan: filtered, remarks: [] };
   const reasons = asked.map(({ launcher, reasons }) => [idOf(launcher), reasons] as const);
   const changes = new Map([...changed.cells, ...reasons].filter(([id]) => ids.has(id)));
-  return { plan: narrow(whole, changes), changes, remarks: [] };
+  return { ...narrowToChanges(filtered, changes, ref), remarks: [] };
 }

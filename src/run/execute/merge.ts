@@ -1,7 +1,7 @@
 /** Splits a suite into jobs that run apart, and merges their runs into one. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { escapeRegExp, sortBy } from 'es-toolkit';
+import { escapeRegExp, sortBy, union } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { isJudged } from '../../core/schema/checks.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
@@ -14,9 +14,10 @@ import {
 } from '../../core/schema/run.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
 import { readWork, saveAttempt, saveCheck } from '../../core/store/attempts.ts';
+import { damageOf } from '../../core/store/checksum.ts';
 import { damageBesideTrials } from '../../core/store/damage.ts';
 import { newRun } from '../../core/store/new-run.ts';
-import { savePlan } from '../../core/store/plans.ts';
+import { readPlan, savePlan } from '../../core/store/plans.ts';
 import type { StoredRun } from '../../core/store/read.ts';
 import { copyInto, copyOutput } from '../../core/store/run-folder.ts';
 import type { RunContext } from '../context.ts';
@@ -62,26 +63,52 @@ function mismatchOf(
 }
 
 /**
+ * Only the machine that measures knows its own variables and versions. So a complete job decides what has changed
+ * among the work that it was given, and the merge's own selection holds for the rest.
+ */
+function withSelectionsOf(jobs: StoredRun[], plan: RunPlan): RunPlan {
+  const { compared } = plan;
+  if (!compared) return plan;
+  const plans: RunPlan[] = [];
+  for (const { folder } of jobs.filter(({ run }) => run.status === 'complete'))
+    damageOf(() => {
+      const own = readPlan(folder)?.plan;
+      if (own?.compared?.since === compared.since) plans.push(own);
+    });
+  const decided = new Set(plans.flatMap((own) => own.compared?.work ?? []));
+  const chosen = new Set(plans.flatMap(({ selection }) => selection));
+  const selection = union(
+    plan.selection.filter((key) => chosen.has(key) || !decided.has(key)),
+    compared.work.filter((key) => chosen.has(key)),
+  );
+  return { ...plan, selection };
+}
+
+/**
  * A cell that no job measured is marked as failed. If two jobs ran the same trial, one attempt is kept, and a
  * complete one is preferred.
  */
 export async function mergeRuns(
-  plan: RunPlan,
+  planned: RunPlan,
   jobs: StoredRun[],
   context: RunContext,
 ): Promise<StoredRun> {
   const warn = remarkerOf(context);
-  const here = await context.provenanceOf(plan.folder);
-  const alternated = new Set(plan.servers.flatMap(({ revision }) => revision?.server ?? []));
+  const here = await context.provenanceOf(planned.folder);
+  const alternated = new Set(planned.servers.flatMap(({ revision }) => revision?.server ?? []));
   const own = jobs.filter(({ run }) => {
-    const mismatch = mismatchOf(run, here, plan, alternated);
+    const mismatch = mismatchOf(run, here, planned, alternated);
     if (mismatch) warn(`${run.id} ${mismatch}`);
     return !mismatch;
   });
+  const plan = withSelectionsOf(own, planned);
+  if (plan.compared && plan.selection.length === 0 && planned.selection.length > 0)
+    context.emit({ kind: 'nothing-changed', since: plan.compared.since });
   // The machine that merges has measured nothing, so the run names a job's host.
+  const measuring = own.find(({ run }) => run.cells.length > 0) ?? own[0];
   const { run, folder } = newRun(plan.out, {
     ...here,
-    host: own[0]?.run.provenance.host ?? here.host,
+    host: measuring?.run.provenance.host ?? here.host,
     dirty: own.some(({ run }) => run.provenance.dirty) || here.dirty,
     sources: Object.fromEntries(
       own.flatMap(({ run: { provenance, cells, checks = [] } }) => {

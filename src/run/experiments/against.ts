@@ -55,7 +55,10 @@ export async function planAgainst(
     return [baseline, held];
   });
 
-  const selection = plan.selection.flatMap((key) => replacements.get(key) ?? key);
+  const replaced = (keys: string[]): string[] =>
+    keys.flatMap((key) => replacements.get(key) ?? key);
+  const selection = replaced(plan.selection);
+  const compared = plan.compared && { ...plan.compared, work: replaced(plan.compared.work) };
   const added = selectedServers(plan)
     .map(({ name }) => name)
     .filter((name) => !baselineOf.has(name));
@@ -64,7 +67,7 @@ export async function planAgainst(
     throw new UsageError(`nothing can be compared. ${remarks.join(' ')}`);
   if (plan.reuse)
     remarks.push('Nothing that is compared is reused, since both sides must be measured now.');
-  return { plan: { ...plan, servers, selection }, changes, remarks };
+  return { plan: { ...plan, servers, selection, compared }, changes, remarks };
 }
 
 /** A model that has only moved to another folder is the same one. */

@@ -54,7 +54,13 @@ export async function selectWork(
       : await changedSince(ref, filtered, options);
   for (const id of pairs.filter((pair) => pair.some((one) => changes.has(one))).flat())
     if (!changes.has(id)) changes.set(id, [{ kind: 'counterpart' }]);
-  return { plan: narrow(whole, changes), changes };
+  return narrowToChanges(filtered, changes, ref);
+}
+
+/** The plan must select what the filters matched. */
+export function narrowToChanges(filtered: RunPlan, changes: Changes, since: string): Selection {
+  const compared = { since, work: filtered.selection };
+  return { plan: { ...narrow(filtered, changes), compared }, changes };
 }
 
 /** Reads the published runs of the plan's own file, newest first. */
