@@ -16,7 +16,9 @@ export const matrixCommand = command({
   argument: SUITE_ARGUMENT,
   options: { ...sharedAt('ci matrix'), ...ALWAYS_JSON },
   async run(options, [file = '']) {
-    const { plan } = await quietly((context) => planFile(file, options, context));
+    const { plan } = await quietly((context) =>
+      planFile(file, options, context, { measured: 'in-jobs' }),
+    );
     const include = matrixOf(plan);
     return printOutputs({ matrix: { include }, jobs: include.length });
   },
@@ -36,7 +38,7 @@ export const mergeCommand = command({
   run: (options, [file = '']) =>
     measureAndReport(options, async (context) =>
       mergeRuns(
-        await planSuiteRun(file, options, context, { planner: planFile }),
+        await planSuiteRun(file, options, context, { planner: planFile, measured: 'in-jobs' }),
         runsUnder(options.from),
         context,
       ),

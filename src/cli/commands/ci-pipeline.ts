@@ -116,7 +116,9 @@ async function plan(pipeline: Pipeline, flags: Flags): Promise<number> {
       for (const warning of context.secrets.hide(warnings)) warn(describeMistake(warning));
       if (mistakes.length > 0) throw new MistakesError(mistakes);
     }
-    return matrixOf((await planFile(pipeline.suite, optionsOf(pipeline, flags), context)).plan);
+    const options = optionsOf(pipeline, flags);
+    const { plan } = await planFile(pipeline.suite, options, context, { measured: 'in-jobs' });
+    return matrixOf(plan);
   });
   // GitHub refuses an empty matrix, so the output is then empty, for the measuring job's condition.
   const planned = rows.map(({ servers, runner }) => ({ servers, runner }));

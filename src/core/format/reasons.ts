@@ -13,6 +13,7 @@ const PLAIN: Record<PlainReason, string> = {
   'blanked-setting': 'a setting whose name looks secret: changed',
   'unknown-files': 'tracked files: not known to be the same',
   'new-version': 'its version, image or model is new',
+  'known-to-job': 'only its job can tell whether its version or variables are new',
   unversioned: 'without a version command or a pulled image, a new engine would go unseen',
 };
 

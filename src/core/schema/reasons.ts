@@ -26,6 +26,7 @@ export type PlainReason =
   | 'blanked-setting'
   | 'unknown-files'
   | 'new-version'
+  | 'known-to-job'
   | 'unversioned';
 
 /** These keys only group other keys, so they are left out of a setting's name. */

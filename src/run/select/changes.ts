@@ -9,6 +9,7 @@ import { groupBy } from '../../core/base/collections.ts';
 import { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { inThePast } from '../../core/base/past.ts';
 import { splitSecrets } from '../../core/base/secrets.ts';
+import type { CheckResult } from '../../core/schema/checks.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
 import { overridesOf } from '../../core/schema/overrides.ts';
 import {
@@ -31,6 +32,7 @@ import { checkKeyOf } from '../../core/store/attempts.ts';
 import { isPublishable } from '../../core/store/published.ts';
 import { entriesOf } from '../../judge/gates/series.ts';
 import type { Revision } from '../../measure/server/managed-server.ts';
+import { isSameVersion } from '../../measure/server/version.ts';
 import { Changelog } from '../changelog/changelog.ts';
 import { reasonsFrom, type Subject, subjectOfCell, subjectOfChecks } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
@@ -38,7 +40,13 @@ import { selectedServers } from '../plan.ts';
 import type { Overrides } from '../suite/layers.ts';
 import { readSuite } from '../suite/read.ts';
 import { areJudgedAlike } from './judging.ts';
-import { evalCommandOf, scriptsNamedIn, sourcesOf, versionChangeSince } from './sources.ts';
+import {
+  canBeAsked,
+  evalCommandOf,
+  scriptsNamedIn,
+  sourcesOf,
+  versionChangeSince,
+} from './sources.ts';
 import { TrackedFiles } from './tracked-files.ts';
 import { unhashedChanges, unhashedOf } from './unhashed.ts';
 
@@ -186,19 +194,37 @@ export function officialCellsIn(published: Run[]): Map<string, ReturnType<typeof
 }
 
 /**
- * `published` are the suite's own published runs, newest first. With `asksVersions`, a server that is otherwise
- * unchanged is set up and asked for its version, which only the machine that measures can do.
+ * Only the machine that measures can tell whether a server's version and variables are new. `here` sets the server up
+ * and asks it. `in-jobs` selects it, so that it gets a job that does so.
  */
+export type Measured = 'here' | 'in-jobs';
+
+/** `published` are the suite's own published runs, newest first. */
 export async function changedSincePublished(
   published: Run[],
   plan: RunPlan,
   context: RunContext,
-  asksVersions: boolean,
+  measured?: Measured,
 ): Promise<Changes> {
   const state = await sourcesOf(plan, context);
   const official = officialCellsIn(published);
   const changes: Changes = new Map();
   for (const server of selectedServers(plan)) {
+    const changeOnRunner = async (
+      { provenance }: Run,
+      { kind }: Subject,
+      launch?: Revision,
+    ): Promise<Reason | undefined> => {
+      if (measured === 'in-jobs')
+        return canBeAsked(launch) || provenance.sources?.[server.name]?.variables
+          ? { kind: 'known-to-job' }
+          : undefined;
+      if (!measured || !canBeAsked(launch)) return undefined;
+      if (kind === 'cell') return versionChangeSince(launch, server, plan, context);
+      // A check stores its server's version, but no image or model.
+      const now = await context.revisionOf(server, plan);
+      return isSameVersion(launch?.version, now?.version) ? undefined : { kind: 'new-version' };
+    };
     const addSince = async (
       id: string,
       run: Run,
@@ -207,9 +233,7 @@ export async function changedSincePublished(
     ): Promise<void> => {
       const change =
         (await state.changeSince(run.provenance, server.name)) ??
-        (asksVersions &&
-          !changes.has(id) &&
-          (await versionChangeSince(launch, server, plan, context)));
+        (!changes.has(id) && (await changeOnRunner(run, subject, launch)));
       add(changes, id, change ? [change] : []);
       add(changes, id, await state.entriesSince(run.provenance, subject));
     };
@@ -244,10 +268,12 @@ export async function changedSincePublished(
       changes.get(cellId(cell))?.some(({ kind }) => kind !== 'changelog'),
     );
     for (const check of server.checks) {
-      const run = published.find(({ checks = [] }) =>
-        checks.some((old) => old.outcome === 'passed' && checkKeyOf(old) === checkKeyOf(check)),
-      );
-      if (run && !hasChanged) await addSince(checkId(check), run, subjectOfChecks(server));
+      const isItsPass = (old: CheckResult): boolean =>
+        old.outcome === 'passed' && checkKeyOf(old) === checkKeyOf(check);
+      const run = published.find(({ checks }) => checks?.some(isItsPass));
+      const version = server.spec.version && run?.checks?.find(isItsPass)?.version;
+      if (run && !hasChanged)
+        await addSince(checkId(check), run, subjectOfChecks(server), { version });
       else changes.set(checkId(check), [{ kind: hasChanged ? 'server-changed' : 'new' }]);
     }
   }

@@ -19,7 +19,7 @@ import { followRenames, isSameSuite } from '../../judge/gates/baseline.ts';
 import { relativeGatesOf } from '../../judge/gates/relative.ts';
 import type { RunContext } from '../context.ts';
 import { canaryFirst } from './canary.ts';
-import { type Changes, changedSince, changedSincePublished } from './changes.ts';
+import { type Changes, changedSince, changedSincePublished, type Measured } from './changes.ts';
 import { idsMatching } from './filters.ts';
 
 export interface Selection {
@@ -28,12 +28,11 @@ export interface Selection {
   changes?: Changes;
 }
 
-/** With `isMeasuredHere`, servers may be set up to find out whether they have changed. */
 export async function selectWork(
   whole: RunPlan,
   options: Given<typeof SELECTION>,
   context: RunContext,
-  isMeasuredHere: boolean,
+  measured?: Measured,
 ): Promise<Selection> {
   // A gate between two servers can be judged only if both are measured.
   const pairs = gatedPairsIn(whole.servers);
@@ -49,7 +48,7 @@ export async function selectWork(
           await publishedOf(filtered, baselineStore, context),
           filtered,
           context,
-          isMeasuredHere,
+          measured,
         )
       : await changedSince(ref, filtered, options);
   for (const id of pairs.filter((pair) => pair.some((one) => changes.has(one))).flat())

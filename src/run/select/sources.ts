@@ -50,6 +50,10 @@ export function sourcesOf(plan: RunPlan, context: RunContext): Promise<SourceSta
   return statesByContext.get(context) as Promise<SourceState>;
 }
 
+export function canBeAsked(earlier: Revision | undefined): boolean {
+  return Boolean(earlier?.version ?? earlier?.images ?? earlier?.model_revision);
+}
+
 /** If the server reported a version at the earlier launch, it is set up and asked again. */
 export async function versionChangeSince(
   earlier: Revision | undefined,
@@ -57,7 +61,7 @@ export async function versionChangeSince(
   plan: RunPlan,
   context: RunContext,
 ): Promise<Reason | undefined> {
-  if (!(earlier?.version ?? earlier?.images ?? earlier?.model_revision)) return undefined;
+  if (!canBeAsked(earlier)) return undefined;
   return isSameRevision(earlier, await context.revisionOf(server, plan))
     ? undefined
     : { kind: 'new-version' };

@@ -17,6 +17,7 @@ import { newPlan } from '../plan.ts';
 import { preflight } from '../preflight.ts';
 import { previewOf } from '../preview.ts';
 import { describeSuite } from '../provenance.ts';
+import type { Measured } from '../select/changes.ts';
 import { findNewWork } from '../select/new-work.ts';
 import { planNameOf } from '../select/resume.ts';
 import { type Selection, selectWork } from '../select/selection.ts';
@@ -48,12 +49,12 @@ export async function originOf(
   };
 }
 
-/** This starts nothing, unless `isMeasuredHere` lets it ask servers for their versions. */
+/** This starts nothing, unless the plan is measured `here`, where servers may be asked for their versions. */
 export async function planSuite(
   file: string,
   options: SuiteOptions,
   context: RunContext,
-  { isMeasuredHere = false } = {},
+  { measured }: { measured?: Measured } = {},
 ): Promise<Selection & { remarks: string[] }> {
   const { out, baselineStore = out } = options;
   const suite = await readSuiteToRun(file, options, context.workloadOf);
@@ -85,7 +86,7 @@ export async function planSuite(
     },
   };
   context.secrets.collect(work);
-  const selection = await selectWork(newPlan(work, choices), options, context, isMeasuredHere);
+  const selection = await selectWork(newPlan(work, choices), options, context, measured);
   if (options.against === undefined) return { ...selection, remarks };
 
   const { planAgainst } = await import('../experiments/against.ts');
@@ -102,9 +103,9 @@ export async function planSuiteRun(
   file: string,
   options: SuiteOptions,
   context: RunContext,
-  { planner = planSuite, isMeasuredHere = false } = {},
+  { planner = planSuite, measured }: { planner?: Planner; measured?: Measured } = {},
 ): Promise<RunPlan> {
-  const { plan, remarks } = await planner(file, options, context, { isMeasuredHere });
+  const { plan, remarks } = await planner(file, options, context, { measured });
   remarks.forEach(remarkerOf(context));
   if (plan.selection.length === 0)
     context.emit({ kind: 'nothing-changed', since: String(options.changedSince) });
@@ -124,7 +125,7 @@ export async function runSuite(
   context: RunContext,
   planner: Planner = planSuite,
 ): Promise<StoredRun> {
-  const plan = await planSuiteRun(file, options, context, { planner, isMeasuredHere: true });
+  const plan = await planSuiteRun(file, options, context, { planner, measured: 'here' });
   preflight(plan, context.env);
   if (options.against !== undefined) {
     // The sources are read first, so that an edit during a long build does not pass for what was built.
