@@ -22,14 +22,14 @@ const config = (prefix, more = {}) => ({
   ...more,
 });
 const master = (more = {}) => stringify({ kimi: config('kimi'), qwen: config('qwen'), ...more });
-const entry = (key, said) =>
-  stringify([{ 'config-keys': [key], description: [said], 'pr-link': 'XXX' }]);
+const entry = (key, said, more = {}) =>
+  stringify([{ 'config-keys': [key], description: [said], 'pr-link': 'XXX', ...more }]);
+const LAUNCHER = `echo '{"completed":40,"output_throughput":800,"max_concurrency":4}' > "$RESULT_FILENAME.json"`;
 
 function site(text = master()) {
   const others = [
     SHARED,
     'infx/tests/test_acceptance.py',
-    'runners/launch_h200-site.sh',
     'runners/launch_common.sh',
     'benchmarks/single_node/fixed_seq_len/kimi_fp8_h200.sh',
     'benchmarks/multi_node/srt-slurm-recipes/kimi/8k1k.yaml',
@@ -41,9 +41,10 @@ function site(text = master()) {
   const made = project('', {
     ...Object.fromEntries(others.map((name) => [name, 'one\n'])),
     [FILE]: text,
+    'runners/launch_h200-site.sh': LAUNCHER,
     'configs/runners.yaml': 'labels:\n  h200: [h200-site_0]\n',
     'perf-changelog.yaml': '',
-    '.gitignore': 'suite.yaml\n',
+    '.gitignore': 'suite.yaml\nresults\n',
   });
   gitIn(made.cwd).commit();
   const command = async (name, ...flags) =>
@@ -54,7 +55,13 @@ function site(text = master()) {
     ).json;
   const check = async () => (await command('check')).mistakes.map(({ message }) => message);
   const shared = async () => Object.keys((await hashSharedCode(`${made.cwd}/${FILE}`)).files);
-  return { ...made, command, check, shared };
+  const since = async (ref, name, ...flags) => {
+    const args = [name, FILE, '--changed-since', ref, '--json', ...flags];
+    return (await runCommand(args, { cwd: made.cwd, env: { RUNNER_NAME: '' } })).json.cells;
+  };
+  const selected = async (ref) => (await since(ref, 'plan')).map(({ server }) => server);
+  const publish = (...flags) => since('published', 'run', '--publish', ...flags);
+  return { ...made, command, check, shared, selected, publish };
 }
 
 test('a change to shared launch code needs an entry that names it, or one for every key', async () => {
@@ -98,4 +105,31 @@ test("a file that one key watches changes only that key's cells", async () => {
     { server: 'kimi[tp4]', why: [`${SHARED}: edited`] },
   ]);
   expect(await check()).toEqual([expect.stringContaining(`kimi has changed (${SHARED}: edited)`)]);
+});
+
+const BOTH = ['kimi[tp4]', 'qwen[tp4]'];
+
+test('an entry that selects nothing is named, and covers no shared file', async () => {
+  const { write, command, check, selected, publish } = site();
+  await publish();
+  write('perf-changelog.yaml', entry('kimi', 'Evaluate it', { 'evals-only': true }));
+  expect(await command('check')).toMatchObject({
+    mistakes: [],
+    warnings: [{ line: 1, message: expect.stringContaining('selects nothing') }],
+  });
+
+  write(SHARED, 'two\n');
+  for (const more of [
+    { 'append-only': true },
+    { 'evals-only': true },
+    { 'scenario-type': ['agentic-coding'] },
+  ]) {
+    write('perf-changelog.yaml', entry('kimi', `Edit ${SHARED}`, more));
+    expect((await check())[0]).toContain('The entry in line 1 names it, but measures nothing');
+    expect([await selected('HEAD'), await selected('published')]).toEqual([BOTH, BOTH]);
+  }
+
+  write('configs/amd-master.yaml', stringify({ glm: config('glm') }));
+  write('perf-changelog.yaml', entry('glm', `Edit ${SHARED}`));
+  expect([await check(), await selected('published')]).toEqual([[], []]);
 });

@@ -67,6 +67,8 @@ export interface SuiteOrigin {
   /** A checkout of another commit gets links to these paths, which start at the suite's folder. */
   shared?: string[];
   sharedCode?: Provenance['shared_code'];
+  /** The ids of the changelog's entries that select no work, and so cover no file of the shared code. */
+  idleEntries?: string[];
 }
 
 export interface Repeats {

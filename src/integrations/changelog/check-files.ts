@@ -16,8 +16,9 @@ import { checkWatched, missingLaunchers } from '../inferencex/check.ts';
 import { readConfigs, readRunners } from '../inferencex/config.ts';
 import { masterFilesIn, readCheckout, selectJobs } from '../inferencex/selection.ts';
 import { checkCover } from './cover.ts';
-import { affectedIn } from './draft.ts';
+import { type Affected, affectedIn } from './draft.ts';
 import { type FoundChangelog, findChangelogs } from './find-changelog.ts';
+import { idleEntriesAmong } from './idle-entries.ts';
 import { kindOf } from './kind.ts';
 import { checkChangelog, mendChangelog, type PlacedEntry, type Proposal } from './rules.ts';
 
@@ -101,14 +102,18 @@ export async function checkFiles(
     }
     if (!changedSince) continue;
 
-    for (const source of given.length > 0 ? sources : masters) {
+    const checked = given.length > 0 ? sources : masters;
+    const changed: Affected[] = [];
+    for (const source of checked) {
       const all = await reportingIn(source, () => affectedIn(source, changedSince, context));
       for (const affected of all ?? []) {
+        changed.push(affected);
         const found = checkCover(affected, added, file);
         mistakes.push(...found.mistakes);
         warnings.push(...found.warnings);
       }
     }
+    warnings.push(...(await idleEntriesAmong(added, file, checked, changed)));
     if (siblings.length > 0 && added.some((entry) => entry['append-only'])) {
       const before = await inThePast(file, changedSince, (old) => readCheckout(dirname(old)));
       await reportingIn(file, () =>

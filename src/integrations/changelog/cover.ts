@@ -2,7 +2,7 @@
 
 import type { Mistake } from '../../core/base/mistakes.ts';
 import { describeReason } from '../../core/format/reasons.ts';
-import { distinctReasons, type FileChange } from '../../core/schema/reasons.ts';
+import { distinctReasons } from '../../core/schema/reasons.ts';
 import { asksFor, covers } from '../../run/changelog/entries.ts';
 import { mentionedIn } from '../../run/changelog/mentions.ts';
 import { unnamedIn } from '../../run/changelog/shared-code.ts';
@@ -29,7 +29,7 @@ export function checkCover(
     );
   const what = describeAffected(affected).slice(0, MAX_REASONS_NAMED).join('; ');
   const messages = sharedBy
-    ? uncoveredSharedCode(affected.files ?? [], sharedBy, added)
+    ? uncoveredSharedCode(affected, added)
     : isCovered
       ? []
       : [`${key} has changed (${what}), and no new entry covers it. ${DRAFT}`];
@@ -48,12 +48,18 @@ export function checkCover(
   return { mistakes: [], warnings };
 }
 
-function uncoveredSharedCode(files: FileChange[], keys: string[], added: PlacedEntry[]): string[] {
+function uncoveredSharedCode(
+  { files = [], sharedBy = [], selectsWork = () => true }: Affected,
+  added: PlacedEntry[],
+): string[] {
   const isMeasured = (key: string): boolean =>
     added.some((entry) => !entry['scenario-type'] && asksFor(entry, { key, kind: 'cell' }));
-  if (keys.every(isMeasured)) return [];
-  return unnamedIn(added, files).map(
-    ({ name, status }) =>
-      `${name} was ${status}, and no new entry covers it. It is shared launch code, so name it in an entry for the keys that it affects. ${DRAFT} If it launches nothing, leave it out with "watch" in the master config.`,
-  );
+  if (sharedBy.every(isMeasured)) return [];
+  return unnamedIn(added.filter(selectsWork), files).map(({ name, status }) => {
+    const idle = added.find((entry) => mentionedIn([entry])(name));
+    const advice = idle
+      ? `The entry in line ${idle.line} names it, but measures nothing again. Name it in one that selects cells or evals, and is not append-only.`
+      : `It is shared launch code, so name it in an entry for the keys that it affects. ${DRAFT}`;
+    return `${name} was ${status}, and no new entry covers it. ${advice} If it launches nothing, leave it out with "watch" in the master config.`;
+  });
 }

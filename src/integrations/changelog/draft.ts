@@ -8,12 +8,13 @@ import { OUTPUT } from '../../core/options/running.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
 import type { FileChange, Reason } from '../../core/schema/reasons.ts';
 import type { PlannedCell } from '../../core/schema/run-plan.ts';
-import { type ScenarioType, scenarioOf } from '../../run/changelog/entries.ts';
+import { type ChangelogEntry, type ScenarioType, scenarioOf } from '../../run/changelog/entries.ts';
 import type { RunContext } from '../../run/context.ts';
 import { selectedServers } from '../../run/plan.ts';
 import type { Changes } from '../../run/select/changes.ts';
 import { TrackedFiles } from '../../run/select/tracked-files.ts';
 import { planSuite } from '../../run/suite/plan.ts';
+import { selectsWorkBeside } from '../inferencex/entry-work.ts';
 import { type Job, rootOf as masterRootOf } from '../inferencex/jobs.ts';
 import { selectMasterJobs } from '../inferencex/plan.ts';
 import { changedSharedCode, keysWithSharedCode } from '../inferencex/shared-code.ts';
@@ -27,6 +28,8 @@ export interface Affected {
   sharedBy?: string[];
   /** For shared code, these are the files that have changed. */
   files?: FileChange[];
+  /** For shared code, only an entry that passes this test can cover a file. */
+  selectsWork?: (entry: ChangelogEntry) => boolean;
   /** It is false if only checks have changed. */
   hasCells: boolean;
   scenarioTypes: ScenarioType[];
@@ -80,6 +83,7 @@ async function affectedInMaster(
     key: '*',
     sharedBy,
     files: shared,
+    selectsWork: selectsWorkBeside(file),
     hasCells: true,
     scenarioTypes: [],
     reasons,

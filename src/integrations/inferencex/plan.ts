@@ -5,6 +5,7 @@ import { groupBy } from '../../core/base/collections.ts';
 import { UsageError } from '../../core/base/errors.ts';
 import { cellId, checkId } from '../../core/schema/ids.ts';
 import type { PlannedLauncher } from '../../core/schema/run-plan.ts';
+import { Changelog } from '../../run/changelog/changelog.ts';
 import type { RunContext } from '../../run/context.ts';
 import { newPlan } from '../../run/plan.ts';
 import type { Changes } from '../../run/select/changes.ts';
@@ -13,6 +14,7 @@ import { planNameOf } from '../../run/select/resume.ts';
 import { narrow, narrowToChanges } from '../../run/select/selection.ts';
 import { originOf, type Planner, type SuiteOptions } from '../../run/suite/plan.ts';
 import { changesSince, editsSince } from './changes.ts';
+import { selectsWorkBeside } from './entry-work.ts';
 import { type Eval, evalsAmong } from './evals.ts';
 import { type Job, readJobs, rootOf } from './jobs.ts';
 import { evalLauncher, launchSettingsOf, throughputLauncher } from './launchers.ts';
@@ -41,7 +43,15 @@ export async function planMaster(
   const jobs = await readJobs(file, context.env.RUNNER_NAME);
   const settings = launchSettingsOf(file, context.env);
   const origin = await originOf(file, { ...options, order: 'alternate' }, context);
-  const suite = { ...origin, sharedCode: await hashSharedCode(file, origin.stores) };
+  const looksBack = options.changedSince === 'published' || options.reuse || options.resume;
+  const selectsWork = selectsWorkBeside(file);
+  const suite = {
+    ...origin,
+    sharedCode: await hashSharedCode(file, origin.stores),
+    idleEntries: looksBack
+      ? (await Changelog.of(file)).ids((entry) => !selectsWork(entry))
+      : undefined,
+  };
   const work = { name: planNameOf(suite.provenance), suite, folder: rootOf(file) };
   const measuring = jobs.map((job) => throughputLauncher(job, settings));
 

@@ -11,6 +11,7 @@ import { Changelog } from '../../run/changelog/changelog.ts';
 import { unnamedIn } from '../../run/changelog/shared-code.ts';
 import { TrackedFiles } from '../../run/select/tracked-files.ts';
 import { readMaster, usesSharedCode } from './config.ts';
+import { selectsWorkBeside } from './entry-work.ts';
 import { launcherOf, rootOf, runnersBeside } from './jobs.ts';
 
 /** These files launch nothing. */
@@ -113,12 +114,14 @@ export async function changedSharedCode(
     .filter((change) => scope.isShared(change.name) && !isRetired(change));
 }
 
-/** Gives a reason for each changed file of shared code that no new entry names. Those affect every key. */
+/** Gives a reason for each changed file of shared code that no new entry covers. Those affect every key. */
 export async function sharedCodeSince(
   file: string,
   ref: string,
   stores = DEFAULT_STORES,
 ): Promise<Reason[]> {
   const entries = await (await Changelog.of(file)).sinceRef(ref);
-  return abridged(unnamedIn(entries, await changedSharedCode(file, ref, stores)));
+  return abridged(
+    unnamedIn(entries.filter(selectsWorkBeside(file)), await changedSharedCode(file, ref, stores)),
+  );
 }

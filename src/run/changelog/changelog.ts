@@ -13,7 +13,7 @@ import { type ChangelogEntry, parseEntries } from './entries.ts';
 import { changelogAt, changelogPlacesFor, readChangelog } from './find.ts';
 
 /** An entry's link is filled in at the merge, and other entries may land before it, so neither link nor place counts. */
-function idOf(entry: ChangelogEntry): string {
+export function idOf(entry: ChangelogEntry): string {
   return hash('sha256', canonicalJson(omit(entry, ['pr-link']))).slice(0, 12);
 }
 
@@ -53,8 +53,10 @@ export class Changelog {
   }
 
   /** A run stores these in its provenance. A changelog with mistakes stops only what must know its entries. */
-  ids(): string[] | undefined {
-    const ids = unlessMistaken(() => this.#entries().map(({ id }) => id));
+  ids(isWanted = (_: ChangelogEntry): boolean => true): string[] | undefined {
+    const ids = unlessMistaken(() =>
+      this.#entries().flatMap(({ entry, id }) => (isWanted(entry) ? id : [])),
+    );
     return ids?.length ? ids : undefined;
   }
 

@@ -19,11 +19,12 @@ import {
   type PlannedCheck,
   type PlannedServer,
   type RunPlan,
+  type SuiteOrigin,
 } from '../../core/schema/run-plan.ts';
 import { isPortVariable, type ServerSpec } from '../../core/schema/server.ts';
 import type { Revision } from '../../measure/server/managed-server.ts';
 import { isSameRevision } from '../../measure/server/revision.ts';
-import { Changelog } from '../changelog/changelog.ts';
+import { Changelog, idOf } from '../changelog/changelog.ts';
 import { type ChangelogEntry, reasonsFrom, type Subject } from '../changelog/entries.ts';
 import { sharedChangesBetween, unnamedIn } from '../changelog/shared-code.ts';
 import type { RunContext } from '../context.ts';
@@ -75,7 +76,7 @@ class SourceState {
   readonly #folder: string;
   readonly #digests = new Memo<string | undefined>();
   readonly #sharedChanges = new WeakMap<Provenance, Reason[]>();
-  #sharedCode: Provenance['shared_code'];
+  #suite: SuiteOrigin | undefined;
 
   private constructor(tracked: TrackedFiles | undefined, folder: string, changelog?: Changelog) {
     this.changelog = changelog;
@@ -89,7 +90,7 @@ class SourceState {
       suite && (suite.sharedCode || servers.some(({ dependsOnCheckout }) => dependsOnCheckout));
     const tracked = isNeeded ? await TrackedFiles.around(suite.path, suite.stores) : undefined;
     const state = new SourceState(tracked, folder, suite && (await Changelog.of(suite.path)));
-    state.#sharedCode = suite?.sharedCode;
+    state.#suite = suite;
     const scriptsByCommands = new Memo<Map<string, string>>();
     const scriptsOf = (commands: string): Map<string, string> =>
       scriptsByCommands.get(commands, () => scriptsNamedIn(commands, plan));
@@ -153,12 +154,14 @@ class SourceState {
   async entriesSince(earlier: Provenance, subject: Subject): Promise<Reason[]> {
     const entries = (await this.changelog?.sinceRun(earlier)) ?? [];
     const asked = reasonsFrom(entries, subject);
-    if (!subject.hasSharedCode || !this.#sharedCode) return asked;
+    const { sharedCode, idleEntries = [] } = this.#suite ?? {};
+    if (!subject.hasSharedCode || !sharedCode) return asked;
+    const covering = entries.filter((entry) => !idleEntries.includes(idOf(entry)));
     if (!this.#sharedChanges.has(earlier))
       this.#sharedChanges.set(
         earlier,
-        (await this.#sharedChangesSinceCommit(earlier, entries)) ??
-          sharedChangesBetween(earlier.shared_code, this.#sharedCode, entries),
+        (await this.#sharedChangesSinceCommit(earlier, covering)) ??
+          sharedChangesBetween(earlier.shared_code, sharedCode, covering),
       );
     return [...asked, ...(this.#sharedChanges.get(earlier) ?? [])];
   }
@@ -176,7 +179,7 @@ class SourceState {
     const shared = changes
       .map((change) => ({ ...change, name: relative(folder, join(tracked.root, change.name)) }))
       // Any file that is gone may have been shared code.
-      .filter(({ name, status }) => status === 'removed' || this.#sharedCode?.files[name]);
+      .filter(({ name, status }) => status === 'removed' || this.#suite?.sharedCode?.files[name]);
     return abridged(unnamedIn(entries, shared));
   }
 
