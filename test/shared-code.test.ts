@@ -133,3 +133,23 @@ test('an entry that selects nothing is named, and covers no shared file', async 
   write('perf-changelog.yaml', entry('glm', `Edit ${SHARED}`));
   expect([await check(), await selected('published')]).toEqual([[], []]);
 });
+
+test('an entry covers a shared file only as it was first published', async () => {
+  const { write, selected, publish } = site();
+  const named = entry('kimi', `Edit ${SHARED}`);
+  await publish();
+  write(SHARED, 'two\n');
+  write('perf-changelog.yaml', named);
+  expect(await publish()).toMatchObject([{ server: 'kimi[tp4]' }]);
+  expect(await selected('published')).toEqual([]);
+
+  write(SHARED, 'three\n');
+  write('perf-changelog.yaml', `${named}\n${named}`);
+  expect(await selected('published')).toEqual(['kimi[tp4]']);
+  write('perf-changelog.yaml', named);
+  const cells = await publish('--reuse');
+  expect(cells.map(({ server, imported }) => [server, imported.reused_from])).toEqual([
+    ['kimi[tp4]', undefined],
+    ['qwen[tp4]', undefined],
+  ]);
+});

@@ -4,15 +4,15 @@
  */
 
 import { hash } from 'node:crypto';
-import { readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
-import { isAbsolute, join, relative, resolve } from 'node:path';
+import { readFileSync, type Stats, statSync } from 'node:fs';
+import { isAbsolute, relative, resolve } from 'node:path';
 import { mapValues, uniq } from 'es-toolkit';
 import { Memo } from '../../core/base/collections.ts';
 import { onlyLooksSecret } from '../../core/base/secret-names.ts';
 import { isSecretName, redactCommand } from '../../core/base/secrets.ts';
 import type { Environment } from '../../core/base/variables.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
-import { abridged, type Reason } from '../../core/schema/reasons.ts';
+import type { Reason } from '../../core/schema/reasons.ts';
 import type { Provenance, Sources } from '../../core/schema/run.ts';
 import {
   deploymentForChecks,
@@ -24,10 +24,10 @@ import {
 import { isPortVariable, type ServerSpec } from '../../core/schema/server.ts';
 import type { Revision } from '../../measure/server/managed-server.ts';
 import { isSameRevision } from '../../measure/server/revision.ts';
-import { Changelog, idOf } from '../changelog/changelog.ts';
-import { type ChangelogEntry, reasonsFrom, type Subject } from '../changelog/entries.ts';
-import { sharedChangesBetween, unnamedIn } from '../changelog/shared-code.ts';
+import { Changelog } from '../changelog/changelog.ts';
+import { reasonsFrom, type Subject } from '../changelog/entries.ts';
 import type { RunContext } from '../context.ts';
+import { sharedChangesIn } from './shared-changes.ts';
 import { TrackedFiles } from './tracked-files.ts';
 import { unhashedChanges, unhashedFiles, unhashedOf } from './unhashed.ts';
 
@@ -75,7 +75,7 @@ class SourceState {
   readonly #tracked: TrackedFiles | undefined;
   readonly #folder: string;
   readonly #digests = new Memo<string | undefined>();
-  readonly #sharedChanges = new WeakMap<Provenance, Reason[]>();
+  #sharedChangesSince: ReturnType<typeof sharedChangesIn> | undefined;
   #suite: SuiteOrigin | undefined;
 
   private constructor(tracked: TrackedFiles | undefined, folder: string, changelog?: Changelog) {
@@ -149,38 +149,15 @@ class SourceState {
 
   /**
    * Gives a reason for each changelog entry that has come since an earlier run and asks for this cell or check, and
-   * for each changed file of its shared code that no such entry names.
+   * for each changed file of its shared code that no entry covers.
    */
   async entriesSince(earlier: Provenance, subject: Subject): Promise<Reason[]> {
     const entries = (await this.changelog?.sinceRun(earlier)) ?? [];
     const asked = reasonsFrom(entries, subject);
-    const { sharedCode, idleEntries = [] } = this.#suite ?? {};
-    if (!subject.hasSharedCode || !sharedCode) return asked;
-    const covering = entries.filter((entry) => !idleEntries.includes(idOf(entry)));
-    if (!this.#sharedChanges.has(earlier))
-      this.#sharedChanges.set(
-        earlier,
-        (await this.#sharedChangesSinceCommit(earlier, covering)) ??
-          sharedChangesBetween(earlier.shared_code, sharedCode, covering),
-      );
-    return [...asked, ...(this.#sharedChanges.get(earlier) ?? [])];
-  }
-
-  /** If a run has no hashes of its shared code, the commit of a clean checkout shows what that code was. */
-  async #sharedChangesSinceCommit(
-    { shared_code, commit, dirty }: Provenance,
-    entries: ChangelogEntry[],
-  ): Promise<Reason[] | undefined> {
-    const tracked = this.#tracked;
-    if (shared_code || !commit || dirty || !tracked) return undefined;
-    const changes = await tracked.changesSince(commit).catch(() => undefined);
-    if (!changes) return undefined;
-    const folder = realpathSync(this.#folder);
-    const shared = changes
-      .map((change) => ({ ...change, name: relative(folder, join(tracked.root, change.name)) }))
-      // Any file that is gone may have been shared code.
-      .filter(({ name, status }) => status === 'removed' || this.#suite?.sharedCode?.files[name]);
-    return abridged(unnamedIn(entries, shared));
+    const [suite, changelog] = [this.#suite, this.changelog];
+    if (!subject.hasSharedCode || !suite || !changelog) return asked;
+    this.#sharedChangesSince ??= sharedChangesIn(suite, changelog, this.#folder, this.#tracked);
+    return [...asked, ...(await this.#sharedChangesSince(earlier))];
   }
 
   #digestOfFile(path: string): string | undefined {
