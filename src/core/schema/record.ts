@@ -22,6 +22,9 @@ export interface Failure {
 }
 
 /** Holds the raw facts of one request, as one line of a records file. Times are exact to a microsecond. */
+/** The times of a reply are those at which the kernel received it, or those at which this process read it. */
+export type Clock = 'kernel' | 'process';
+
 export interface RequestRecord {
   conversation: number;
   turn: number;
@@ -46,8 +49,12 @@ export interface RequestRecord {
   connect_ms?: number;
   /** The client's estimate of how late it read the first output event. */
   client_delay_ms?: number;
-  /** How long the client did not run at all while the request was in flight. */
+  /** With the process's clock, this is how long the client did not run at all while the request was in flight. */
   client_stall_ms?: number;
+  /** With the kernel's clock, this many reads came so late that their events may share the last one's time. */
+  merged_reads?: number;
+  /** Those reads together may have moved events by this much. */
+  merged_ms?: number;
   /** The part of the wait in which the user's previous reply had finished, but had not yet sent `[DONE]`. */
   trailer_wait_ms?: number;
   /** In a closed loop, this is its user's first request, whose wait follows no earlier reply. */

@@ -4,7 +4,7 @@ import type { CheckResult } from './checks.ts';
 import type { CellName, Conclusion, Judgement } from './comparison.ts';
 import type { MachineReadings } from './machine.ts';
 import type { Metrics } from './metrics.ts';
-import type { FailureCause } from './record.ts';
+import type { Clock, FailureCause } from './record.ts';
 import type { Arguments } from './server.ts';
 import type { ServerReport } from './server-report.ts';
 import type { CellSettings, DialectName } from './settings.ts';
@@ -171,6 +171,8 @@ export interface Trial extends Measurement {
   started_at: string;
   salt: string;
   threads: number;
+  /** Who took the times of the replies. A trial without this has the process's. */
+  clock?: Clock;
   engine: Engine;
   /** The records file, relative to the run's folder. */
   records: string;
@@ -343,7 +345,7 @@ export interface Run extends Partial<Judgement>, Partial<Conclusion> {
 }
 
 export function measurementOf(trial: Trial): Measurement {
-  const { round, started_at, salt, threads, engine, records, ...rest } = trial;
+  const { round, started_at, salt, threads, clock, engine, records, ...rest } = trial;
   const { server_samples, search, shards, launch, machine, reused_from, ...measurement } = rest;
   return measurement;
 }

@@ -4,6 +4,7 @@
  */
 
 import type { TrialProgress } from '../../core/schema/events.ts';
+import type { Clock } from '../../core/schema/record.ts';
 import type { Finding } from '../../core/schema/run.ts';
 import type { RunFolder } from '../../core/store/run-folder.ts';
 import type { Share } from '../../measure/load/play.ts';
@@ -37,7 +38,7 @@ export type FromShard =
   | { type: 'pong'; at: number; wallMs: number }
   | { type: 'ready' }
   | { type: 'alive'; running?: TrialProgress }
-  | { type: 'done'; endings: Finding[]; bytes: number };
+  | { type: 'done'; endings: Finding[]; clock: Clock; bytes: number };
 
 export const ALIVE_MS = 1000;
 

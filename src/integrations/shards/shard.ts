@@ -62,7 +62,7 @@ export async function serveShard(
 
     const file = openRecords(phase.folder, phase.recordsFile);
     const target = { wire, tokenizer, calibration, fillerFor: async () => filler };
-    const { endings } = await playPhase(
+    const { endings, clock } = await playPhase(
       { ...phase, workload, target, threads, keep: file.append, share: { lanes, awaitStart } },
       controls,
     );
@@ -71,6 +71,7 @@ export async function serveShard(
     send({
       type: 'done',
       endings,
+      clock,
       bytes: statSync(join(phase.folder.path, phase.recordsFile)).size,
     });
   };

@@ -29,6 +29,7 @@ interface Part {
   endings?: Finding[];
   /** The size of the records file, as the shard saw it. */
   bytes?: number;
+  stampedBy?: Played['clock'];
 }
 
 /** The start is set this far ahead, so that the message reaches every host in time. */
@@ -135,7 +136,8 @@ export class Shards {
           },
         ],
     );
-    return { originAt, shards, endings: uniqBy(endings, ({ code }) => code) };
+    const clock = parts.every(({ stampedBy }) => stampedBy === 'kernel') ? 'kernel' : 'process';
+    return { originAt, shards, clock, endings: uniqBy(endings, ({ code }) => code) };
   }
 
   async #takeRecords(name: string, { keep }: Phase): Promise<number> {
@@ -195,7 +197,11 @@ async function runInStep(parts: Part[], { signal, emit }: Controls): Promise<num
       playing.map(async (part) => {
         const answer = await part.link.next();
         if (answer?.type === 'done')
-          Object.assign(part, { endings: answer.endings, bytes: answer.bytes });
+          Object.assign(part, {
+            endings: answer.endings,
+            bytes: answer.bytes,
+            stampedBy: answer.clock,
+          });
         // The cell is invalid now, so the others need not go on.
         if (!answer) abort();
         return answer?.type === 'ready' ? [part] : [];

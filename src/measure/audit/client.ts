@@ -19,6 +19,17 @@ export function clientBound({ settings: { audit } }: AuditContext): AuditRule {
   let stalledMs = 0;
   let longestStallMs = 0;
   let busyMs = 0;
+  let mergedReads = 0;
+  let mergedMs = 0;
+  let longestMergeMs = 0;
+
+  /** A server's bursts are merged by any read, so only reads that came much later than a burst lasts count. */
+  const describeMerges = (): string | undefined => {
+    const isDistorting = longestMergeMs >= LONG_STALL_MS || mergedMs > audit.client_bound * busyMs;
+    return isDistorting && longestMergeMs > audit.client_bound_delay_ms
+      ? `The client came too late to ${formatCount(mergedReads)} reads, whose events all got the last one's time. That covers ${formatPercent(mergedMs / busyMs)} of all requests' time, so the gaps between tokens are not the server's.`
+      : undefined;
+  };
 
   const describeStalls = (): string | undefined => {
     const isDistorting = longestStallMs >= LONG_STALL_MS || stalledMs > audit.client_bound * busyMs;
@@ -36,13 +47,19 @@ export function clientBound({ settings: { audit } }: AuditContext): AuditRule {
   };
 
   return {
-    observe({ client_stall_ms = 0, e2e_ms }) {
+    observe({ client_stall_ms = 0, merged_reads = 0, merged_ms = 0, e2e_ms }) {
+      const eachMs = merged_reads && merged_ms / merged_reads;
+      longestMergeMs = Math.max(longestMergeMs, eachMs);
+      if (eachMs > audit.client_bound_delay_ms) {
+        mergedReads += merged_reads;
+        mergedMs += merged_ms;
+      }
       stalledMs += client_stall_ms;
       longestStallMs = Math.max(longestStallMs, client_stall_ms);
       busyMs += e2e_ms;
     },
     conclude({ metrics }) {
-      const observed = describeDelay(metrics) ?? describeStalls();
+      const observed = describeDelay(metrics) ?? describeStalls() ?? describeMerges();
       if (!observed) return undefined;
       return {
         code: 'client-bound',

@@ -118,10 +118,10 @@ export function bufferedStream({ settings: { audit } }: AuditContext): AuditRule
   let inBlocks = 0;
   return {
     observe(record) {
-      const { status, tokens, e2e_ms, client_delay_ms = 0 } = record;
+      const { status, tokens, e2e_ms, client_delay_ms = 0, merged_ms = 0 } = record;
       if (status !== 'ok' || tokens.output < MIN_TOKENS || replyMs(record) < MIN_REPLY_MS) return;
       // Events also pile up while the client is not reading, which `clientBound` reports.
-      if (client_delay_ms > e2e_ms / 4) return;
+      if (Math.max(client_delay_ms, merged_ms) > e2e_ms / 4) return;
 
       judged++;
       if (isBuffered(record)) buffered++;

@@ -1,12 +1,11 @@
 /** Plays the turns of one conversation. `Driver` decides when it starts. */
 
-import { sleepUntil } from '../../core/base/clock.ts';
 import type { Conversation, Turn } from '../../core/schema/conversation.ts';
 import type { ResponseHead } from '../transport/framing.ts';
+import type { Reader } from '../transport/reader.ts';
 import { serialise } from '../transport/serialise.ts';
 import { isOverloadStatus } from './back-off.ts';
 import { messagesAfter, replan } from './next-turn.ts';
-import type { OnePerPoll } from './one-per-poll.ts';
 import type { Finished, Wire } from './protocol.ts';
 import type { Sender } from './sender.ts';
 import { recountOf, toRecord } from './to-record.ts';
@@ -21,7 +20,7 @@ export interface PreparedConversation {
 export interface ConversationContext {
   wire: Wire;
   sender: Sender;
-  onePerPoll: OnePerPoll;
+  reader: Reader;
   /** No later turn is sent once this aborts. */
   stop: AbortSignal;
   /** The times in records count from this moment. */
@@ -50,7 +49,7 @@ interface Ending {
 export async function playConversation(
   { conversation, firstRequest }: PreparedConversation,
   start: Start,
-  { wire, sender, onePerPoll, stop, originAt, finished, onLastTurn }: ConversationContext,
+  { wire, sender, reader, stop, originAt, finished, onLastTurn }: ConversationContext,
 ): Promise<Ending> {
   const { shape, wantsText } = wire;
   const { index, part, turns } = conversation;
@@ -68,7 +67,7 @@ export async function playConversation(
     const keepsText = wantsText || next !== undefined;
     const delivery = await sender.send({ bytes, maxTokens: planned.outputTokens, keepsText });
     if (!delivery) break;
-    await onePerPoll.wait();
+    await reader.awaitTurn();
 
     const { status, reply, endedAt, head, failure } = delivery.outcome;
     const startsUser = start.startsUser && turn === 0;
@@ -86,7 +85,7 @@ export async function playConversation(
     planned = replan(next, written, record.tokens);
     bytes = serialise(shape, history, next.outputTokens, conversation);
     dueAt += next.thinkMs ?? 0;
-    await sleepUntil(dueAt, stop);
+    await reader.sleepUntil(dueAt, stop);
     if (stop.aborted) break;
   }
   if (hasTurnsLeft) onLastTurn();

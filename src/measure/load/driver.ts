@@ -4,7 +4,10 @@ import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { now, sleep, sleepUntil } from '../../core/base/clock.ts';
 import type { Conversation } from '../../core/schema/conversation.ts';
+import type { Clock } from '../../core/schema/record.ts';
 import { DEFAULT_DRAIN_MS } from '../../core/schema/settings.ts';
+import type { Reader } from '../transport/reader.ts';
+import { startReader } from '../transport/readers.ts';
 import { serialise } from '../transport/serialise.ts';
 import { backOffMs } from './back-off.ts';
 import { Channel } from './channel.ts';
@@ -14,7 +17,6 @@ import {
   playConversation,
   type Start,
 } from './conversation.ts';
-import { OnePerPoll } from './one-per-poll.ts';
 import { type Assignment, batchSizeOf, type Report } from './protocol.ts';
 import { Sender } from './sender.ts';
 import { type LoadShape, shapeOf } from './shapes/shape.ts';
@@ -43,7 +45,19 @@ export class Driver {
   #unsent = 0;
   #reportedAt = 0;
 
-  constructor(assignment: Assignment, onReport: (report: Report) => void) {
+  static async start(assignment: Assignment, onReport: (report: Report) => void): Promise<Driver> {
+    const { endpoint, clock } = assignment.wire;
+    let driver: Driver | undefined;
+    const reader = await startReader(
+      endpoint,
+      clock,
+      () => !driver || driver.#context.sender.inFlight === 0,
+    );
+    driver = new Driver(assignment, reader, onReport);
+    return driver;
+  }
+
+  private constructor(assignment: Assignment, reader: Reader, onReport: (report: Report) => void) {
     const { wire, load, thread, threads } = assignment;
     this.#assignment = assignment;
     this.#shape = shapeOf(load, thread, threads);
@@ -51,8 +65,8 @@ export class Driver {
     setMaxListeners(0, this.#stop.signal, this.#cut.signal);
     this.#context = {
       wire,
-      sender: new Sender(wire, this.#shape.spareConnections, this.#cut.signal),
-      onePerPoll: new OnePerPoll(),
+      sender: new Sender(wire, reader, this.#shape.spareConnections, this.#cut.signal),
+      reader,
       stop: this.#stop.signal,
       originAt: 0,
       finished: [],
@@ -61,8 +75,10 @@ export class Driver {
     this.#stop.signal.addEventListener('abort', () => this.#supply.close());
   }
 
-  connectAhead(): Promise<void> {
-    return this.#context.sender.connectAhead(this.#shape.initialConnections);
+  /** Resolves to the clock that the load's times will be on. */
+  async connectAhead(): Promise<Clock> {
+    await this.#context.sender.connectAhead(this.#shape.initialConnections);
+    return this.#context.reader.clock;
   }
 
   supply(conversations: Conversation[], isLast: boolean): void {
@@ -116,20 +132,20 @@ export class Driver {
     const users: Promise<void>[] = [];
     for (const startMs of userStartsMs) {
       if (this.#supply.isClosed && this.#supply.size === 0) break;
-      await sleepUntil(startAt + startMs, this.#stop.signal);
+      await this.#context.reader.sleepUntil(startAt + startMs, this.#stop.signal);
       users.push(this.#playUser(startAt + startMs));
     }
     await Promise.all(users);
   }
 
   async #playUser(startAt: number): Promise<void> {
-    await this.#context.onePerPoll.wait();
+    await this.#context.reader.awaitTurn();
     let start: Start = { dueAt: startAt, startsUser: true };
     let refusalsInARow = 0;
     for (let next = await this.#supply.take(); next; next = await this.#supply.take()) {
       this.#onTaken();
       // The user waits only once it has another conversation, so that no load ends with a wait.
-      if (refusalsInARow > 0) await sleepUntil(start.dueAt, this.#stop.signal);
+      if (refusalsInARow > 0) await this.#context.reader.sleepUntil(start.dueAt, this.#stop.signal);
       if (this.#stop.signal.aborted) return;
       const { freeAt, doneAt, refusal } = await playConversation(next, start, this.#context);
       refusalsInARow = refusal ? refusalsInARow + 1 : 0;
@@ -148,9 +164,9 @@ export class Driver {
 
     for (let next = await this.#supply.take(); next; next = await this.#supply.take()) {
       const dueAt = this.#context.originAt + (next.conversation.dueMs ?? 0);
-      await sleepUntil(dueAt, this.#stop.signal);
+      await this.#context.reader.sleepUntil(dueAt, this.#stop.signal);
       while (active >= maxInFlight) await freed();
-      if (this.#taken % ARRIVALS_PER_POLL === 0) await setImmediate();
+      if (this.#taken % ARRIVALS_PER_POLL === 0) await this.#context.reader.awaitTurn();
       if (this.#stop.signal.aborted) break;
 
       active++;

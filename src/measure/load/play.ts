@@ -4,6 +4,7 @@ import { on } from 'node:events';
 import type { Worker } from 'node:worker_threads';
 import { now } from '../../core/base/clock.ts';
 import type { Conversation } from '../../core/schema/conversation.ts';
+import type { Clock } from '../../core/schema/record.ts';
 import type { LoadSettings } from '../../core/schema/settings.ts';
 import {
   batchSizeOf,
@@ -22,6 +23,8 @@ interface Play {
   usualInputTokens: number;
   /** Called several times a second, also when nothing has finished. */
   onFinished(finished: Finished[], inFlight: number, elapsedMs: number): void;
+  /** Called with each thread's clock, before the load starts. */
+  onClock(clock: Clock): void;
   /** Aborting cuts off the requests in flight. They are still reported. */
   signal: AbortSignal;
   /** A trial's later rounds pass the first round's origin, so that all records count from it. */
@@ -92,6 +95,7 @@ export async function play(workers: Worker[], plan: Play): Promise<number | unde
   const follow = async (lane: Lane): Promise<void> => {
     for await (const [message] of on(lane.worker, 'message') as AsyncIterable<[FromThread]>) {
       if (message.type === 'ready') {
+        plan.onClock(message.clock);
         if (++readyLanes < lanes.length) continue;
         const common = await plan.share?.awaitStart();
         const startAt = common?.startAt ?? now();

@@ -1,7 +1,5 @@
 import { now } from '../../core/base/clock.ts';
 import type { Connection } from '../transport/connection.ts';
-import type { Endpoint } from '../transport/endpoint.ts';
-import { SocketConnection } from '../transport/socket-connection.ts';
 
 /** vLLM and llama.cpp close a connection that has been idle for 5 s. */
 const MAX_IDLE_MS = 3000;
@@ -19,7 +17,7 @@ export class ConnectionPool {
   /** Connecting takes at least a round trip, and the fastest connection waited least for anything else. */
   roundTripMs = Number.POSITIVE_INFINITY;
 
-  readonly #endpoint: Endpoint;
+  readonly #connect: () => Promise<Connection>;
   readonly #spares: number;
   readonly #signal: AbortSignal;
   #idle: { connection: Connection; since: number }[] = [];
@@ -27,8 +25,8 @@ export class ConnectionPool {
   #opening = 0;
 
   /** The pool closes when `signal` aborts. */
-  constructor(endpoint: Endpoint, spares: number, signal: AbortSignal) {
-    this.#endpoint = endpoint;
+  constructor(connect: () => Promise<Connection>, spares: number, signal: AbortSignal) {
+    this.#connect = connect;
     this.#spares = spares;
     this.#signal = signal;
     signal.addEventListener('abort', () => {
@@ -59,7 +57,7 @@ export class ConnectionPool {
 
   /** Opens a new connection, which the server cannot have closed for being idle. */
   async acquireFresh(): Promise<Connection> {
-    const connection = await SocketConnection.open(this.#endpoint, this.#signal);
+    const connection = await this.#connect();
     this.roundTripMs = Math.min(this.roundTripMs, connection.connectMs);
     return connection;
   }

@@ -1,7 +1,7 @@
 /** The messages between the main thread and a load thread. */
 
 import type { Conversation } from '../../core/schema/conversation.ts';
-import type { RequestRecord } from '../../core/schema/record.ts';
+import type { Clock, RequestRecord } from '../../core/schema/record.ts';
 import type { LoadSettings, Timeouts } from '../../core/schema/settings.ts';
 import type { Witnesses } from '../apis/reconcile.ts';
 import type { Endpoint } from '../transport/endpoint.ts';
@@ -15,6 +15,8 @@ export interface Wire {
   reusesConnections: boolean;
   /** Whether to return the text of replies whose count is in doubt, so that a tokenizer can count it. */
   wantsText: boolean;
+  /** Without this, the kernel's clock is used where it can be. */
+  clock?: Clock;
 }
 
 /** One thread's share of a load. */
@@ -54,7 +56,7 @@ export interface Report {
   isLast: boolean;
 }
 
-export type FromThread = { type: 'ready' } | Report;
+export type FromThread = { type: 'ready'; clock: Clock } | Report;
 
 /**
  * Returns how much of a backlog goes into one message. Many requests end together. If the main

@@ -8,7 +8,7 @@ import {
   type Request,
   unsent,
 } from '../transport/exchange.ts';
-import { Heartbeat } from './heartbeat.ts';
+import type { Reader } from '../transport/reader.ts';
 import { ConnectionPool } from './pool.ts';
 import type { Wire } from './protocol.ts';
 
@@ -41,24 +41,25 @@ export class Sender {
   readonly #signal: AbortSignal;
   readonly #reusesConnections: boolean;
   readonly #context: ExchangeContext;
-  readonly #heartbeat = new Heartbeat();
+  readonly #reader: Reader;
   readonly #inFlight = new Set<Exchange>();
 
-  constructor(wire: Wire, spares: number, signal: AbortSignal) {
+  constructor(wire: Wire, reader: Reader, spares: number, signal: AbortSignal) {
     const sweep = setInterval(() => this.#sweep(), SWEEP_MS);
 
-    this.#pool = new ConnectionPool(wire.endpoint, spares, signal);
+    this.#reader = reader;
+    this.#pool = new ConnectionPool(() => reader.open(wire.endpoint, signal), spares, signal);
     this.#signal = signal;
     this.#reusesConnections = wire.reusesConnections;
     this.#context = {
       api: API_DEFINITIONS[wire.shape.api],
       timeouts: wire.timeouts,
       secrets: wire.endpoint.secrets,
-      estimateDelayMs: (readAt, writtenAt) => this.#heartbeat.estimateDelayMs(readAt, writtenAt),
+      estimateDelayMs: reader.estimateDelayMs,
     };
 
     signal.addEventListener('abort', () => {
-      this.#heartbeat.stop();
+      reader.close();
       clearInterval(sweep);
       for (const exchange of this.#inFlight) exchange.cutOff();
     });
@@ -102,9 +103,10 @@ export class Sender {
     const connectMs = connection.requestsWritten === 0 ? connection.connectMs : undefined;
     const exchange = new Exchange(connection, request, this.#context);
     this.#inFlight.add(exchange);
-    const stalledBeforeMs = this.#heartbeat.stalledMs(now());
+    this.#reader.wake?.();
+    const stalledBeforeMs = this.#reader.stalledMs(now());
     const outcome = await exchange.outcome;
-    const stalledMs = this.#heartbeat.stalledMs(now()) - stalledBeforeMs;
+    const stalledMs = this.#reader.stalledMs(now()) - stalledBeforeMs;
     this.#inFlight.delete(exchange);
 
     if (outcome.leavesConnectionUsable && this.#reusesConnections) this.#pool.release(connection);

@@ -50,7 +50,9 @@ export function toRecord(sent: Sent, delivery: Delivery, originAt: number): Requ
     gaps_us: witnesses.gapsUs,
     connect_ms: connectMs && toMicrosecond(connectMs),
     client_delay_ms: outcome.clientDelayMs && toMicrosecond(outcome.clientDelayMs),
-    client_stall_ms: stalledMs ? toMicrosecond(stalledMs) : undefined,
+    client_stall_ms: stalledMs && !outcome.merged ? toMicrosecond(stalledMs) : undefined,
+    merged_reads: outcome.merged?.mergedReads || undefined,
+    merged_ms: toMicrosecond(outcome.merged?.mergedMs ?? 0) || undefined,
     trailer_wait_ms:
       trailerWaitMs >= LEAST_TRAILER_WAIT_MS ? toMicrosecond(trailerWaitMs) : undefined,
     starts_user: sent.startsUser || undefined,

@@ -1,37 +1,39 @@
 /** The entry point of a load thread. */
 
 import { parentPort } from 'node:worker_threads';
+import type { Clock } from '../../core/schema/record.ts';
 import { Driver } from './driver.ts';
 import type { FromThread, ToThread } from './protocol.ts';
 
-let driver: Driver | undefined;
-let connecting: Promise<void> | undefined;
+let starting: Promise<Driver>;
+let connecting: Promise<Clock>;
 
 function post(message: FromThread): void {
   parentPort?.postMessage(message);
 }
 
 parentPort?.on('message', async (message: ToThread) => {
+  if (message.type === 'assign') {
+    starting = Driver.start(message.assignment, post);
+    connecting = starting.then((driver) => driver.connectAhead());
+  }
+  // Each message awaits the same promise, so they keep their order.
+  const driver = await starting;
   switch (message.type) {
-    case 'assign':
-      driver = new Driver(message.assignment, post);
-      connecting = driver.connectAhead();
-      break;
     case 'get-ready':
-      await connecting;
-      post({ type: 'ready' });
+      post({ type: 'ready', clock: await connecting });
       break;
     case 'supply':
-      driver?.supply(message.conversations, message.isLast);
+      driver.supply(message.conversations, message.isLast);
       break;
     case 'start':
-      await driver?.run(message.originAt, message.startAt);
+      await driver.run(message.originAt, message.startAt);
       break;
     case 'drain':
-      await driver?.drain();
+      await driver.drain();
       break;
     case 'abort':
-      driver?.abort();
+      driver.abort();
       break;
   }
 });

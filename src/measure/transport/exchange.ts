@@ -8,6 +8,7 @@ import { excerpt } from '../../core/format/text.ts';
 import type { Failure, RequestRecord } from '../../core/schema/record.ts';
 import type { Timeouts } from '../../core/schema/settings.ts';
 import type { ApiDefinition } from '../apis/api.ts';
+import { Arrivals } from './arrivals.ts';
 import type { Connection, ConnectionListener } from './connection.ts';
 import {
   FramingError,
@@ -35,6 +36,7 @@ export interface Outcome {
   writtenAt: number;
   endedAt: number;
   clientDelayMs?: number;
+  merged?: Pick<Arrivals, 'mergedReads' | 'mergedMs'>;
   /** A connection that had been idle closed before any byte of an answer. */
   mayBeStale: boolean;
   leavesConnectionUsable: boolean;
@@ -71,6 +73,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
   readonly #reply: Reply;
   readonly #parser = new ResponseParser(this);
   readonly #writtenAt: number;
+  readonly #arrivals: Arrivals | undefined;
   #resolve: (outcome: Outcome) => void = () => {};
   #head: ResponseHead | undefined;
   #isAccepted = false;
@@ -87,6 +90,8 @@ export class Exchange implements ConnectionListener, ResponseListener {
     this.#maxTokens = request.maxTokens;
     this.#requestBytes = request.bytes.length;
     this.#reply = new Reply(context.api, request.keepsText);
+    if (connection.stampedBy === 'kernel')
+      this.#arrivals = new Arrivals(connection, request.maxTokens);
     this.outcome = new Promise((resolve) => {
       this.#resolve = resolve;
     });
@@ -107,6 +112,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
       return;
     }
 
+    this.#arrivals?.onRead(reply, at);
     if (this.#clientDelayMs === undefined && reply.outputEvents > 0) {
       this.#clientDelayMs = this.#context.estimateDelayMs?.(at, this.#writtenAt) ?? 0;
     }
@@ -193,7 +199,11 @@ export class Exchange implements ConnectionListener, ResponseListener {
       head: this.#head,
       writtenAt: this.#writtenAt,
       endedAt: result ? at : (reply.finishedAt ?? reply.doneAt ?? at),
-      clientDelayMs: this.#clientDelayMs,
+      clientDelayMs:
+        this.#clientDelayMs === undefined
+          ? undefined
+          : (this.#arrivals?.firstDelayMs(reply) ?? this.#clientDelayMs),
+      merged: this.#arrivals,
       mayBeStale:
         failure?.cause === 'disconnected' &&
         this.#bytesRead === 0 &&

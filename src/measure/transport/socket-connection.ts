@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { now } from '../../core/base/clock.ts';
-import type { Connection, ConnectionListener } from './connection.ts';
+import type { Connection, ConnectionListener, Link } from './connection.ts';
 import type { Endpoint } from './endpoint.ts';
 import { openSocket } from './socket.ts';
 
@@ -8,7 +8,7 @@ import { openSocket } from './socket.ts';
 const readBuffer = Buffer.allocUnsafe(64 * 1024);
 
 /** A connection over a Node socket. It takes the time of each read before the bytes are parsed. */
-export class SocketConnection implements Connection {
+export class SocketConnection implements Link {
   readonly stampedBy = 'process';
   listener: ConnectionListener | undefined;
   connectMs = 0;

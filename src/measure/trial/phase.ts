@@ -3,7 +3,7 @@
 import { formatCount, formatDuration } from '../../core/format/numbers.ts';
 import type { Conversation } from '../../core/schema/conversation.ts';
 import type { Controls, TrialProgress } from '../../core/schema/events.ts';
-import type { RequestRecord } from '../../core/schema/record.ts';
+import type { Clock, RequestRecord } from '../../core/schema/record.ts';
 import type { CellIdentity, Finding, Shard } from '../../core/schema/run.ts';
 import type { CellSettings, LoadSettings } from '../../core/schema/settings.ts';
 import { reconcile } from '../apis/reconcile.ts';
@@ -37,6 +37,8 @@ export interface Phase {
 export interface Played {
   endings: Finding[];
   originAt: number;
+  /** It is `kernel` only if every thread had the kernel's times. */
+  clock: Clock;
   shards?: Shard[];
 }
 
@@ -128,11 +130,13 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
 
   onFinished([], 0, 0);
   let originAt: number | undefined;
+  const clocks = new Set<Clock>();
   for (const count of workload.roundSizes ?? [Number.POSITIVE_INFINITY]) {
     originAt = await play(phase.threads.take(threadCount), {
       wire: target.wire,
       load,
       onFinished,
+      onClock: (clock) => clocks.add(clock),
       originAt,
       share,
       conversations: take(count),
@@ -142,7 +146,11 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
   }
 
   const gaveUp: Finding[] = givingUp.signal.aborted ? [givingUp.signal.reason] : [];
-  return { endings: controls.signal.aborted ? [INTERRUPTED] : gaveUp, originAt: originAt ?? 0 };
+  return {
+    endings: controls.signal.aborted ? [INTERRUPTED] : gaveUp,
+    originAt: originAt ?? 0,
+    clock: clocks.has('process') ? 'process' : 'kernel',
+  };
 }
 
 /** The reply is tokenized as a whole, since a token can span two events. */

@@ -77,7 +77,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
     store(records.filter((record) => !mustWait(record)));
   };
 
-  const { endings, originAt, shards } = await play(
+  const { endings, originAt, clock, shards } = await play(
     { ...plan, name: 'measuring', load, salt, isTagged, keep },
     controls,
   ).finally(async () => {
@@ -120,6 +120,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
     threads: shards
       ? sumBy(shards, ({ threads }) => threads)
       : chooseThreadCount(load, plan.threadCount),
+    clock,
     shards,
     machine: observed.machine,
     engine: { ...target.engine },

@@ -1,11 +1,10 @@
 import { now } from '../../core/base/clock.ts';
+import { MIN_STALL_MS } from './reader.ts';
 
 const PERIOD_MS = 2;
 
 /** Node's timers count whole milliseconds, so a beat this late is still on time. */
 const TIMER_SLACK_MS = 1;
-/** A busy machine's scheduler delays a thread by less than this. */
-const MIN_STALL_MS = 50;
 
 /**
  * Estimates how long bytes waited to be read, because this thread was busy or had no CPU.

@@ -1,0 +1,176 @@
+/** Calls the few functions of Linux that Node does not expose. The structs are those of x86-64. */
+
+import { createRequire } from 'node:module';
+import { getSystemErrorName } from 'node:util';
+import { attempt, once } from 'es-toolkit';
+import type Koffi from 'koffi';
+
+const [SOL_SOCKET, SO_TIMESTAMPNS, IPPROTO_TCP, TCP_INFO] = [1, 35, 6, 11];
+const [AF_INET, SOCK_STREAM, CLOEXEC, F_DUPFD_CLOEXEC] = [2, 1, 0x80000, 1030];
+const [MSG_DONTWAIT, MSG_NOSIGNAL, POLLIN, CLOCK_REALTIME] = [0x40, 0x4000, 1, 0];
+const EPOLL_OPERATIONS = { add: 1, remove: 2, change: 3 };
+const [EPOLLIN, EPOLLOUT] = [1, 4];
+const WOULD_BLOCK = 11;
+
+/** `struct epoll_event` is packed, and has the events and then 64 bits of our own. */
+const EVENT_WORDS = 3;
+/** This is the place of `tcpi_data_segs_in` in `struct tcp_info`, which has it since Linux 4.6. */
+const DATA_SEGMENTS_WORD = 38;
+
+/** One call lists this many sockets at most, so that more urgent work is looked for in between. */
+export const BATCH = 64;
+
+/** `receive` and `send` give this if the call would have had to wait. */
+export const NOT_NOW = -1;
+
+export type Linux = ReturnType<typeof bind>;
+
+/** Gives nothing on another system, or where the optional package koffi is missing or cannot be loaded. */
+export const loadLinux = once((): Linux | undefined => {
+  if (process.platform !== 'linux' || process.arch !== 'x64') return undefined;
+  const [, linux] = attempt(() => bind(createRequire(import.meta.url)('koffi')));
+  return linux ?? undefined;
+});
+
+function bind(koffi: typeof Koffi) {
+  const libc = koffi.load(null);
+  const declare = (signature: string): ((...args: unknown[]) => number) => libc.func(signature);
+  const recvmsg = declare('int recvmsg(int, void *, int)');
+  const send = declare('int send(int, void *, size_t, int)');
+  const epollCreate = declare('int epoll_create1(int)');
+  const epollControl = declare('int epoll_ctl(int, int, int, void *)');
+  const epollWait = declare('int epoll_wait(int, void *, int, int)');
+  const ppoll = declare('int ppoll(void *, size_t, void *, void *)');
+  const setsockopt = declare('int setsockopt(int, int, int, void *, int)');
+  const getsockopt = declare('int getsockopt(int, int, int, void *, void *)');
+  const clockGettime = declare('int clock_gettime(int, void *)');
+  const fcntl = declare('int fcntl(int, int, int)');
+  const close = declare('int close(int)');
+
+  const words = (count: number): Uint32Array => new Uint32Array(new ArrayBuffer(4 * count));
+  const pointers = (...values: (bigint | number)[]): BigUint64Array => {
+    const array = new BigUint64Array(new ArrayBuffer(8 * values.length));
+    array.set(values.map(BigInt));
+    return array;
+  };
+
+  /** All of a thread's connections share this buffer, since each read is parsed before the next. */
+  const bytes = Buffer.allocUnsafeSlow(64 * 1024);
+  const control = words(8);
+  const vector = pointers(koffi.address(bytes), bytes.length);
+  const message = pointers(0, 0, koffi.address(vector), 1, koffi.address(control), 0, 0);
+  const messageWords = new Uint32Array(message.buffer);
+  const CONTROL_LENGTH_WORD = 10;
+  const ready = words(BATCH * EVENT_WORDS);
+  const [event, time, pollFd, info, size] = [
+    words(EVENT_WORDS),
+    words(4),
+    words(2),
+    words(40),
+    words(1),
+  ];
+
+  // Wall times count from this second, so that a double keeps their nanoseconds.
+  const baseS = Math.floor(Date.now() / 1000);
+  const wallMsIn = (struct: Uint32Array, at: number): number =>
+    ((struct[at] as number) - baseS) * 1e3 + (struct[at + 2] as number) / 1e6;
+
+  const failure = (call: string): Error => {
+    const code = getSystemErrorName(-koffi.errno());
+    return Object.assign(new Error(`${call} ${code}`), { code });
+  };
+  const checked = (call: string, result: number): number => {
+    if (result < 0) throw failure(call);
+    return result;
+  };
+  const unlessBlocked = (call: string, result: number): number =>
+    result < 0 && koffi.errno() === WOULD_BLOCK ? NOT_NOW : checked(call, result);
+  const askForStamps = (fd: number): number =>
+    setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, words(1).fill(1), 4);
+
+  return {
+    bytes,
+    /** The kernel has only the addresses of these, so they are kept from the garbage collector here. */
+    retained: [vector, control],
+    close,
+
+    /** Gives another descriptor of the socket, whose reads come with the time of their arrival. */
+    duplicate(fd: number): number {
+      askForStamps(fd);
+      return checked('dup', fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    },
+
+    /** Opens a socket that is connected to itself on the loopback address, as TCP allows. */
+    openLoop(): number {
+      const fd = checked(
+        'socket',
+        declare('int socket(int, int, int)')(AF_INET, SOCK_STREAM | CLOEXEC, 0),
+      );
+      const address = Buffer.from(
+        new Uint8Array([AF_INET, 0, 0, 0, 127, 0, 0, 1, ...Array(8).fill(0)]),
+      );
+      try {
+        checked('setsockopt', askForStamps(fd));
+        checked('setsockopt', setsockopt(fd, IPPROTO_TCP, 1, words(1).fill(1), 4));
+        checked('bind', declare('int bind(int, void *, int)')(fd, address, address.length));
+        checked(
+          'getsockname',
+          declare('int getsockname(int, void *, void *)')(fd, address, size.fill(address.length)),
+        );
+        checked('connect', declare('int connect(int, void *, int)')(fd, address, address.length));
+        return fd;
+      } catch (error) {
+        close(fd);
+        throw error;
+      }
+    },
+
+    /** Reads into `bytes`, and gives their count, which is 0 at the end of the stream. */
+    receive(fd: number): number {
+      messageWords[CONTROL_LENGTH_WORD] = control.byteLength;
+      return unlessBlocked('read', recvmsg(fd, message, MSG_DONTWAIT));
+    },
+
+    /** When the last segment of the last read arrived, on the wall clock. It is NaN if the kernel did not say. */
+    stampMs: (): number => (messageWords[CONTROL_LENGTH_WORD] ? wallMsIn(control, 4) : Number.NaN),
+
+    wallMs(): number {
+      clockGettime(CLOCK_REALTIME, time);
+      return wallMsIn(time, 0);
+    },
+
+    send: (fd: number, data: Buffer): number =>
+      unlessBlocked('write', send(fd, data, data.length, MSG_DONTWAIT | MSG_NOSIGNAL)),
+
+    /** Counts the segments with data that the socket has received. */
+    segmentsOf(fd: number): number {
+      getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, size.fill(info.byteLength));
+      return info[DATA_SEGMENTS_WORD] as number;
+    },
+
+    createSet: (): number => checked('epoll_create', epollCreate(CLOEXEC)),
+
+    changeSet(
+      set: number,
+      operation: keyof typeof EPOLL_OPERATIONS,
+      fd: number,
+      awaitsRoom = false,
+    ): void {
+      event[0] = awaitsRoom ? EPOLLIN | EPOLLOUT : EPOLLIN;
+      event[1] = fd;
+      checked('epoll_ctl', epollControl(set, EPOLL_OPERATIONS[operation], fd, event));
+    },
+
+    /** Counts the set's sockets that are ready, or gives -1 if a signal ended the wait. `readyFd` names each. */
+    wait(set: number, timeoutMs: number): number {
+      if (timeoutMs > 0 && timeoutMs < 1) {
+        pollFd.set([set, POLLIN]);
+        time.set([0, 0, timeoutMs * 1e6, 0]);
+        ppoll(pollFd, 1, time, null);
+      }
+      return epollWait(set, ready, BATCH, Math.floor(timeoutMs));
+    },
+
+    readyFd: (index: number): number => ready[index * EVENT_WORDS + 1] as number,
+  };
+}
