@@ -1,5 +1,8 @@
 /** One job, as tokendyno and the C floor are told to do it. `peer-clients.ts` has the other tools. */
 
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { RequestRecord } from '../src/core/schema/record.ts';
 import type { Words } from './meter.ts';
 import { CLI, type Reading, type Rig } from './rig.ts';
 
@@ -24,6 +27,8 @@ export interface Client {
   wordsFor(job: Job): Words;
   /** `folder` is the one that it ran in. */
   read(folder: string, stdout: string): Reading['cell'];
+  /** Gives each measured request's TTFT, in the order of their sending. */
+  readTtftsMs?(folder: string, stdout: string): number[];
 }
 
 /** `prefix` is a command to run it under. */
@@ -36,6 +41,15 @@ export function tokendyno(prefix: Words = []): Client {
       ...['--concurrency', streams, '--requests', requests, '--warmup', warmup],
     ],
     read: (_, stdout) => JSON.parse(stdout).cells[0],
+    readTtftsMs(folder, stdout) {
+      const { id, cells } = JSON.parse(stdout);
+      return readFileSync(join(folder, 'results', id, cells[0].trials[0].records), 'utf8')
+        .trim()
+        .split('\n')
+        .map((line): RequestRecord => JSON.parse(line))
+        .sort((a, b) => a.written_ms - b.written_ms)
+        .map(({ ttft_ms = Number.NaN }) => ttft_ms);
+    },
   };
 }
 

@@ -21,7 +21,7 @@ import { workloads } from './workloads.ts';
 
 /** Each resolves to whether it met its targets. */
 const BENCHMARKS: Record<string, () => Promise<boolean>> = {
-  overhead,
+  overhead: () => withRig(overhead),
   peers: () => withRig(peers),
   faults: () => withRig(faults),
   agreement: () => withRig(agreement),

@@ -16,15 +16,19 @@ const HOME = fileURLToPath(new URL('../.cache/peers', import.meta.url));
 export const TOKENIZER = join(HOME, 'tokenizer');
 
 /** Each has an environment of its own, since their requirements clash. Resolves to its program. */
-export function install(name: keyof typeof VERSIONS): string {
-  const home = join(HOME, name);
+export function install(name: keyof typeof VERSIONS, { isBare = false } = {}): string {
+  const home = join(HOME, isBare ? `${name}-bare` : name);
   const stamp = join(home, `installed-${VERSIONS[name]}`);
   if (!existsSync(stamp)) {
     console.log(`Installing ${name} ${VERSIONS[name]} into ${home}`);
     execFileSync('python3', ['-m', 'venv', '--clear', home]);
-    execFileSync(join(home, 'bin/pip'), ['install', '--quiet', `${name}==${VERSIONS[name]}`], {
-      stdio: 'inherit',
-    });
+    execFileSync(
+      join(home, 'bin/pip'),
+      ['install', '--quiet', ...(isBare ? ['--no-deps'] : []), `${name}==${VERSIONS[name]}`],
+      {
+        stdio: 'inherit',
+      },
+    );
     writeFileSync(stamp, '');
   }
   return join(home, 'bin', name);
@@ -86,9 +90,10 @@ export function vllm(): Client {
 
 /** vLLM's wheel holds the Rust client as it is maintained. `vllm-bench` is the same as a program of its own. */
 export function rustPeers(): Client[] {
-  install('vllm');
+  // The Rust client needs none of the wheel's requirements, which take gigabytes.
+  install('vllm', { isBare: true });
   const [inWheel] = globSync('lib/*/site-packages/vllm/vllm-rs', {
-    cwd: join(HOME, 'vllm'),
+    cwd: join(HOME, 'vllm-bare'),
     absolute: true,
   });
   const isOnPath = spawnSync('vllm-bench', ['--version']).error === undefined;

@@ -28,6 +28,8 @@ export interface Reading {
   /** The client's mean minus the server's own. */
   ttftErrorMs: number;
   tpotErrorMs: number;
+  /** The p99 of the size of single requests' errors. It is NaN for a client that does not list its requests. */
+  ttftErrorP99Ms: number;
   /** For each event: all its CPU, and that from its first request on. */
   cpuUs: number;
   laterCpuUs: number;
@@ -53,7 +55,7 @@ export interface Rig {
     client: Client,
     load: Load,
     meddle?: Circumstances['meddle'],
-  ): Promise<Metered & Pick<Reading, 'cell'>>;
+  ): Promise<Metered & Pick<Reading, 'cell'> & { ttftsMs?: number[] }>;
   /** The same for the pacer, held against the truth. */
   measure(client: Client, load: Load, meddle?: Circumstances['meddle']): Promise<Reading>;
 }
@@ -82,7 +84,8 @@ export async function withRig<Result>(
       const job = { url, model: 'pacer', tokens: 100, warmup: 0, ...load };
       const metered = await run(client.wordsFor(job), { folder, env: client.env, meddle });
       try {
-        return { ...metered, cell: client.read(folder, metered.stdout) };
+        const ttftsMs = client.readTtftsMs?.(folder, metered.stdout);
+        return { ...metered, cell: client.read(folder, metered.stdout), ttftsMs };
       } catch (cause) {
         throw new Error(
           `${client.name} left no result:\n${(metered.stdout + metered.stderr).slice(-1500)}`,
@@ -95,7 +98,8 @@ export async function withRig<Result>(
 
     const measure: Rig['measure'] = async (client, load, meddle) => {
       await truthAfter(0);
-      const { cell, cpuS, cpuSBy, memoryMb, startedAt } = await ask(client, load, meddle);
+      const { cell, cpuS, cpuSBy, memoryMb, startedAt, ttftsMs } = await ask(client, load, meddle);
+      const replies = await (await fetch(`${url}/replies`)).text();
       const truth = await truthAfter(load.warmup ?? 0);
       return {
         cell,
@@ -103,6 +107,7 @@ export async function withRig<Result>(
         peakInFlight: truth.peak_in_flight,
         meanInFlight: truth.mean_in_flight,
         ttftErrorMs: (cell.metrics.ttft_ms?.mean ?? Number.NaN) - truth.mean_ttft_ms,
+        ttftErrorP99Ms: ttftsMs ? errorP99Of(ttftsMs, replies) : Number.NaN,
         tpotErrorMs: (cell.metrics.tpot_ms?.mean ?? Number.NaN) - truth.mean_itl_ms,
         cpuUs: (1e6 * cpuS) / truth.tokens,
         laterCpuUs: (1e6 * (cpuS - cpuSBy(truth.first_arrival_ms))) / truth.tokens,
@@ -115,6 +120,18 @@ export async function withRig<Result>(
     pacer.kill();
     rmSync(scratch, { recursive: true });
   }
+}
+
+/** One thread sends the requests over loopback, so they arrive in the order of their sending. */
+function errorP99Of(ttftsMs: number[], replies: string): number {
+  const trueMs = replies
+    .trim()
+    .split('\n')
+    .map((line) => line.split(' ').map(Number) as [arrivedAt: number, ttftMs: number])
+    .sort(([a], [b]) => a - b)
+    .slice(-ttftsMs.length);
+  const errors = ttftsMs.map((ms, index) => Math.abs(ms - Number(trueMs[index]?.[1])));
+  return Number(errors.sort((a, b) => a - b)[Math.ceil(0.99 * errors.length) - 1]);
 }
 
 export function pinned(core: string, command: Words): ChildProcess {

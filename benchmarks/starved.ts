@@ -3,7 +3,9 @@
 import { setTimeout } from 'node:timers/promises';
 import { tokendyno } from './clients.ts';
 import { CLIENT_CORE } from './meter.ts';
-import { pinned, type Reading, type Rig, target } from './rig.ts';
+import { median, pinned, type Reading, type Rig, target } from './rig.ts';
+
+const ROUNDS = Number(process.env.TOKENDYNO_ROUNDS ?? 5);
 
 async function besideBusyLoops(count: number, measure: () => Promise<Reading>): Promise<Reading> {
   const loop = ['timeout', 300, 'sh', '-c', 'while :; do :; done'];
@@ -40,14 +42,34 @@ export async function starved(rig: Rig): Promise<boolean> {
       ),
   };
 
-  const met: boolean[] = [];
+  const beside = await inRounds(() =>
+    besideBusyLoops(1, () => rig.measure(tokendyno(), { streams: 100, requests: 500 })),
+  );
+  const met = [
+    target(
+      '100 streams beside a busy loop, within 0.2 ms',
+      beside.figure,
+      Math.abs(beside.trueMs) <= 0.2,
+    ),
+  ];
   for (const [way, measure] of Object.entries(ways)) {
-    const { cell, ttftErrorMs } = await measure();
-    const statedMs = cell.metrics.client_delay_ms?.mean ?? Number.NaN;
-    const isReported = cell.findings?.some(({ code }) => code === 'client-bound') === true;
-    const isNear = statedMs >= ttftErrorMs / 2 && statedMs <= ttftErrorMs * 2;
-    const figure = `stated ${statedMs.toFixed(1)} ms, true ${ttftErrorMs.toFixed(1)} ms, ${isReported ? '' : 'not '}client-bound`;
-    met.push(target(way, figure, isReported && isNear));
+    const { statedMs, trueMs, reported, figure } = await inRounds(measure);
+    const isNear = statedMs >= trueMs / 2 && statedMs <= trueMs * 2;
+    met.push(target(way, figure, reported === ROUNDS && isNear));
   }
   return met.every(Boolean);
+}
+
+async function inRounds(measure: () => Promise<Reading>) {
+  const rounds: Reading[] = [];
+  while (rounds.length < ROUNDS) rounds.push(await measure());
+  const statedMs = median(
+    rounds.map(({ cell }) => cell.metrics.client_delay_ms?.mean ?? Number.NaN),
+  );
+  const trueMs = median(rounds.map(({ ttftErrorMs }) => ttftErrorMs));
+  const reported = rounds.filter(({ cell }) =>
+    cell.findings?.some(({ code }) => code === 'client-bound'),
+  ).length;
+  const figure = `stated ${statedMs.toFixed(3)} ms, true ${trueMs.toFixed(3)} ms, client-bound in ${reported} of ${ROUNDS}`;
+  return { statedMs, trueMs, reported, figure };
 }
