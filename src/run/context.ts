@@ -28,6 +28,7 @@ import {
 } from '../measure/server/managed-server.ts';
 import type { Target } from '../measure/server/target.ts';
 import { runTask } from '../measure/server/task.ts';
+import { forcesProcessClock } from '../measure/trial/clock.ts';
 import type { Player } from '../measure/trial/phase.ts';
 import { openWorkload, privateTextsOf } from '../measure/workload/open.ts';
 import type { Workload } from '../measure/workload/outline.ts';
@@ -53,6 +54,7 @@ export class RunContext implements Controls {
   readonly env: Environment;
   readonly emit: Controls['emit'];
   readonly beforeEffects: () => void;
+  readonly forcesProcessClock: boolean;
   /** Events, errors, logs and all that is stored lose these. */
   readonly secrets: KnownSecrets;
   readonly cleanup = new CleanupProcess();
@@ -96,6 +98,7 @@ export class RunContext implements Controls {
     this.beforeEffects = beforeEffects ?? (() => {});
     this.signal = signal;
     this.env = env;
+    this.forcesProcessClock = forcesProcessClock(env);
     this.secrets = secrets;
     // A trial's progress holds only figures, and comes often.
     this.emit = (event) => emit(event.kind === 'trial-progress' ? event : secrets.hide(event));

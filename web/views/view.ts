@@ -14,10 +14,11 @@ export function describeDate(date: string): string {
 }
 
 /** Says which model a cell measured, on what, and where its figures came from. */
-export function originOf({ imported, trials, labels }: Cell): string[] {
+export function originOf({ imported, trials, labels, clock }: Cell): string[] {
   return compact([
     imported?.model ?? trials[0]?.engine.model,
     labels?.hardware,
+    clock && `${clock} clock`,
     imported && `imported from ${imported.tool}, ${imported.file}`,
   ]);
 }

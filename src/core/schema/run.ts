@@ -171,8 +171,8 @@ export interface Trial extends Measurement {
   started_at: string;
   salt: string;
   threads: number;
-  /** Who took the times of the replies. A trial without this has the process's. */
-  clock?: Clock;
+  /** This says who took the times of the replies. */
+  clock: Clock;
   engine: Engine;
   /** The records file, relative to the run's folder. */
   records: string;
@@ -227,6 +227,8 @@ export interface ServerRevision {
 /** A cell's figures are pooled over all its trials. */
 export interface Cell extends CellIdentity, CellMeasurement {
   simulated: boolean;
+  /** All its trials have this clock. A cell without trials has none. */
+  clock?: Clock;
   /** The engine was told to simulate this acceptance length, so its output is not real. */
   synthetic_acceptance?: number;
   labels?: Labels;
@@ -348,6 +350,11 @@ export function measurementOf(trial: Trial): Measurement {
   const { round, started_at, salt, threads, clock, engine, records, ...rest } = trial;
   const { server_samples, search, shards, launch, machine, reused_from, ...measurement } = rest;
   return measurement;
+}
+
+/** A trial that sent nothing has timed nothing, so it goes with either clock. */
+export function isTimedBy(trial: Trial | undefined, clock: Clock): boolean {
+  return trial?.clock === clock && trial.requests.sent > 0;
 }
 
 /** Lists a trial's files, relative to its run's folder. */

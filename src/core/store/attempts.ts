@@ -14,7 +14,7 @@ import { type Cell, type CellIdentity, type Finding, filesOf, type Trial } from 
 import type { ServerReport } from '../schema/server-report.ts';
 import { CHANGED, checkSum, damaged, damageOf, type FileSum, sumsOf } from './checksum.ts';
 import { intactInventory } from './inventory.ts';
-import { checkCounts, migrateSearch } from './migrate.ts';
+import { checkCounts, migrateTrial } from './migrate.ts';
 import { readPrivateFile, savePrivateFile } from './private-file.ts';
 import type { StoredRun } from './read.ts';
 import { ATTEMPTS, attemptNamesIn, CHECKS, copyInto, type RunFolder } from './run-folder.ts';
@@ -124,7 +124,7 @@ function readNamed<Item>(folder: RunFolder, name: string, nameOf: (item: Item) =
 function readAttempt(folder: RunFolder, name: string): Attempt {
   const attempt = readNamed<Attempt>(folder, name, ({ cell, round }) => nameOfAttempt(cell, round));
   for (const [file, sum] of Object.entries(attempt.files ?? {})) checkSum(folder, file, sum);
-  if (attempt.trial) migrateSearch(attempt.trial);
+  if (attempt.trial) migrateTrial(attempt.trial);
   return attempt;
 }
 

@@ -51,7 +51,7 @@ export function migrate(folder: RunFolder, name: string, data: JsonObject): unkn
 
 function withCellFacts(run: Run): Run {
   for (const cell of run.cells) {
-    for (const trial of cell.trials) migrateSearch(trial);
+    migrateTrialsOf(cell);
     // Only suites and some imported files named their servers.
     cell.names_server ??= cell.imported?.names_server ?? run.provenance.suite !== undefined;
     if (cell.overrides) continue;
@@ -110,11 +110,24 @@ export function migratePlan({ servers }: RunPlan): void {
   }
 }
 
+/** The progress of a run that was killed may hold a cell of an earlier release too. */
+export function migrateTrialsOf(cell: Cell): void {
+  for (const trial of cell.trials) migrateTrial(trial);
+  if (cell.trials[0]) cell.clock ??= cell.trials[0].clock;
+}
+
+/** Attempts with a checksum may hold a trial of an earlier release too. */
+export function migrateTrial(trial: Trial): void {
+  // There was only one reader.
+  trial.clock ??= 'process';
+  migrateSearch(trial);
+}
+
 /**
  * A search had no ending, and took a load that the client did not hold for one that the server failed. Its
- * points are judged again. Attempts with a checksum may hold such a search too.
+ * points are judged again.
  */
-export function migrateSearch({ search, findings }: Trial): void {
+function migrateSearch({ search, findings }: Trial): void {
   if (!search || search.ending) return;
   const has = (wanted: string): boolean => findings.some(({ code }) => code === wanted);
   search.points = search.points.map(withCodes);

@@ -8,6 +8,7 @@ import { sortBy } from 'es-toolkit';
 import { groupBy } from '../base/collections.ts';
 import { cellId, checkId } from '../schema/ids.ts';
 import type { Run } from '../schema/run.ts';
+import { migrateTrialsOf } from './migrate.ts';
 import { readPrivateFile, savePrivateFile } from './private-file.ts';
 import { namesIn, type RunFolder } from './run-folder.ts';
 
@@ -28,6 +29,7 @@ export function withProgress(folder: RunFolder, run: Run): Run {
     ['place'],
   ).flatMap(({ name }) => readPrivateFile<Progress>(folder, `${PROGRESS}/${name}`) ?? []);
   if (saved.length === 0) return run;
+  for (const cell of saved.flatMap(({ cells = [] }) => cells)) migrateTrialsOf(cell);
 
   const merged = <Item>(
     read: (part: Progress) => Item[] | undefined,

@@ -1,14 +1,21 @@
 /** Turns pairs of series and their gates into comparisons and verdicts. */
 
-import { compact } from 'es-toolkit';
+import { compact, uniqBy } from 'es-toolkit';
 import type { Gates } from '../../core/options/gates.ts';
 import type { CellName, Comparison, Judgement } from '../../core/schema/comparison.ts';
+import { cellId } from '../../core/schema/ids.ts';
 import { isLatency } from '../../core/schema/metrics.ts';
 import type { Repeats } from '../../core/schema/run-plan.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { natureOf } from '../../measure/audit/doubts.ts';
 import { absoluteRulings, type Ruling } from './absolute.ts';
 import { withCacheMisses } from './cache-misses.ts';
+import {
+  comparisonAcrossClocks,
+  gateAcrossClocks,
+  isAcrossClocks,
+  withoutStatedErrors,
+} from './clocks.ts';
 import {
   type Comparability,
   comparabilityOf,
@@ -80,6 +87,25 @@ export function judgePairs(
   pairs: Pair[],
   gatesOf: (cell: CellName) => Gates,
   repeats = ONE_ROUND,
+): PairsJudgement {
+  const measured = judgeFigures(pairs, gatesOf, repeats);
+  if (!pairs.some(isAcrossClocks)) return measured;
+  // Only figures differ between the two, so their gates and comparisons are in the same order.
+  const corrected = judgeFigures(pairs.map(withoutStatedErrors), gatesOf, repeats);
+  return {
+    pairs,
+    gates: measured.gates.map((gate, at) => gateAcrossClocks(gate, corrected.gates[at])),
+    comparisons: measured.comparisons.map((one, at) =>
+      comparisonAcrossClocks(one, corrected.comparisons[at]),
+    ),
+    undecided: uniqBy([...measured.undecided, ...corrected.undecided], cellId),
+  };
+}
+
+function judgeFigures(
+  pairs: Pair[],
+  gatesOf: (cell: CellName) => Gates,
+  repeats: Repeats,
 ): PairsJudgement {
   // More trials do not lower the noise between runs, so such sides are judged at the first look.
   const isStored = pairs.every((pair) => !pair.baseline || !pair.candidate || isAcrossRuns(pair));

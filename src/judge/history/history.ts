@@ -14,6 +14,7 @@ import { dependsOnSlo } from '../../measure/audit/doubts.ts';
 import type { Entry } from '../gates/series.ts';
 import { bisectCommandOf } from './bisect-command.ts';
 import type { Checkout } from './checkout.ts';
+import { exceedsClockError } from './clock-steps.ts';
 import { DEFAULT_MIN_STEP } from './nights.ts';
 import { inCommitOrder, NO_COMMITS } from './order.ts';
 import { type Timeline, timelinesOf } from './timelines.ts';
@@ -74,6 +75,8 @@ function seriesOf(
   const levels = points.map(({ value }) => Math.log(value));
   const steps = findSteps(levels, minSize);
   const unconfirmed = findUnconfirmed(levels, steps, minSize);
+  const nights = points.map(({ order }) => entries[order] as Entry);
+  const isReal = (step: Step): boolean => exceedsClockError(step, steps, nights, metric, minSize);
   const { server, workload, load } = entries[0].cell;
   return {
     server,
@@ -85,7 +88,7 @@ function seriesOf(
     metric,
     points,
     failures,
-    steps: steps.map(stepOf).map(withCommand),
-    unconfirmed: unconfirmed && withCommand(stepOf(unconfirmed)),
+    steps: steps.filter(isReal).map(stepOf).map(withCommand),
+    unconfirmed: unconfirmed && isReal(unconfirmed) ? withCommand(stepOf(unconfirmed)) : undefined,
   };
 }

@@ -149,7 +149,7 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
   return {
     endings: controls.signal.aborted ? [INTERRUPTED] : gaveUp,
     originAt: originAt ?? 0,
-    clock: clocks.has('process') ? 'process' : 'kernel',
+    clock: clocks.has('kernel') && !clocks.has('process') ? 'kernel' : 'process',
   };
 }
 

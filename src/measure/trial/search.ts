@@ -5,9 +5,9 @@
 
 import { now, sleep } from '../../core/base/clock.ts';
 import { loadAt, loadTimeOf } from '../../core/options/resolve.ts';
-import type { Controls } from '../../core/schema/events.ts';
+import { type Controls, remarkerOf } from '../../core/schema/events.ts';
 import { meanReadings } from '../../core/schema/machine.ts';
-import type { Search, SearchPoint, Trial } from '../../core/schema/run.ts';
+import { isTimedBy, type Search, type SearchPoint, type Trial } from '../../core/schema/run.ts';
 import {
   type CellSettings,
   type LoadSettings,
@@ -19,6 +19,7 @@ import { readRecords } from '../../core/store/read.ts';
 import { judge } from '../audit/assessment.ts';
 import { cutPointOf, findingsOf, pointOf } from '../audit/search.ts';
 import { queueGrowthIn } from '../metrics/queue.ts';
+import { onProcessClock } from './clock.ts';
 import { measureTrial, type TrialPlan } from './trial.ts';
 
 const FIRST_CONCURRENCY = 16;
@@ -95,6 +96,7 @@ async function tryLoads(
     const number = trials.length + 1;
     const trialPlan = {
       ...plan,
+      target: trials[0]?.clock === 'process' ? onProcessClock(plan.target) : plan.target,
       cell: { ...plan.cell, load: loadOf(load) },
       settings: { ...plan.settings, load },
       salt: plan.salt && `${plan.salt}-${number}`,
@@ -126,12 +128,28 @@ async function tryLoads(
     const trial = await measure(load);
     if (controls.signal.aborted)
       return { ...end(true), unfinished: { value, records: trial.records } };
+    if (trials[0]?.clock === 'kernel' && isTimedBy(trial, 'process')) {
+      remarkerOf(controls)(
+        "The kernel's clock is no longer available, so the search starts again on the process's.",
+      );
+      return tryLoads(againOnProcessClock(plan), search, controls);
+    }
     const growth = by === 'rate' ? await queueGrowthIn(readRecords(plan.folder, trial.records)) : 0;
     const point = pointOf(value, trial, search, growth);
     points.push(point);
     controls.emit({ kind: 'search-point', cell: { ...plan.cell, load: loadOf(load) }, point });
   }
   return end(false);
+}
+
+/** The salt changes too, since the server may have cached the earlier loads' prompts. */
+function againOnProcessClock(plan: TrialPlan): TrialPlan {
+  return {
+    ...plan,
+    target: onProcessClock(plan.target),
+    salt: plan.salt && `${plan.salt}-again`,
+    recordsFile: plan.recordsFile.replace(/\.jsonl$/, '-again.jsonl'),
+  };
 }
 
 function asOneTrial(search: Search, trials: Trial[], settings: CellSettings): Trial {

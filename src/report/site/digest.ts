@@ -29,7 +29,7 @@ export interface Digest {
 
 export const DIGEST_FILE = 'digest.json';
 /** Raise this when the shape of a digest changes, so that older ones are rebuilt. */
-const DIGEST_FORMAT = 4;
+const DIGEST_FORMAT = 5;
 
 export function digestOf(run: Run): Digest {
   const { format, id, status, provenance, cells, checks } = run;
@@ -57,8 +57,9 @@ export function digestOf(run: Run): Digest {
 }
 
 function outlineOf(cell: Cell): Cell {
-  const { verdict, requests, tokens, simulated, labels, overrides, imported } = cell;
-  const metrics: Record<string, unknown> = {};
+  const { verdict, requests, tokens, simulated, clock, labels, overrides, imported } = cell;
+  // The stated error tells a step from a change of clock.
+  const metrics: Record<string, unknown> = { client_delay_ms: cell.metrics.client_delay_ms };
   for (const address of HISTORY_METRICS) {
     const [name = '', statistic] = address.split('.');
     const value = valueAt(cell.metrics, address);
@@ -72,6 +73,7 @@ function outlineOf(cell: Cell): Cell {
     requests,
     tokens,
     simulated,
+    clock,
     labels,
     overrides,
     overrides_assumed: cell.overrides_assumed,

@@ -122,7 +122,7 @@ function describeServers(cells: Cell[]): string[] {
     const engine = simulated ? 'SIMULATED engine' : dialect;
     const labelled = Object.entries(labels).map(([name, value]) => `${name} ${value}`);
     if (synthetic) labelled.unshift(synthetic);
-    return `${server}: ${[model, engine, `${settings?.request.api} API`, ...labelled].join(', ')}`;
+    return `${server}: ${[model, engine, `${settings?.request.api} API`, ...labelled, `${cell.clock} clock`].join(', ')}`;
   });
   return [...new Set(lines)];
 }

@@ -8,6 +8,7 @@ import { readRecords } from '../../core/store/read.ts';
 import { judge } from '../../measure/audit/assessment.ts';
 import { findingOf, type LaunchError } from '../../measure/server/failure.ts';
 import type { ManagedServer, ReadyServer } from '../../measure/server/managed-server.ts';
+import { onProcessClock } from '../../measure/trial/clock.ts';
 import { checkFit } from '../../measure/trial/fit.ts';
 import { type Liveness, livenessAfter } from '../../measure/trial/liveness.ts';
 import { measureCell } from '../../measure/trial/search.ts';
@@ -20,6 +21,7 @@ type TrialResources = Pick<
   'workload' | 'folder' | 'threads' | 'threadCount' | 'play' | 'searchedMs' | 'rounds'
 > & {
   signal: AbortSignal;
+  needsProcessClock: boolean;
 };
 
 /** Resolves to nothing if the run was interrupted before there was anything to keep. */
@@ -27,7 +29,7 @@ export async function attemptTrial(
   { cell: planned, round }: PlannedTrial,
   server: PlannedServer,
   managed: ManagedServer,
-  { signal, ...resources }: TrialResources,
+  { signal, needsProcessClock, ...resources }: TrialResources,
 ): Promise<Attempt | undefined> {
   const { settings } = planned;
   const cell = identityOf(planned);
@@ -44,7 +46,7 @@ export async function attemptTrial(
       cell,
       round,
       settings,
-      target,
+      target: needsProcessClock ? onProcessClock(target) : target,
       gpus: server.labels.gpus,
       condition: managed.condition,
       machine: await machineSourceOf(ready.launch, target),

@@ -19,7 +19,7 @@ import { withCosts } from '../../measure/metrics/observed.ts';
 import { Samples } from '../../measure/metrics/samples.ts';
 
 /** What the plan says of a cell, apart from its measurement. */
-export type CellFacts = Omit<Cell, keyof CellMeasurement | 'trials' | 'simulated'>;
+export type CellFacts = Omit<Cell, keyof CellMeasurement | 'trials' | 'simulated' | 'clock'>;
 
 export function factsOf(planned: PlannedCell, server: PlannedServer): CellFacts {
   return {
@@ -41,6 +41,7 @@ export function cellOf(facts: CellFacts, measurement: CellMeasurement, trials: T
     ...withCosts(measurement, facts.labels),
     ...facts,
     simulated: trials.some((trial) => trial.engine.simulated),
+    clock: (trials.find(({ requests }) => requests.sent > 0) ?? trials[0])?.clock,
     trials: trials.map((trial) => withCosts(trial, facts.labels)),
   };
 }

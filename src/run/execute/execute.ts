@@ -1,7 +1,9 @@
 /** Runs any plan: its passes in order, and then further rounds while a gate needs them. */
 
 import { Memo } from '../../core/base/collections.ts';
+import { describeLoad } from '../../core/format/names.ts';
 import type { CheckIdentity, CheckResult } from '../../core/schema/checks.ts';
+import { remarkerOf } from '../../core/schema/events.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { type Finding, isUntrusted } from '../../core/schema/run.ts';
 import type { PlannedServer, PlannedWorkload, RunPlan } from '../../core/schema/run-plan.ts';
@@ -43,7 +45,7 @@ class Execution {
   }
 
   async run(): Promise<StopReason | undefined> {
-    const { repeats, order } = this.#plan;
+    const { repeats } = this.#plan;
     const servers = selectedServers(this.#plan);
     const checks = servers
       .flatMap((server) => server.checks)
@@ -55,9 +57,7 @@ class Execution {
       await this.#checkRunner.recordReferences(checks);
     }
     const rounds = roundsUpTo(repeats.min);
-    const stop =
-      (await this.#runPasses(passesOf(servers, rounds, order))) ??
-      (await this.#runLaunchers(rounds));
+    const stop = (await this.#runRounds(servers, rounds)) ?? (await this.#runLaunchers(rounds));
     return stop ?? (repeats.max > repeats.min ? this.#runUntilDecided(servers) : undefined);
   }
 
@@ -74,10 +74,29 @@ class Execution {
             rounds.some((round) => this.#results.isBroken(cell, round)),
         ),
       }));
-      const stop = await this.#runPasses(passesOf(due, rounds, this.#plan.order));
+      const stop = await this.#runRounds(due, rounds);
       if (stop) return stop;
     }
     return undefined;
+  }
+
+  /** Only a new trial shows that the kernel's clock is gone, so the earlier ones are repeated after it. */
+  async #runRounds(servers: PlannedServer[], rounds: number[]): Promise<StopReason | undefined> {
+    const { order, repeats } = this.#plan;
+    const stop = await this.#runPasses(passesOf(servers, rounds, order));
+    if (stop) return stop;
+    const mixed = servers.map((server) => ({
+      ...server,
+      cells: server.cells.filter((cell) => this.#results.roundsOffClock(cell).length > 0),
+    }));
+    const again = passesOf(mixed, roundsUpTo(repeats.max), order).map((pass) => ({
+      ...pass,
+      trials: pass.trials.filter(({ cell, round }) =>
+        this.#results.roundsOffClock(cell).includes(round),
+      ),
+      checks: [],
+    }));
+    return this.#runPasses(again.filter(({ trials }) => trials.length > 0));
   }
 
   async #runPasses(passes: Pass[]): Promise<StopReason | undefined> {
@@ -112,6 +131,7 @@ class Execution {
       // The load thread starts up while the server does.
       context.threads.take(1);
       const { source } = this.#plan.workloads[cell.workload] as PlannedWorkload;
+      const clock = this.#results.clockOf(cell);
       const attempt = await attemptTrial({ cell, round }, server, managed, {
         workload: await context.workloadOf(source),
         folder: this.#results.folder,
@@ -120,9 +140,14 @@ class Execution {
         play: clientNodes && context.cluster?.playerOn(clientNodes),
         searchedMs: this.#results.searchedMs(cell, round),
         rounds: this.#plan.repeats.min,
+        needsProcessClock: context.forcesProcessClock || clock === 'process',
         signal: context.signal,
       });
       const stop = await this.#finish(attempt ? [attempt] : []);
+      if (clock === 'kernel' && this.#results.clockOf(cell) === 'process')
+        remarkerOf(context)(
+          `The kernel's clock timed the earlier trials of ${cell.server} ${cell.workload} ${describeLoad(cell.load)}, and is not in use now. They are measured again on the process's.`,
+        );
       if (stop) return stop;
     }
     return undefined;

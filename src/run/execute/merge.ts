@@ -13,8 +13,14 @@ import {
   type ServerRevision,
 } from '../../core/schema/run.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
-import { readWork, saveAttempt, saveCheck } from '../../core/store/attempts.ts';
 import { damageOf } from '../../core/store/checksum.ts';
+import {
+  type Attempt,
+  keyOf,
+  readWork,
+  saveAttempt,
+  saveCheck,
+} from '../../core/store/attempts.ts';
 import { damageBesideTrials } from '../../core/store/damage.ts';
 import { newRun } from '../../core/store/new-run.ts';
 import { readPlan, savePlan } from '../../core/store/plans.ts';
@@ -23,6 +29,7 @@ import { copyInto, copyOutput } from '../../core/store/run-folder.ts';
 import type { RunContext } from '../context.ts';
 import { concludeJobs } from './conclude.ts';
 import { withDamageAsFailures } from './damaged-work.ts';
+import { clockOfMost } from './one-clock.ts';
 
 /**
  * Each server is a job, except that servers which are compared with a baseline share its job, and
@@ -139,8 +146,18 @@ export async function mergeRuns(
   const attempts = works.flatMap(({ job, attempts }) =>
     attempts.map((attempt) => ({ attempt, job })),
   );
-  // Whole attempts are saved last, so that they replace incomplete ones.
-  for (const { attempt, job } of sortBy(attempts, [({ attempt }) => Number(attempt.isWhole)])) {
+  const byCell = groupBy(
+    works.flatMap((work) => work.attempts),
+    ({ cell }) => keyOf(cell),
+  );
+  const hasUsualClock = ({ cell, trial }: Attempt): boolean =>
+    trial?.clock === clockOfMost(byCell.get(keyOf(cell)) ?? []);
+  // Whole attempts are saved last, so that they replace incomplete ones and those of another clock.
+  const ranked = attempts.map((one) => ({
+    ...one,
+    rank: one.attempt.isWhole ? 1 + Number(hasUsualClock(one.attempt)) : 0,
+  }));
+  for (const { attempt, job } of sortBy(ranked, ['rank'])) {
     for (const name of filesOf(attempt.trial)) copyInto(folder, job.folder, name);
     if (attempt.trial?.launch) attempt.trial.launch.machine ??= job.run.provenance.host;
     saveAttempt(folder, attempt);

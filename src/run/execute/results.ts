@@ -3,6 +3,7 @@
 import { once, sumBy, uniqBy } from 'es-toolkit';
 import type { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { type CheckIdentity, type CheckResult, isJudged } from '../../core/schema/checks.ts';
+import type { Clock } from '../../core/schema/record.ts';
 import type { Cell, CellIdentity, Finding, Run } from '../../core/schema/run.ts';
 import {
   type LaunchedEval,
@@ -28,6 +29,7 @@ import { unmeasured } from '../../measure/audit/assessment.ts';
 import { selectedServers } from '../plan.ts';
 import { type CellFacts, cellOf, cellsFrom, factsOf } from './cells.ts';
 import { withDamageAsFailures } from './damaged-work.ts';
+import { clockOfWhole, MIXED_CLOCKS, onOneClock } from './one-clock.ts';
 import { unjudged } from './unjudged.ts';
 
 interface Entry {
@@ -117,10 +119,19 @@ export class RunResults {
     return this.#entries.get(keyOf(cell))?.attempts.get(round)?.isWhole === false;
   }
 
+  /** Gives the rounds whose trials were left out, because the cell's others have another clock. */
+  roundsOffClock(cell: CellIdentity): number[] {
+    const attempts = this.#attemptsAt(cell);
+    return attempts.filter(({ failure }) => failure === MIXED_CLOCKS).map(({ round }) => round);
+  }
+
+  clockOf(cell: CellIdentity): Clock | undefined {
+    return clockOfWhole(this.#attemptsAt(cell));
+  }
+
   /** Gives the time that the cell's other rounds have taken of its search's limit. */
   searchedMs(cell: CellIdentity, round: number): number {
-    const attempts = [...(this.#entries.get(keyOf(cell))?.attempts.values() ?? [])];
-    const others = attempts.filter((attempt) => attempt.round !== round);
+    const others = this.#attemptsAt(cell).filter((attempt) => attempt.round !== round);
     return 1000 * sumBy(others, ({ trial }) => trial?.search?.elapsed_s ?? 0);
   }
 
@@ -221,6 +232,10 @@ export class RunResults {
     this.#savedFindings = this.#findings.length;
   }
 
+  #attemptsAt(cell: CellIdentity): Attempt[] {
+    return [...(this.#entries.get(keyOf(cell))?.attempts.values() ?? [])];
+  }
+
   #takeCheck(result: CheckResult): CheckEntry | undefined {
     const check = this.#checks.get(checkKeyOf(result));
     if (!check) return undefined;
@@ -232,6 +247,8 @@ export class RunResults {
   async #pool(entry: Entry): Promise<void> {
     if (entry.attempts.size === 0) return;
     this.#filled.add(entry.place);
-    entry.cells = await cellsFrom([...entry.attempts.values()], entry.facts(), this.folder);
+    const attempts = onOneClock([...entry.attempts.values()]);
+    for (const attempt of attempts) entry.attempts.set(attempt.round, attempt);
+    entry.cells = await cellsFrom(attempts, entry.facts(), this.folder);
   }
 }
