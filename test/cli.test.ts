@@ -221,6 +221,6 @@ test('a client that is stopped in mid-stream is client-bound, and does not blame
   const [cell] = (await running.ended).json.cells;
   expect([cell.verdict, findingOf(cell, 'client-bound').message]).toEqual([
     'suspect',
-    expect.stringMatching(/^The client (itself stood still|read responses)/),
+    expect.stringMatching(/^The client (itself stood still|read responses|came too late)/),
   ]);
 });

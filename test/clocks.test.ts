@@ -111,6 +111,7 @@ test.each([
   ['threshold', 'kernel', 20, 'process', 24, 'inconclusive'],
   ['minImprovement', 'process', 24, 'kernel', 20, 'inconclusive'],
   ['minImprovement', 'process', 24, 'kernel', 18, 'passed'],
+  ['minImprovement', 'process', 24, 'kernel', 24, 'failed'],
   ['maxImprovement', 'process', 24, 'kernel', 20, 'inconclusive'],
   ['maxRegression', 'process', 24, 'process', 24, 'passed'],
   ['minImprovement', 'process', 24, 'process', 20, 'passed'],

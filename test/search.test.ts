@@ -1,8 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+
 import { loadAt, loadTimeOf, resolveSettings } from '../src/core/options/resolve.ts';
-import { migrateSearch } from '../src/core/store/migrate.ts';
+
+import { migrateTrial } from '../src/core/store/migrate.ts';
+
 import { answerOf } from '../src/report/tables/answer.ts';
 import { runCommand } from './support/command.ts';
 import { BUSY_MACHINE, measure, recordsOf, scratch } from './support/product.ts';
@@ -179,7 +182,7 @@ test("an earlier release's search that a busy client lowered reads as unsettled"
     ...(value > 4 ? slow : value === 4 ? busy : { passed: true }),
   }));
   const search = { by: 'concurrency', low: 3, high: 4, confirmed: true, trials: 7, points };
-  migrateSearch({ search, findings: [] });
+  migrateTrial({ search, findings: [] });
   expect(search).toMatchObject({
     low: 3,
     high: 16,

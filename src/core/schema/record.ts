@@ -21,10 +21,10 @@ export interface Failure {
   http_status?: number;
 }
 
-/** Holds the raw facts of one request, as one line of a records file. Times are exact to a microsecond. */
 /** The times of a reply are those at which the kernel received it, or those at which this process read it. */
 export type Clock = 'kernel' | 'process';
 
+/** Holds the raw facts of one request, as one line of a records file. Times are exact to a microsecond. */
 export interface RequestRecord {
   conversation: number;
   turn: number;

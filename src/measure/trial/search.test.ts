@@ -1,19 +1,16 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { measureCell } from './search.ts';
-import { measureTrial } from './trial.ts';
-
-vi.mock('./trial.ts');
 
 /** The kernel stamps the loads for which `isStamping` says so, unless the process's clock is asked for. */
 async function searchWith(isStamping) {
   const loads = [];
-  vi.mocked(measureTrial).mockImplementation(async ({ target, recordsFile }) => {
+  const measureLoad = async ({ target, recordsFile }) => {
     const clock = target.wire.clock ?? (isStamping(loads.length) ? 'kernel' : 'process');
     const requests = { sent: 50, ok: 50, failed: 0, cut_off: 0 };
     const metrics = { ttft_ms: { p99: 1 } };
     loads.push({ clock, records: recordsFile, verdict: 'valid', findings: [], requests, metrics });
     return loads.at(-1);
-  });
+  };
   const search = { by: 'concurrency', floor: 1, ceiling: 8, max: { 'ttft_ms.p99': 10 }, min: {} };
   const plan = {
     settings: { search, load: { concurrency: 1, requests: 50 } },
@@ -21,7 +18,11 @@ async function searchWith(isStamping) {
     target: { wire: {} },
     recordsFile: 'r.jsonl',
   };
-  const trial = await measureCell(plan, { signal: new AbortController().signal, emit() {} });
+  const trial = await measureCell(
+    plan,
+    { signal: new AbortController().signal, emit() {} },
+    measureLoad,
+  );
   const clockOf = ({ records }) => loads.find((load) => load.records === records).clock;
   return [trial.search.low, trial.clock, ...new Set(trial.search.points.map(clockOf))];
 }

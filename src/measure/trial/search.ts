@@ -37,9 +37,13 @@ const THROUGHPUT_LOAD: LoadSettings = {
 const THROUGHPUT_MS = 30_000;
 const FIRST_RATE_SHARE = 0.85;
 
-export function measureCell(plan: TrialPlan, controls: Controls): Promise<Trial> {
+export function measureCell(
+  plan: TrialPlan,
+  controls: Controls,
+  measureLoad = measureTrial,
+): Promise<Trial> {
   const { search } = plan.settings;
-  return search ? searchInTime(plan, search, controls) : measureTrial(plan, controls);
+  return search ? searchInTime(plan, search, controls, measureLoad) : measureLoad(plan, controls);
 }
 
 /** At the time limit, the requests in flight are cut off as they are by an interrupt. */
@@ -47,6 +51,7 @@ async function searchInTime(
   plan: TrialPlan,
   search: SearchSettings,
   controls: Controls,
+  measureLoad: typeof measureTrial,
 ): Promise<Trial> {
   const startedAt = now();
   const timer = new AbortController();
@@ -56,7 +61,7 @@ async function searchInTime(
   const signal = AbortSignal.any([controls.signal, timer.signal]);
 
   try {
-    const tried = await tryLoads(plan, search, { ...controls, signal });
+    const tried = await tryLoads(plan, search, { ...controls, signal }, measureLoad);
     const { range, points, trials, isCutShort, unfinished } = tried;
     const cause = controls.signal.aborted ? 'interrupted' : 'out-of-time';
     const result = resultOf(range, points, isCutShort ? cause : undefined);
@@ -89,6 +94,7 @@ async function tryLoads(
   plan: TrialPlan,
   search: SearchSettings,
   controls: Controls,
+  measureLoad: typeof measureTrial,
 ): Promise<Tried> {
   const { by, floor, ceiling, from = floor } = search;
   const trials: Trial[] = [];
@@ -102,7 +108,7 @@ async function tryLoads(
       salt: plan.salt && `${plan.salt}-${number}`,
       recordsFile: plan.recordsFile.replace(/\.jsonl$/, `-${number}.jsonl`),
     };
-    const trial = await measureTrial(trialPlan, controls);
+    const trial = await measureLoad(trialPlan, controls);
     trials.push(trial);
     return trial;
   };
@@ -132,7 +138,7 @@ async function tryLoads(
       remarkerOf(controls)(
         "The kernel's clock is no longer available, so the search starts again on the process's.",
       );
-      return tryLoads(againOnProcessClock(plan), search, controls);
+      return tryLoads(againOnProcessClock(plan), search, controls, measureLoad);
     }
     const growth = by === 'rate' ? await queueGrowthIn(readRecords(plan.folder, trial.records)) : 0;
     const point = pointOf(value, trial, search, growth);

@@ -13,7 +13,6 @@ import {
   type ServerRevision,
 } from '../../core/schema/run.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
-import { damageOf } from '../../core/store/checksum.ts';
 import {
   type Attempt,
   keyOf,
@@ -21,6 +20,7 @@ import {
   saveAttempt,
   saveCheck,
 } from '../../core/store/attempts.ts';
+import { damageOf } from '../../core/store/checksum.ts';
 import { damageBesideTrials } from '../../core/store/damage.ts';
 import { newRun } from '../../core/store/new-run.ts';
 import { readPlan, savePlan } from '../../core/store/plans.ts';
