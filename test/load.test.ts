@@ -156,6 +156,7 @@ test("a conversation's turns carry the server's replies, after their think time"
     conversations: [{ index: 0, turns }].values(),
     usualInputTokens: 1,
     onFinished: () => {},
+    onClock: () => {},
     signal: new AbortController().signal,
   }).finally(() => threads.close());
 
