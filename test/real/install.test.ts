@@ -1,11 +1,20 @@
 /** The package as a user gets it, far from this checkout. */
 
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gitIn } from '../support/git.ts';
 import { ROOT, scratch } from '../support/product.ts';
+import { BEST_CLOCK } from '../support/readers.ts';
 
 const EXAMPLE = join(ROOT, 'examples/llama-cpp/.cache');
 
@@ -38,6 +47,9 @@ const SOURCES = {
   },
 };
 
+/** The optional package may be left out, or have no binary for the system. Each install ends with one of these. */
+const MISSING = { 'npm pack': 'koffi', 'a git URL': '@koromix' };
+
 test.each(Object.keys(SOURCES))(
   'installed from %s, it does its job',
   async (source) => {
@@ -57,12 +69,14 @@ test.each(Object.keys(SOURCES))(
     expect(Object.keys(dependencies).filter((name) => !isInstalled(name))).toEqual([]);
     expect(['esbuild', 'vitest', 'preact'].filter(isInstalled)).toEqual([]);
     expect(bytes).toBeLessThan(60e6);
+    // Koffi would compile into its own folder if its prebuilt binary did not load.
+    const koffiFiles = readdirSync(join(modules, 'koffi'), { recursive: true });
+    expect(koffiFiles.filter((name) => /\.(node|o)$|^build/.test(name))).toEqual([]);
 
     cpSync(join(ROOT, 'examples/simulated/suite.yaml'), join(cwd, 'suite.yaml'));
     const run = tokendyno('run', 'suite.yaml', '--set', 'threads=2', '--set', 'repeats=1');
-    expect(run.cells.map(({ requests, trials }) => [requests.ok, trials[0].threads])).toEqual(
-      Array(4).fill([52, 2]),
-    );
+    const outline = ({ requests, trials }) => [requests.ok, trials[0].threads, trials[0].clock];
+    expect(run.cells.map(outline)).toEqual(Array(4).fill([52, 2, BEST_CLOCK]));
     expect(readFileSync(join(cwd, 'results', run.id, 'report.html'), 'utf8')).toContain(
       readFileSync(join(ROOT, 'dist/web/style.css'), 'utf8'),
     );
@@ -97,6 +111,11 @@ test.each(Object.keys(SOURCES))(
       ...`--strict --module nodenext --types node --typeRoots ${typeRoots} use.ts`.split(' '),
     );
     expect(runIn(cwd, process.execPath, 'use.js')).toBe('4\n');
+
+    rmSync(join(modules, MISSING[source]), { recursive: true });
+    const oneCell = '--set threads=2 --set repeats=1 --server large-batch --where concurrency=16';
+    const without = tokendyno('run', 'suite.yaml', ...oneCell.split(' '));
+    expect(without.cells.map(outline)).toEqual([[52, 2, 'process']]);
   },
   400_000,
 );
