@@ -3,6 +3,20 @@ import { defineConfig } from 'vitest/config';
 /** In a workflow these would send the tests' output to the workflow's own files. */
 const GITHUB_VARIABLES = Object.keys(process.env).filter((name) => /^(GITHUB|RUNNER)_/.test(name));
 
+const QUICK = {
+  env: {
+    ...Object.fromEntries(GITHUB_VARIABLES.map((name) => [name, ''])),
+    // Node reads these certificates at each start, which is slow, and no quick test leaves this machine.
+    NODE_EXTRA_CA_CERTS: '',
+    TOKENDYNO_CLOCK: '',
+  },
+  setupFiles: ['test/support/setup.ts'],
+  isolate: false,
+  // Many tests wait for a server, so more workers than cores keep the cores in use.
+  maxWorkers: 5,
+  testTimeout: 60_000,
+};
+
 export default defineConfig({
   test: {
     projects: [
@@ -10,16 +24,16 @@ export default defineConfig({
         test: {
           name: 'quick',
           include: ['src/**/*.test.ts', 'test/*.test.ts', 'test/pinned/*.test.ts'],
-          env: {
-            ...Object.fromEntries(GITHUB_VARIABLES.map((name) => [name, ''])),
-            // Node reads these certificates at each start, which is slow, and no quick test leaves this machine.
-            NODE_EXTRA_CA_CERTS: '',
-          },
-          setupFiles: ['test/support/setup.ts'],
-          isolate: false,
-          // Many tests wait for a server, so more workers than cores keep the cores in use.
-          maxWorkers: 5,
-          testTimeout: 60_000,
+          ...QUICK,
+        },
+      },
+      {
+        // On Linux x86-64 the quick tests read with the kernel's clock, so those about streams run again with the other.
+        test: {
+          name: 'process-clock',
+          include: ['test/{streams,endings,transport,load,slow-or-hung}.test.ts'],
+          ...QUICK,
+          env: { ...QUICK.env, TOKENDYNO_CLOCK: 'process' },
         },
       },
       {

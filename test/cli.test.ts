@@ -206,7 +206,7 @@ describe('secrets', () => {
   });
 });
 
-test('a client that is stopped in mid-stream is client-bound, and does not blame the server', async () => {
+test("on the process's clock, a client that is stopped in mid-stream is client-bound, and does not blame the server", async () => {
   const server = await serve(async (call) => {
     if (call.nth !== 2) return call.stream();
     call.send(text(' w'));
@@ -217,7 +217,7 @@ test('a client that is stopped in mid-stream is client-bound, and does not blame
     await call.at(1000);
     running.child.kill('SIGCONT');
   });
-  const running = start(benchArgs(server, '--json'));
+  const running = start(benchArgs(server, '--json'), { env: { TOKENDYNO_CLOCK: 'process' } });
   const [cell] = (await running.ended).json.cells;
   expect([cell.verdict, findingOf(cell, 'client-bound').message]).toEqual([
     'suspect',

@@ -110,7 +110,7 @@ describe('the end of a load', () => {
   });
 });
 
-test('a client that is kept from running says so, and by about how much', async () => {
+test("on the process's clock, a client that is kept from running says so, and by about how much", async () => {
   const trueMs = [];
   const server = await serve(async (call) => {
     client.child.kill('SIGSTOP');
@@ -119,16 +119,10 @@ test('a client that is kept from running says so, and by about how much', async 
     await call.at(200);
     client.child.kill('SIGCONT');
   });
-  const client = start([
-    'bench',
-    '--url',
-    server.url,
-    '--requests',
-    10,
-    '--scenario',
-    'D(9,2)',
-    '--json',
-  ]);
+  const client = start(
+    ['bench', '--url', server.url, '--requests', 10, '--scenario', 'D(9,2)', '--json'],
+    { env: { TOKENDYNO_CLOCK: 'process' } },
+  );
   const [cell] = (await client.ended).json.cells;
 
   const errorMs = cell.metrics.ttft_ms.mean - trueMs.reduce((a, b) => a + b) / trueMs.length;

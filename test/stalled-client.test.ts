@@ -128,7 +128,7 @@ describe.runIf(HAS_KERNEL_CLOCK)('a stopped process', () => {
   }
 
   test('states about the true delay of a first token that was merged with later ones', async () => {
-    let times;
+    let times: number[];
     const { cell, record } = await measureStopped(24, async (call, whileStopped) => {
       await whileStopped(async () => {
         await setTimeout(300);

@@ -2,11 +2,19 @@
 // reading from the wrong one; src/measure/transport/exchange.test.ts checks them exactly.
 import { describe, expect, test } from 'vitest';
 import { alarmsOf, findingOf, measure } from './support/product.ts';
+import { BEST_CLOCK } from './support/readers.ts';
 import { counts, DONE, delta, event, FIN, finish, text, usage } from './support/scripted.ts';
 import { wordTokenizerFolder } from './support/tokenizer.ts';
 
 /** The wrong readings are at least 400 ms away, which leaves this much for a busy machine. */
 const near = (ms, slackMs = 190) => expect.toSatisfy((value) => Math.abs(value - ms) <= slackMs);
+
+test('these tests read with the clock that their project asks for', async ({ task }) => {
+  const { cell } = await measure();
+  expect(cell.trials[0].clock).toBe(
+    task.file.projectName === 'process-clock' ? 'process' : BEST_CLOCK,
+  );
+});
 
 describe.each([
   ['HTTP/1.1', false],

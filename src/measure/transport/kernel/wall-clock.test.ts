@@ -33,7 +33,7 @@ function machine({ slew = 0, pauses = {} } = {}) {
 function errorAfter(...happenings) {
   const { clock, pass, step, arrive } = machine();
   const writtenAt = pass(1);
-  let errorOf;
+  let errorOf: (earliest: number) => number;
   for (const what of happenings) {
     pass(1);
     if (what === 'arrive') errorOf = arrive();
