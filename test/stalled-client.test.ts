@@ -77,6 +77,31 @@ describe.runIf(HAS_KERNEL_CLOCK)('a blocked thread', () => {
     });
   });
 
+  test('is not blamed for one write of several events after a token that came in pieces', async () => {
+    const { send, read, end } = await exchange();
+    send(HEAD);
+    send(TOKEN);
+    await read();
+    send(TOKEN.repeat(5), 30);
+    await read();
+    expect((await end()).merged).toMatchObject({ mergedReads: 0, mergedMs: 0 });
+  });
+
+  test.each([
+    ['a comment', ': ping\n\n'],
+    ['the finish', FIN],
+  ])('says so if its first token got the time of %s', async (_, later) => {
+    const { send, read, end } = await exchange();
+    send(HEAD);
+    await read();
+    send(TOKEN);
+    send(later, 30);
+    await read();
+
+    const { clientDelayMs, merged } = await end();
+    expect([merged.mergedReads, clientDelayMs]).toEqual([1, expect.toSatisfy((ms) => ms > 10)]);
+  });
+
   test('counts a merge in the middle of a reply, and keeps the time of the first token', async () => {
     const { send, read, end } = await exchange();
     const first = send(HEAD + TOKEN);

@@ -2,8 +2,9 @@
 
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { closeSync, openSync, readdirSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
+import { attempt } from 'es-toolkit';
 import { describe, expect, test, vi } from 'vitest';
 import {
   BEST_CLOCK,
@@ -198,6 +199,14 @@ describe.each(CLOCKS)("with the %s's clock", (clock) => {
     const before = countDescriptors();
     await useReader();
     expect(countDescriptors()).toBeLessThanOrEqual(before);
+  });
+
+  test('closing a reader again leaves the files that were opened since alone', async () => {
+    const { reader, stop } = await startReading(clock);
+    stop();
+    const files = Array.from({ length: 20 }, () => openSync('/dev/null', 'r'));
+    reader.close();
+    expect(files.filter((file) => attempt(() => closeSync(file))[0])).toEqual([]);
   });
 
   test.each([true, false])('a sleep never ends early (idle: %s)', async (isIdle) => {

@@ -135,3 +135,22 @@ test('a step too small to tell from slewing is wrong by no more than its size', 
   expect(errorAfter('arrive', 0.015, 'check')).toBeLessThan(0.016);
   expect(errorAfter(0.015, 'arrive', 'check')).toBeLessThan(TIE_MS);
 });
+
+test.each([0.5, -0.5])(
+  'a step of %d ms between a check and its reads gives no wrong time',
+  (stepMs) => {
+    const { clock, pass, step, arrive } = machine();
+    const writtenAt = pass(1);
+    pass(5);
+    clock.check();
+    step(stepMs);
+    const errorOf = arrive();
+    // Other sockets are read first.
+    pass(1);
+    expect(errorOf(writtenAt)).toSatisfy(isRightOrUnknown);
+  },
+);
+
+test('two steps while a segment is unread give no wrong time', () => {
+  expect(errorAfter('arrive', 0.5, 'check', 1000, 'check')).toSatisfy(isRightOrUnknown);
+});
