@@ -52,7 +52,10 @@ function expectCheck(run, verdict) {
 }
 
 test('nightly parity: a model that diverges', async () => {
-  const { night, open, comment, replace } = await adopt('nightly-parity');
+  const { night, open, comment, replace, commit } = await adopt('nightly-parity');
+  // With all 20 tokens of each prompt, the six jobs would take a quarter of an hour.
+  replace('suite.yaml', 'library: transformers', '$&, max-tokens: 4');
+  commit();
   const sound = await night();
   expectCheck(sound, /^success: 4 checks passed/);
   for (const { files } of sound.artifacts)

@@ -43,7 +43,8 @@ export type ToThread =
   /** Records count from the origin, which is earlier than the start in a load's later rounds. */
   | { type: 'start'; originAt: number; startAt: number }
   | { type: 'drain' }
-  | { type: 'abort' };
+  | { type: 'abort' }
+  | { type: 'exit' };
 
 export interface Report {
   type: 'report';

@@ -1,7 +1,11 @@
+import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { packagePath } from '../../core/base/package.ts';
 import type { LoadSettings } from '../../core/schema/settings.ts';
+import type { ToThread } from './protocol.ts';
+
+const EXIT_MS = 1000;
 
 const WORKER = packagePath('dist/measure/load/worker.js');
 
@@ -37,6 +41,15 @@ export class Threads {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#workers.splice(0).map((worker) => worker.terminate()));
+    await Promise.all(this.#workers.splice(0).map(end));
   }
+}
+
+/** A thread closes its own sockets first, since Node does not know those that the kernel's reader holds. */
+async function end(worker: Worker): Promise<void> {
+  worker.postMessage({ type: 'exit' } satisfies ToThread);
+  // A thread that has crashed has no id.
+  if (worker.threadId >= 0)
+    await once(worker, 'exit', { signal: AbortSignal.timeout(EXIT_MS) }).catch(() => {});
+  await worker.terminate();
 }

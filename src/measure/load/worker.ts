@@ -5,7 +5,7 @@ import type { Clock } from '../../core/schema/record.ts';
 import { Driver } from './driver.ts';
 import type { FromThread, ToThread } from './protocol.ts';
 
-let starting: Promise<Driver>;
+let starting: Promise<Driver> | undefined;
 let connecting: Promise<Clock>;
 
 function post(message: FromThread): void {
@@ -19,6 +19,11 @@ parentPort?.on('message', async (message: ToThread) => {
   }
   // Each message awaits the same promise, so they keep their order.
   const driver = await starting;
+  if (message.type === 'exit') {
+    driver?.abort();
+    process.exit();
+  }
+  if (!driver) return;
   switch (message.type) {
     case 'get-ready':
       post({ type: 'ready', clock: await connecting });

@@ -33,9 +33,11 @@ export class Arrivals {
     this.#maxTokens = maxTokens;
   }
 
-  onRead({ outputEvents, finishedAt }: Reply, at: number): void {
+  onRead({ outputEvents, endsWithOutput, finishedAt }: Reply, at: number): void {
     const events = outputEvents - this.#events;
-    if (events !== 1 || this.#reads.unstampedMs > 0) this.#inspect(events);
+    const isPlain =
+      events === 1 && endsWithOutput && this.#events > 0 && this.#reads.unstampedMs === 0;
+    if (!isPlain) this.#inspect(events, endsWithOutput);
     if (events === 0) {
       if (finishedAt !== undefined) this.#reads.readInBatches(false);
       return;
@@ -61,13 +63,14 @@ export class Arrivals {
     return Math.min(unwatchedMs, laterEvents * gapMs);
   }
 
-  /** A read without output is inspected too, so that its segments are not counted as the next read's. */
-  #inspect(events: number): void {
+  /** Reads of the head and the first output are inspected too, so that their segments are not counted as a later read's. */
+  #inspect(events: number, endsWithOutput: boolean): void {
     const { segments, unwatchedMs } = this.#reads.inspectLastRead();
     // Events that came in one segment were sent together, however late they were read.
     const pieces = Math.min(events, segments);
-    const isInDoubt = pieces > 1 || (events > 0 && this.#reads.unstampedMs > 0);
-    if (!isInDoubt || unwatchedMs < BURST_MS) return;
+    const isInDoubt =
+      pieces > 1 || (segments > 1 && !endsWithOutput) || this.#reads.unstampedMs > 0;
+    if (events === 0 || !isInDoubt || unwatchedMs < BURST_MS) return;
     this.mergedReads++;
     this.mergedMs += unwatchedMs;
     if (this.#events === 0)

@@ -28,6 +28,8 @@ export class Reply {
   doneAt: number | undefined;
   failure: Failure | undefined;
   hasEvents = false;
+  /** No event or comment has followed the last output. */
+  endsWithOutput = false;
   /** These stay empty unless `keepsText` is set. `output` holds both others, and tool calls. */
   answer = '';
   reasoning = '';
@@ -59,6 +61,9 @@ export class Reply {
   readonly #decoder = new StringDecoder('utf8');
   readonly #events = createParser({
     onEvent: (event) => this.#onEvent(event),
+    onComment: () => {
+      this.endsWithOutput = false;
+    },
     onError: (error) => this.#onUnknownField(error),
   });
 
@@ -189,6 +194,7 @@ export class Reply {
   }
 
   #onEvent({ event, data }: EventSourceMessage): void {
+    this.endsWithOutput = false;
     if (this.failure) return;
     if (this.doneAt !== undefined) {
       this.#onEventAfterDone(data);
@@ -322,5 +328,6 @@ export class Reply {
       this.#outputTimes = grown;
     }
     this.#outputTimes[this.outputEvents++] = at;
+    this.endsWithOutput = true;
   }
 }

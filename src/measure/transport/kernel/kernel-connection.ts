@@ -31,6 +31,7 @@ export class KernelConnection implements Link, KernelReads {
   #earliestAt = this.openedAt;
   /** The socket was last read at this time. */
   #readAt = this.openedAt;
+  #length = 0;
   #unwatchedMs = 0;
   /** The socket had received this many segments before the last read, or more if some went uncounted. */
   #segmentsBefore = -1;
@@ -72,9 +73,11 @@ export class KernelConnection implements Link, KernelReads {
   }
 
   inspectLastRead(): { segments: number; unwatchedMs: number } {
-    const total = this.#polling.linux.segmentsOf(this.#fd);
-    const segments = Math.max(1, total - this.#segmentsBefore);
-    this.#segmentsBefore = total - 1;
+    const { count, maxBytes } = this.#polling.linux.segmentsOf(this.#fd);
+    // The network splits a long write, and those pieces were still sent together.
+    const splits = Math.floor(this.#length / maxBytes);
+    const segments = Math.max(1, count - this.#segmentsBefore - splits);
+    this.#segmentsBefore = count - 1;
     return { segments, unwatchedMs: this.#unwatchedMs };
   }
 
@@ -101,6 +104,7 @@ export class KernelConnection implements Link, KernelReads {
     const at = isStamped ? stampedAt : now();
     this.#unwatchedMs = Math.max(0, at - emptyAt);
     this.unstampedMs = isStamped ? 0 : this.#unwatchedMs;
+    this.#length = length;
     this.#earliestAt = at;
     this.#readAt = wallClock.checkedAt;
     this.#segmentsBefore++;

@@ -113,6 +113,7 @@ export class KernelReader implements Reader {
   }
 
   close(): void {
+    if (this.#isClosed) return;
     const { linux, sets } = this.#polling;
     this.#isClosed = true;
     clearTimeout(this.#idleTimer);
@@ -179,7 +180,7 @@ export class KernelReader implements Reader {
 
   #read(count: number, watchedUntil: number): void {
     const { linux, wallClock, connections } = this.#polling;
-    wallClock.check();
+    if (count <= 0) wallClock.check();
     for (let index = 0; index < count; index++)
       connections[linux.readyFd(index)]?.onReady(watchedUntil);
   }
@@ -200,7 +201,7 @@ async function isStamping(linux: Linux, loop: number): Promise<boolean> {
     const sentMs = linux.wallMs();
     linux.send(loop, Buffer.of(0));
     const length = linux.receive(loop);
-    if (length > 0 && linux.stampMs() >= sentMs && linux.segmentsOf(loop) > 0) return true;
+    if (length > 0 && linux.stampMs() >= sentMs && linux.segmentsOf(loop).count > 0) return true;
     if (now() > limit) return false;
   }
 }

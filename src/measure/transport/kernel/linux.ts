@@ -16,6 +16,8 @@ const WOULD_BLOCK = 11;
 const EVENT_WORDS = 3;
 /** This is the place of `tcpi_data_segs_in` in `struct tcp_info`, which has it since Linux 4.6. */
 const DATA_SEGMENTS_WORD = 38;
+/** This is the place of `tcpi_snd_mss`. */
+const SEGMENT_SIZE_WORD = 4;
 
 /** One call lists this many sockets at most, so that more urgent work is looked for in between. */
 export const BATCH = 64;
@@ -142,10 +144,13 @@ function bind(koffi: typeof Koffi) {
     send: (fd: number, data: Buffer): number =>
       unlessBlocked('write', send(fd, data, data.length, MSG_DONTWAIT | MSG_NOSIGNAL)),
 
-    /** Counts the segments with data that the socket has received. */
-    segmentsOf(fd: number): number {
+    /** Counts the segments with data that the socket has received, and gives the most bytes that one can hold. */
+    segmentsOf(fd: number): { count: number; maxBytes: number } {
       getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, size.fill(info.byteLength));
-      return info[DATA_SEGMENTS_WORD] as number;
+      return {
+        count: info[DATA_SEGMENTS_WORD] as number,
+        maxBytes: info[SEGMENT_SIZE_WORD] as number,
+      };
     },
 
     createSet: (): number => checked('epoll_create', epollCreate(CLOEXEC)),

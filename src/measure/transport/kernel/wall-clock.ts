@@ -6,12 +6,18 @@ const TOLERANCE_MS = 0.002;
 const STEP_MS = 0.02;
 const READINGS = 8;
 
+function isBetween(time: number, from: number, to: number): boolean {
+  return time >= from - 2 * TOLERANCE_MS && time <= to + 2 * TOLERANCE_MS;
+}
+
 export class WallClock {
   /** The tie was last checked at this time. */
   checkedAt: number;
   #offsetMs: number;
   /** The last step came between these times, and this was the offset before it. */
   #step = { after: Number.NEGATIVE_INFINITY, before: Number.NEGATIVE_INFINITY, offsetMs: 0 };
+  /** Only the last step's offset is kept, so a stamp from before the step before it cannot be read. */
+  #unknownBefore = Number.NEGATIVE_INFINITY;
   readonly #wallMs: () => number;
   readonly #now: () => number;
 
@@ -22,15 +28,17 @@ export class WallClock {
     this.checkedAt = now();
   }
 
-  /** Call this after sockets were found to be ready, and before they are read. */
+  /** Frequent calls narrow the time in which a step may have come. */
   check(): void {
     const before = this.#now();
     const at = this.#wallMs() + this.#offsetMs;
     const after = this.#now();
     if (at < before - TOLERANCE_MS || at > after + TOLERANCE_MS) {
       const offsetMs = this.#measureOffsetMs();
-      if (Math.abs(offsetMs - this.#offsetMs) > STEP_MS)
+      if (Math.abs(offsetMs - this.#offsetMs) > STEP_MS) {
+        this.#unknownBefore = this.#step.before;
         this.#step = { after: this.checkedAt, before: after, offsetMs: this.#offsetMs };
+      }
       this.#offsetMs = offsetMs;
     }
     this.checkedAt = after;
@@ -41,15 +49,18 @@ export class WallClock {
    * the old wall clock or of the new. The result is NaN unless exactly one of them makes it possible.
    */
   timeOf(stampMs: number, earliest: number): number {
+    this.check();
     const at = stampMs + this.#offsetMs;
-    const isPossible = at >= earliest && (at <= this.checkedAt || at <= this.#now() + TOLERANCE_MS);
+    const isPossible = isBetween(at, earliest, this.checkedAt);
     const step = this.#step;
-    if (earliest > step.before) return isPossible ? at : Number.NaN;
+    if (earliest > step.before) return isPossible ? Math.max(at, earliest) : Number.NaN;
+    if (earliest <= this.#unknownBefore) return Number.NaN;
 
     const old = stampMs + step.offsetMs;
-    const [isOld, isNew] = [old >= earliest && old <= step.before, isPossible && at >= step.after];
+    const isOld = isBetween(old, earliest, step.before);
+    const isNew = isPossible && isBetween(at, step.after, this.checkedAt);
     if (isOld === isNew) return Number.NaN;
-    return isOld ? old : at;
+    return Math.max(isOld ? old : at, earliest);
   }
 
   /** A pause widens a reading, so the narrowest is the most exact. */
