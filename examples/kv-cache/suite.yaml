@@ -11,17 +11,18 @@ servers:
   cached:
     command: *llama
 
-# A hosted runner is noisy, so the limits are wide, and rounds are added until the gates are decided.
+# A shared CPU changes its speed by half within seconds, so these limits are wide. Narrow them on a machine of your own.
+audit: { drift: 100% }
 workloads:
   # Nothing repeats, so the cache must not slow the server.
   random:
-    scenario: "D(400,1)"
+    scenario: "D(200,1)"
     load: { requests: 3, warmup: 1 }
     gates:
-      max-regression: { total_tokens_per_s: 30% }
+      max-regression: { total_tokens_per_s: 50% }
   # Each document is sent cold, and then warm.
   long-documents:
-    scenario: "D(400,4)"
+    scenario: "D(200,2)"
     documents: 3
     warm-rounds: 1
     gates:
@@ -31,7 +32,6 @@ workloads:
       stored:
         threshold: { warm_ms_per_request: 200% }
 
-repeats: 3..9
 baseline: [plain, history]
 gates: { all-completed: true, token-tolerance: 1% }
 
@@ -68,7 +68,7 @@ profiles:
   lmcache:
     model: Qwen/Qwen3-14B
     setup: null
-    repeats: 3..30
+    audit: null
     servers:
       plain:
         command: vllm serve "$MODEL" --host 127.0.0.1 --port "$PORT" --no-enable-prefix-caching

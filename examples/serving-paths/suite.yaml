@@ -22,15 +22,15 @@ servers:
     version: pip freeze | grep -E '^(mlx|smg)'
 
 workloads:
-  chat: { scenario: "D(40,24)" }
-load: { concurrency: [1, 4], requests: 8, warmup: 1 }
-repeats: 3..9
+  chat: { scenario: "D(32,24)" }
+load: { concurrency: [1, 4], requests: 2x, warmup: 1 }
 
-# A hosted runner is noisy, so the limits are wide, and rounds are added until the gates are decided.
+# A shared CPU changes its speed by half within seconds, so these limits are wide. Narrow them on a machine of your own.
+audit: { drift: 100% }
 baseline: [direct, history]
 gates:
   all-completed: true
-  max-regression: { output_tokens_per_s: 30%, ttft_ms.mean: 100% }
+  max-regression: { output_tokens_per_s: 50%, ttft_ms.mean: 100% }
   stored:
     threshold: { output_tokens_per_s: 50% }
 
