@@ -2,11 +2,15 @@
 
 import { parentPort } from 'node:worker_threads';
 import type { Clock } from '../../core/schema/record.ts';
+import { loadLinux } from '../transport/kernel/linux.ts';
 import { Driver } from './driver.ts';
 import type { FromThread, ToThread } from './protocol.ts';
 
 let starting: Promise<Driver> | undefined;
 let connecting: Promise<Clock>;
+
+// The thread starts while the server is being probed, so the load need not wait for this.
+loadLinux();
 
 function post(message: FromThread): void {
   parentPort?.postMessage(message);

@@ -18,9 +18,9 @@ import { WallClock } from './wall-clock.ts';
 const PERIOD_MS = 2;
 /** Node opens the connections, so the thread returns to it this often while one is opening. */
 const CONNECTING_PERIOD_MS = 0.1;
-/** A turn that has read this many batches ends, so that the requests that have become due are sent. */
-const BATCHES_PER_TURN = 2;
-const STARTS_PER_TURN = 16;
+/** Urgent sockets go first for this many turns in a row at most, so that the others still move. */
+const MAX_PASSED_OVER = 8;
+const STARTS_PER_TURN = 8;
 /** A sleep leaves Node's timers this long before its end, since they may fire that late. */
 const HAND_OVER_MS = 2 * PERIOD_MS;
 /** The kernel starts to stamp a moment after the first socket has asked for it. */
@@ -38,6 +38,7 @@ export class KernelReader implements Reader {
   readonly #starting: (() => void)[] = [];
   #sleepers: { time: number; wake: () => void }[] = [];
   #startsLeft = STARTS_PER_TURN;
+  #passedOver = 0;
   #connecting = 0;
   #isClosed = false;
   #idleTimer: NodeJS.Timeout | undefined;
@@ -50,6 +51,7 @@ export class KernelReader implements Reader {
   private constructor(linux: Linux, loop: number, isIdle: () => boolean) {
     const sets = { urgent: linux.createSet(), batched: linux.createSet() };
     this.#polling = { linux, sets, wallClock: new WallClock(linux.wallMs, now), connections: [] };
+    linux.askForShortSlices();
     this.#loop = loop;
     this.#isIdle = isIdle;
     setImmediate(this.#turn);
@@ -130,13 +132,12 @@ export class KernelReader implements Reader {
     this.#turnAt = startedAt;
     const isIdle = this.#isIdle() && this.#starting.length + this.#sleepers.length === 0;
 
-    this.#readUrgent(isIdle ? 0 : this.#spareMs(startedAt));
-    for (
-      let batch = 0;
-      batch < BATCHES_PER_TURN && now() >= this.#batchedEmptyAt + PERIOD_MS;
-      batch++
+    const isCaughtUp = this.#readUrgent(isIdle ? 0 : this.#spareMs(startedAt));
+    if (
+      now() >= this.#batchedEmptyAt + PERIOD_MS &&
+      (isCaughtUp || ++this.#passedOver > MAX_PASSED_OVER)
     ) {
-      if (batch > 0) this.#readUrgent(0);
+      this.#passedOver = 0;
       this.#readBatch();
     }
     this.#resumeDue();
@@ -156,7 +157,8 @@ export class KernelReader implements Reader {
     return Math.max(0, spareMs);
   }
 
-  #readUrgent(waitMs: number): void {
+  /** Says whether it has read all that were ready. */
+  #readUrgent(waitMs: number): boolean {
     const { linux, sets } = this.#polling;
     let askedAt = now();
     let count = linux.wait(sets.urgent, 0);
@@ -168,6 +170,7 @@ export class KernelReader implements Reader {
     }
     if (count >= 0 && count < BATCH) this.#urgentEmptyAt = askedAt;
     this.#read(count, watchedUntil);
+    return count < BATCH;
   }
 
   #readBatch(): void {

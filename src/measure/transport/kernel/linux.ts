@@ -11,6 +11,9 @@ const [MSG_DONTWAIT, MSG_NOSIGNAL, POLLIN, CLOCK_REALTIME] = [0x40, 0x4000, 1, 0
 const EPOLL_OPERATIONS = { add: 1, remove: 2, change: 3 };
 const [EPOLLIN, EPOLLOUT] = [1, 4];
 const WOULD_BLOCK = 11;
+const [SCHED_SETATTR, SCHED_GETATTR] = [314, 315];
+/** This is the place of `sched_runtime` in `struct sched_attr`, and the least that it may be. */
+const [SLICE_WORD, SHORTEST_SLICE_NS] = [6, 100_000];
 
 /** `struct epoll_event` is packed, and has the events and then 64 bits of our own. */
 const EVENT_WORDS = 3;
@@ -151,6 +154,18 @@ function bind(koffi: typeof Koffi) {
         count: info[DATA_SEGMENTS_WORD] as number,
         maxBytes: info[SEGMENT_SIZE_WORD] as number,
       };
+    },
+
+    /**
+     * Asks for short turns on the CPU, so that this thread runs soon after it wakes, though for no larger share.
+     * Linux takes the hint since 6.12, and it needs no privilege.
+     */
+    askForShortSlices(): void {
+      const attributes = words(12);
+      const syscall = declare('long syscall(long, long, void *, long, long)');
+      if (syscall(SCHED_GETATTR, 0, attributes, attributes.byteLength, 0) < 0) return;
+      attributes.set([SHORTEST_SLICE_NS, 0], SLICE_WORD);
+      syscall(SCHED_SETATTR, 0, attributes, 0, 0);
     },
 
     createSet: (): number => checked('epoll_create', epollCreate(CLOEXEC)),
