@@ -17,6 +17,13 @@ const QUICK = {
   testTimeout: 60_000,
 };
 
+/** These tests of `test/real` need no idle machine, so they run side by side. */
+const SHARING = [
+  'test/real/{against,against-layouts,against-merge,bisect-gates,captures,damage,gzip-limits}.test.ts',
+  'test/real/{import,inferencex,page-answers,pages,planted-secrets,workflow-faults,workflows}.test.ts',
+  'test/real/{changelog,clocks,master-config,published-jobs,shared-code,stored-master-runs,two-baselines}.test.ts',
+];
+
 export default defineConfig({
   test: {
     projects: [
@@ -38,10 +45,21 @@ export default defineConfig({
       },
       {
         test: {
+          name: 'real-shared',
+          include: SHARING,
+          maxWorkers: 3,
+          sequence: { groupOrder: 1 },
+          testTimeout: 300_000,
+          hookTimeout: 300_000,
+        },
+      },
+      {
+        test: {
           name: 'real',
           include: ['test/real/*.test.ts'],
+          exclude: SHARING,
           fileParallelism: false,
-          sequence: { groupOrder: 1 },
+          sequence: { groupOrder: 2 },
           testTimeout: 180_000,
           hookTimeout: 180_000,
         },
@@ -51,7 +69,7 @@ export default defineConfig({
           name: 'engines',
           include: ['test/engines/*.test.ts'],
           fileParallelism: false,
-          sequence: { groupOrder: 2 },
+          sequence: { groupOrder: 3 },
           testTimeout: 1_200_000,
           hookTimeout: 600_000,
         },

@@ -3,8 +3,8 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { runCommand } from './support/command.ts';
-import { ENGINE, fake, outcomesOf, project } from './support/suites.ts';
+import { runCommand } from '../support/command.ts';
+import { ENGINE, fake, outcomesOf, project } from '../support/suites.ts';
 
 function pipelineOf(suite, files) {
   const made = project(suite, files);

@@ -2,10 +2,10 @@ import { renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { plan } from '../src/index.ts';
-import { runCommand } from './support/command.ts';
-import { gitIn } from './support/git.ts';
-import { fake, project } from './support/suites.ts';
+import { plan } from '../../src/index.ts';
+import { runCommand } from '../support/command.ts';
+import { gitIn } from '../support/git.ts';
+import { fake, project } from '../support/suites.ts';
 
 const FILE = 'perf-changelog.yaml';
 const LINK = 'https://github.com/org/repo/pull';

@@ -2,10 +2,10 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { runCommand } from './support/command.ts';
-import { gitIn } from './support/git.ts';
-import { ROOT, startSim } from './support/product.ts';
-import { outcomesOf, project } from './support/suites.ts';
+import { runCommand } from '../support/command.ts';
+import { gitIn } from '../support/git.ts';
+import { ROOT, startSim } from '../support/product.ts';
+import { outcomesOf, project } from '../support/suites.ts';
 
 const FILE = 'configs/nvidia-master.yaml';
 const SCRIPT = 'benchmarks/single_node/m_fp8_h200.sh';

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { hashSharedCode } from '../src/integrations/inferencex/shared-code.ts';
-import { runCommand } from './support/command.ts';
-import { gitIn } from './support/git.ts';
-import { project } from './support/suites.ts';
+import { hashSharedCode } from '../../src/integrations/inferencex/shared-code.ts';
+import { runCommand } from '../support/command.ts';
+import { gitIn } from '../support/git.ts';
+import { project } from '../support/suites.ts';
 
 const FILE = 'configs/nvidia-master.yaml';
 const SHARED = 'infx/srt_slurm/synthetic_acceptance.py';

@@ -3,14 +3,14 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { readRun } from '../src/core/store/read.ts';
-import { compare } from '../src/index.ts';
-import { historyOf } from '../src/judge/history/history.ts';
-import { digestOf } from '../src/report/site/digest.ts';
-import { runCommand } from './support/command.ts';
-import { ROOT, scratch } from './support/product.ts';
-import { cellWith, storeRun, vllmFile } from './support/results.ts';
-import { fake, outcomesOf, project } from './support/suites.ts';
+import { readRun } from '../../src/core/store/read.ts';
+import { compare } from '../../src/index.ts';
+import { historyOf } from '../../src/judge/history/history.ts';
+import { digestOf } from '../../src/report/site/digest.ts';
+import { runCommand } from '../support/command.ts';
+import { ROOT, scratch } from '../support/product.ts';
+import { cellWith, storeRun, vllmFile } from '../support/results.ts';
+import { fake, outcomesOf, project } from '../support/suites.ts';
 
 const PROCESS = { env: { TOKENDYNO_CLOCK: 'process' } };
 const hasKernelClock = process.platform === 'linux' && process.arch === 'x64';

@@ -5,11 +5,11 @@ import { syncBuiltinESMExports } from 'node:module';
 import os from 'node:os';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
-import { run } from '../src/index.ts';
-import { gitIn } from './support/git.ts';
-import { BUSY_MACHINE, scratch } from './support/product.ts';
-import { serve } from './support/scripted.ts';
-import { project } from './support/suites.ts';
+import { run } from '../../src/index.ts';
+import { gitIn } from '../support/git.ts';
+import { BUSY_MACHINE, scratch } from '../support/product.ts';
+import { serve } from '../support/scripted.ts';
+import { project } from '../support/suites.ts';
 
 const [CORE] = os.cpus();
 

@@ -4,8 +4,8 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { runCommand } from './support/command.ts';
-import { ROOT, scratch } from './support/product.ts';
+import { runCommand } from '../support/command.ts';
+import { ROOT, scratch } from '../support/product.ts';
 
 const FIXTURES = join(ROOT, 'test/fixtures/master-config');
 const FILE = 'configs/nvidia-master.yaml';
