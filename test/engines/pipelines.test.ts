@@ -5,18 +5,8 @@ import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, scratch } from '../support/product.ts';
 import { example } from '../support/workflows/fake-project.ts';
-import { hostOnGitHub, verdictOf } from '../support/workflows/repository.ts';
+import { hostOnGitHub, runIn, textOf, verdictOf } from '../support/workflows/repository.ts';
 
-const textOf = ({ check }) => check.output.summary;
-const runIn = ({ folder, files }) =>
-  JSON.parse(
-    readFileSync(
-      join(
-        folder,
-        files.find((name) => name.endsWith('/run.json')),
-      ),
-    ),
-  );
 const runsOf = ({ artifacts }, job) =>
   artifacts.filter(({ name }) => name.startsWith(`tokendyno-${job}`)).map(runIn);
 

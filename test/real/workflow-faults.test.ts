@@ -2,9 +2,8 @@
 
 import { expect, test, vi } from 'vitest';
 import { example, fakeProject, SLOWER, stepOf } from '../support/workflows/fake-project.ts';
-import { verdictOf } from '../support/workflows/repository.ts';
+import { textOf, verdictOf } from '../support/workflows/repository.ts';
 
-const textOf = ({ check }) => check.output.summary;
 const without = (job, permission) => ({
   edit: ({ jobs }) => delete jobs[job].permissions[permission],
 });

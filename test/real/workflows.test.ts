@@ -1,23 +1,12 @@
 /** Plays the example workflows on a fake engine, against a server that follows GitHub's API. */
 
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT, scratch } from '../support/product.ts';
 import { example, fakeProject, SLOWER } from '../support/workflows/fake-project.ts';
-import { verdictOf } from '../support/workflows/repository.ts';
+import { runIn, textOf, verdictOf } from '../support/workflows/repository.ts';
 
-const textOf = ({ check }) => check.output.summary;
 const artifactOf = (run, name) => run.artifacts.find((one) => one.name.startsWith(name));
-const runIn = ({ folder, files }) =>
-  JSON.parse(
-    readFileSync(
-      join(
-        folder,
-        files.find((name) => name.endsWith('/run.json')),
-      ),
-    ),
-  );
 
 test('on runners that start empty, the third night is held against the first two', async () => {
   const { night, slowTo, commit, history, state } = await fakeProject(example('serving-paths'), {

@@ -1,5 +1,7 @@
 /** A scratch repository on the GitHub stand-in, and the events that start its workflow. */
 
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { gitIn } from '../git.ts';
 import { serveGitHub } from '../github.ts';
 import { runWorkflow } from './runner.ts';
@@ -84,3 +86,16 @@ export async function hostOnGitHub(cwd, workflow, usual = {}) {
 
 /** Gives a check as its conclusion and title. */
 export const verdictOf = ({ check }) => `${check?.conclusion}: ${check?.output.title}`;
+
+export const textOf = ({ check }) => check.output.summary;
+
+/** Reads the run that an artifact holds. */
+export const runIn = ({ folder, files }) =>
+  JSON.parse(
+    readFileSync(
+      join(
+        folder,
+        files.find((name) => name.endsWith('/run.json')),
+      ),
+    ),
+  );
