@@ -1,7 +1,3 @@
-/** Reading suites: `check` and `plan`. */
-
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { describe, expect, test } from 'vitest';
 import { plan } from '../src/index.ts';
@@ -228,16 +224,10 @@ describe('a fingerprint', () => {
 });
 
 test('every example passes check', async () => {
-  const files = readdirSync(join(ROOT, 'examples'), { withFileTypes: true })
-    .filter(
-      (entry) =>
-        entry.isDirectory() &&
-        !['pull-request', 'engines', 'changelog-sweeps'].includes(entry.name),
-    )
-    .map(({ name }) => `examples/${name}/suite.yaml`)
-    .concat(
-      globSync('examples/changelog-sweeps/{configs/*,benchmarks/{llama,sim}}.yaml', { cwd: ROOT }),
-    );
+  const files = globSync(
+    ['examples/*/suite.yaml', 'examples/changelog-sweeps/{configs/*,benchmarks/{llama,sim}}.yaml'],
+    { cwd: ROOT },
+  );
   const { code, stdout, stderr } = await runCommand(['check', ...files], { cwd: ROOT });
   expect([code, stderr]).toEqual([0, '']);
   expect(stdout).toContain('examples/vllm/suite.yaml: ok');

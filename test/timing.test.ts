@@ -97,7 +97,7 @@ test('a search does not confirm a rate at which the queue grows, and judges thro
 
 test("the server's own queue is reported", async () => {
   const url = await startSim('--max-batch', 2, '--decode', '10ms');
-  const { cell } = await benchAt(url, { concurrency: 8, requests: 16, scenario: 'D(20,20)' });
+  const { cell } = await benchAt(url, { concurrency: 8, requests: 32, scenario: 'D(20,20)' });
   expect(cell.metrics).toMatchObject({
     server_queue_max: 6,
     // A scrape may fall between two batches.
