@@ -19,10 +19,20 @@ const QUICK = {
 
 /** These tests of `test/real` need no idle machine, so they run side by side. */
 const SHARING = [
-  'test/real/{against,against-layouts,against-merge,bisect-gates,captures,damage,gzip-limits}.test.ts',
+  'test/real/{against,against-layouts,against-merge,captures,damage,gzip-limits}.test.ts',
   'test/real/{import,inferencex,page-answers,pages,planted-secrets,workflow-faults,workflows}.test.ts',
   'test/real/{changelog,clocks,master-config,published-jobs,shared-code,stored-master-runs,two-baselines}.test.ts',
 ];
+
+/** This one mostly waits. Projects start in the order of their names, so its own lets it start first. */
+const WAITING = ['test/real/bisect-gates.test.ts'];
+
+const SHARED = {
+  maxWorkers: 4,
+  sequence: { groupOrder: 1 },
+  testTimeout: 300_000,
+  hookTimeout: 300_000,
+};
 
 export default defineConfig({
   test: {
@@ -43,21 +53,13 @@ export default defineConfig({
           env: { ...QUICK.env, TOKENDYNO_CLOCK: 'process' },
         },
       },
-      {
-        test: {
-          name: 'real-shared',
-          include: SHARING,
-          maxWorkers: 3,
-          sequence: { groupOrder: 1 },
-          testTimeout: 300_000,
-          hookTimeout: 300_000,
-        },
-      },
+      { test: { name: 'real-long', include: WAITING, ...SHARED } },
+      { test: { name: 'real-shared', include: SHARING, ...SHARED } },
       {
         test: {
           name: 'real',
           include: ['test/real/*.test.ts'],
-          exclude: SHARING,
+          exclude: [...SHARING, ...WAITING],
           fileParallelism: false,
           sequence: { groupOrder: 2 },
           testTimeout: 180_000,

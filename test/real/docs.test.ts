@@ -109,7 +109,10 @@ test.each(PAGES.filter((page) => commandsOf(page).length > 0))(
     // The manual clears the build cache, which must not be the user's own.
     env.TOKENDYNO_BUILDS = scratch();
 
-    for (const shown of commandsOf(page).filter((line) => !NOT_RUN.test(line))) {
+    // A bisection takes minutes, so the one that the README repeats runs only with its own page.
+    const repeated = page === 'README.md' ? commandsOf('docs/bisect.md') : [];
+    const own = commandsOf(page).filter((line) => !NOT_RUN.test(line) && !repeated.includes(line));
+    for (const shown of own) {
       const command = [
         shown,
         ...SHORTER.flatMap(([pattern, flags]) => (pattern.test(shown) ? flags : [])),

@@ -36,8 +36,9 @@ export function project(suite, files = {}) {
   for (const [name, content] of Object.entries(files)) write(name, content);
 
   const read = (name) => readFileSync(join(cwd, name), 'utf8');
+  // The last piece is empty, or a line that is still being written.
   const events = (kind) =>
-    (existsSync(join(cwd, 'events.jsonl')) ? read('events.jsonl').split('\n').filter(Boolean) : [])
+    (existsSync(join(cwd, 'events.jsonl')) ? read('events.jsonl').split('\n').slice(0, -1) : [])
       .map((line) => JSON.parse(line))
       .filter(({ event }) => kind === undefined || event === kind);
   const begin = (command, flags = [], options = {}) =>
