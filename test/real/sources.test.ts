@@ -2,10 +2,10 @@
 
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { plan } from '../src/index.ts';
-import { runCommand } from './support/command.ts';
-import { gitIn } from './support/git.ts';
-import { ENGINE, fake, project } from './support/suites.ts';
+import { plan } from '../../src/index.ts';
+import { runCommand } from '../support/command.ts';
+import { gitIn } from '../support/git.ts';
+import { ENGINE, fake, project } from '../support/suites.ts';
 
 function repository(more = {}) {
   const made = project(

@@ -3,13 +3,13 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { compare, run } from '../src/index.ts';
-import { runCommand } from './support/command.ts';
-import { gitIn } from './support/git.ts';
-import { scratch } from './support/product.ts';
-import { cellWith, storeRun } from './support/results.ts';
-import { serve } from './support/scripted.ts';
-import { fake, project } from './support/suites.ts';
+import { compare, run } from '../../src/index.ts';
+import { runCommand } from '../support/command.ts';
+import { gitIn } from '../support/git.ts';
+import { scratch } from '../support/product.ts';
+import { cellWith, storeRun } from '../support/results.ts';
+import { serve } from '../support/scripted.ts';
+import { fake, project } from '../support/suites.ts';
 
 const [FAST, SLOW, SLOWER] = [20, 300, 600];
 

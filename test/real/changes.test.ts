@@ -2,11 +2,11 @@ import { cpSync, existsSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { plan } from '../src/index.ts';
-import { runCommand } from './support/command.ts';
-import { gitIn } from './support/git.ts';
-import { scratch } from './support/product.ts';
-import { project } from './support/suites.ts';
+import { plan } from '../../src/index.ts';
+import { runCommand } from '../support/command.ts';
+import { gitIn } from '../support/git.ts';
+import { scratch } from '../support/product.ts';
+import { project } from '../support/suites.ts';
 
 const SUITE = `model: org/model
 servers:
