@@ -43,6 +43,7 @@ export class Arrivals {
       return;
     }
 
+    if (this.#events === 0) this.#reads.onFirstOutput();
     const gapMs = this.#events > 0 ? (at - this.#lastAt) / events : Number.NaN;
     this.#events = outputEvents;
     this.#lastAt = at;

@@ -23,6 +23,8 @@ export interface KernelReads {
   readonly unstampedMs: number;
   /** Gives the segments that the last read may have merged, and how long before the last one the first may have come. */
   inspectLastRead(): { segments: number; unwatchedMs: number };
+  /** The reply's first output has been read. */
+  onFirstOutput(): void;
   /** Lets the next reads wait a few milliseconds, or ends that. */
   readInBatches(isBatched: boolean): void;
 }

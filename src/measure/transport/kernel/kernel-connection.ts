@@ -2,6 +2,7 @@ import { now } from '../../../core/base/clock.ts';
 import type { ConnectionListener, KernelReads, Link } from '../connection.ts';
 import { type Linux, NOT_NOW } from './linux.ts';
 import type { WallClock } from './wall-clock.ts';
+import type { Watcher } from './watcher.ts';
 
 /** What a connection needs of the reader that polls it. */
 export interface Polling {
@@ -10,6 +11,7 @@ export interface Polling {
   /** These are the epoll sets of the sockets that are read at once, and of those that are read in batches. */
   sets: { urgent: number; batched: number };
   connections: (KernelConnection | undefined)[];
+  watcher: Watcher | undefined;
 }
 
 /** A connection whose reads carry the time at which the kernel received their last segment. */
@@ -25,6 +27,8 @@ export class KernelConnection implements Link, KernelReads {
   readonly #fd: number;
   readonly #polling: Polling;
   #isBatched = false;
+  #isWatched = false;
+  #bytesRead = 0;
   #unsent: Buffer | undefined;
   #writeError: Error | undefined;
   /** No unread byte can have arrived before this time. */
@@ -35,6 +39,8 @@ export class KernelConnection implements Link, KernelReads {
   #unwatchedMs = 0;
   /** The socket had received this many segments before the last read, or more if some went uncounted. */
   #segmentsBefore = -1;
+  /** If the last read was split at a mark, the socket had received this many segments by then. */
+  #segmentsAtMark: number | undefined;
 
   /** The connection owns `fd` from here on. */
   constructor(fd: number, startedAt: number, polling: Polling) {
@@ -53,6 +59,12 @@ export class KernelConnection implements Link, KernelReads {
     else this.#send(request);
     this.#readAt = this.#earliestAt;
     this.readInBatches(false);
+    this.#isWatched ||= this.#polling.watcher?.watch(this.#fd) ?? false;
+  }
+
+  onFirstOutput(): void {
+    if (this.#isWatched && this.isOpen) this.#polling.watcher?.unwatch(this.#fd);
+    this.#isWatched = false;
   }
 
   close(): void {
@@ -73,7 +85,8 @@ export class KernelConnection implements Link, KernelReads {
   }
 
   inspectLastRead(): { segments: number; unwatchedMs: number } {
-    const { count, maxBytes } = this.#polling.linux.segmentsOf(this.#fd);
+    const { count: all, maxBytes } = this.#polling.linux.segmentsOf(this.#fd);
+    const count = this.#segmentsAtMark ?? all;
     // The network splits a long write, and those pieces were still sent together.
     const splits = Math.floor(this.#length / maxBytes);
     const segments = Math.max(1, count - this.#segmentsBefore - splits);
@@ -83,7 +96,7 @@ export class KernelConnection implements Link, KernelReads {
 
   /** The reader calls this when the socket is ready. It had nothing to read at `watchedUntil`. */
   onReady(watchedUntil: number): void {
-    const { linux, wallClock } = this.#polling;
+    const { linux } = this.#polling;
     if (this.#unsent) this.#send(this.#unsent);
     let length: number;
     try {
@@ -99,7 +112,31 @@ export class KernelConnection implements Link, KernelReads {
     }
 
     const emptyAt = Math.max(watchedUntil, this.#readAt);
-    const stampedAt = wallClock.timeOf(linux.stampMs(), this.#earliestAt);
+    const stampMs = linux.stampMs();
+    const start = this.#isWatched ? this.#passMarked(length, emptyAt) : 0;
+    this.#bytesRead += length;
+    if (start === 0) this.#pass(linux.bytes, length, stampMs, emptyAt);
+    else if (this.isOpen) this.#pass(linux.bytes.subarray(start), length - start, stampMs, this.#earliestAt);
+  }
+
+  /** Passes on the parts of a read that the watcher saw arrive before its end, and gives the place of the rest. */
+  #passMarked(length: number, emptyAt: number): number {
+    const { linux, watcher } = this.#polling;
+    let start = 0;
+    for (const { received, segments, stampMs } of watcher?.take(this.#fd) ?? []) {
+      const end = received - this.#bytesRead;
+      if (end <= start || end >= length || !this.isOpen) continue;
+      this.#segmentsAtMark = segments;
+      this.#pass(linux.bytes.subarray(start), end - start, stampMs, start > 0 ? this.#earliestAt : emptyAt);
+      start = end;
+    }
+    this.#segmentsAtMark = undefined;
+    return start;
+  }
+
+  #pass(bytes: Buffer, length: number, stampMs: number, emptyAt: number): void {
+    const { wallClock } = this.#polling;
+    const stampedAt = wallClock.timeOf(stampMs, this.#earliestAt);
     const isStamped = !Number.isNaN(stampedAt);
     const at = isStamped ? stampedAt : now();
     this.#unwatchedMs = Math.max(0, at - emptyAt);
@@ -109,7 +146,7 @@ export class KernelConnection implements Link, KernelReads {
     this.#readAt = wallClock.checkedAt;
     this.#segmentsBefore++;
     // Bytes that answer no request, such as a 408 after an idle timeout, make the connection unusable.
-    if (this.listener) this.listener.onBytes(linux.bytes, length, at);
+    if (this.listener) this.listener.onBytes(bytes, length, at);
     else this.close();
   }
 
@@ -127,7 +164,7 @@ export class KernelConnection implements Link, KernelReads {
     this.#unsent = awaitsRoom ? data.subarray(sent) : undefined;
     if (awaitsRoom === awaitedRoom) return;
     this.readInBatches(false);
-    linux.changeSet(sets.urgent, 'change', this.#fd, awaitsRoom);
+    linux.changeSet(sets.urgent, 'change', this.#fd, awaitsRoom ? 'room' : 'bytes');
   }
 
   #onClose(error: Error | undefined): void {

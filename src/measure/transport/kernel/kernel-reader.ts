@@ -13,6 +13,7 @@ import { openSocket } from '../socket.ts';
 import { KernelConnection, type Polling } from './kernel-connection.ts';
 import { BATCH, type Linux, loadLinux } from './linux.ts';
 import { WallClock } from './wall-clock.ts';
+import { watcherFor } from './watcher.ts';
 
 /** Batches are read this often. The thread also waits no longer, since Node's timers and messages wait with it. */
 const PERIOD_MS = 2;
@@ -21,6 +22,8 @@ const CONNECTING_PERIOD_MS = 0.1;
 /** Urgent sockets go first for this many turns in a row at most, so that the others still move. */
 const MAX_PASSED_OVER = 8;
 const STARTS_PER_TURN = 8;
+/** With fewer connections, the thread has time to read each first token itself, and a watcher is not worth its start. */
+const UNWATCHED_CONNECTIONS = 128;
 /** A sleep leaves Node's timers this long before its end, since they may fire that late. */
 const HAND_OVER_MS = 2 * PERIOD_MS;
 /** The kernel starts to stamp a moment after the first socket has asked for it. */
@@ -40,6 +43,7 @@ export class KernelReader implements Reader {
   #startsLeft = STARTS_PER_TURN;
   #passedOver = 0;
   #connecting = 0;
+  #opened = 0;
   #isClosed = false;
   #idleTimer: NodeJS.Timeout | undefined;
   /** Each set was last found without ready sockets at this time. */
@@ -50,7 +54,7 @@ export class KernelReader implements Reader {
 
   private constructor(linux: Linux, loop: number, isIdle: () => boolean) {
     const sets = { urgent: linux.createSet(), batched: linux.createSet() };
-    this.#polling = { linux, sets, wallClock: new WallClock(linux.wallMs, now), connections: [] };
+    this.#polling = { linux, sets, wallClock: new WallClock(linux.wallMs, now), connections: [], watcher: undefined };
     linux.askForShortSlices();
     this.#loop = loop;
     this.#isIdle = isIdle;
@@ -75,6 +79,7 @@ export class KernelReader implements Reader {
   async open(endpoint: Endpoint, signal: AbortSignal): Promise<Connection> {
     const startedAt = now();
     this.#connecting++;
+    this.#startWatcherIfBusy();
     const socket = await openSocket(endpoint, signal).finally(() => this.#connecting--);
     try {
       signal.throwIfAborted();
@@ -122,6 +127,13 @@ export class KernelReader implements Reader {
     this.#idleTimer = undefined;
     for (const fd of [sets.urgent, sets.batched, this.#loop]) linux.close(fd);
     for (const resume of [...this.#starting, ...this.#sleepers.map(({ wake }) => wake)]) resume();
+  }
+
+  /** Connections are counted only now and then, since an engine may want a new one for each request. */
+  #startWatcherIfBusy(): void {
+    const polling = this.#polling;
+    if (polling.watcher || ++this.#opened % 16 > 0) return;
+    if (polling.connections.filter(Boolean).length > UNWATCHED_CONNECTIONS) polling.watcher = watcherFor(polling.linux);
   }
 
   readonly #turn = (): void => {

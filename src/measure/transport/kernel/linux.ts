@@ -7,9 +7,11 @@ import type Koffi from 'koffi';
 
 const [SOL_SOCKET, SO_TIMESTAMPNS, IPPROTO_TCP, TCP_INFO] = [1, 35, 6, 11];
 const [AF_INET, SOCK_STREAM, CLOEXEC, F_DUPFD_CLOEXEC] = [2, 1, 0x80000, 1030];
-const [MSG_DONTWAIT, MSG_NOSIGNAL, POLLIN, CLOCK_REALTIME] = [0x40, 0x4000, 1, 0];
+const [MSG_PEEK, MSG_TRUNC, MSG_DONTWAIT, MSG_NOSIGNAL] = [2, 0x20, 0x40, 0x4000];
+const [POLLIN, CLOCK_REALTIME, TCP_ESTABLISHED] = [1, 0, 1];
 const EPOLL_OPERATIONS = { add: 1, remove: 2, change: 3 };
-const [EPOLLIN, EPOLLOUT] = [1, 4];
+/** A set lists a socket while it has bytes, also while it has room, or once for each arrival. */
+const EPOLL_EVENTS = { bytes: 1, room: 1 | 4, arrivals: 1 + 2 ** 31 };
 const WOULD_BLOCK = 11;
 const [SCHED_SETATTR, SCHED_GETATTR] = [314, 315];
 /** This is the place of `sched_runtime` in `struct sched_attr`, and the least that it may be. */
@@ -21,6 +23,8 @@ const EVENT_WORDS = 3;
 const DATA_SEGMENTS_WORD = 38;
 /** This is the place of `tcpi_snd_mss`. */
 const SEGMENT_SIZE_WORD = 4;
+/** This is the place of the lower half of `tcpi_bytes_received`. */
+const BYTES_RECEIVED_WORD = 32;
 
 /** One call lists this many sockets at most, so that more urgent work is looked for in between. */
 export const BATCH = 64;
@@ -93,8 +97,14 @@ function bind(koffi: typeof Koffi) {
   const askForStamps = (fd: number): number =>
     setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, words(1).fill(1), 4);
 
+  const readInfo = (fd: number): number =>
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, size.fill(info.byteLength));
+  const receivedOf = (): number =>
+    (info[BYTES_RECEIVED_WORD] as number) + (info[BYTES_RECEIVED_WORD + 1] as number) * 2 ** 32;
+
   return {
     bytes,
+    baseS,
     /** The kernel has only the addresses of these, so they are kept from the garbage collector here. */
     retained: [vector, control],
     close,
@@ -136,6 +146,21 @@ function bind(koffi: typeof Koffi) {
       return unlessBlocked('read', recvmsg(fd, message, MSG_DONTWAIT));
     },
 
+    /**
+     * Gives the bytes and the segments that the socket has received in all, and leaves the last one's time for
+     * `stampMs`. It reads nothing, and gives nothing unless those three are sure to belong together.
+     */
+    peek(fd: number): { received: number; segments: number } | undefined {
+      // A call on a socket that was reset would take its error away from the thread that reads it.
+      if (readInfo(fd) < 0 || ((info[0] as number) & 0xff) !== TCP_ESTABLISHED) return undefined;
+      const received = receivedOf();
+      messageWords[CONTROL_LENGTH_WORD] = control.byteLength;
+      const length = recvmsg(fd, message, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+      const isWhole = length > 0 && length < bytes.length;
+      if (!isWhole || readInfo(fd) < 0 || receivedOf() !== received) return undefined;
+      return { received, segments: info[DATA_SEGMENTS_WORD] as number };
+    },
+
     /** When the last segment of the last read arrived, on the wall clock. It is NaN if the kernel did not say. */
     stampMs: (): number => (messageWords[CONTROL_LENGTH_WORD] ? wallMsIn(control, 4) : Number.NaN),
 
@@ -149,7 +174,7 @@ function bind(koffi: typeof Koffi) {
 
     /** Counts the segments with data that the socket has received, and gives the most bytes that one can hold. */
     segmentsOf(fd: number): { count: number; maxBytes: number } {
-      getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, size.fill(info.byteLength));
+      readInfo(fd);
       return {
         count: info[DATA_SEGMENTS_WORD] as number,
         maxBytes: info[SEGMENT_SIZE_WORD] as number,
@@ -174,9 +199,9 @@ function bind(koffi: typeof Koffi) {
       set: number,
       operation: keyof typeof EPOLL_OPERATIONS,
       fd: number,
-      awaitsRoom = false,
+      awaited: keyof typeof EPOLL_EVENTS = 'bytes',
     ): void {
-      event[0] = awaitsRoom ? EPOLLIN | EPOLLOUT : EPOLLIN;
+      event[0] = EPOLL_EVENTS[awaited];
       event[1] = fd;
       checked('epoll_ctl', epollControl(set, EPOLL_OPERATIONS[operation], fd, event));
     },
