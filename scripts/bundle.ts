@@ -23,7 +23,13 @@ const BUNDLED = [
   'zod',
 ];
 
-const ENTRIES = ['index', 'cli/main', 'measure/load/worker', 'measure/transport/kernel/watcher-main', 'measure/server/cleanup-main'];
+const ENTRIES = [
+  'index',
+  'cli/main',
+  'measure/load/worker',
+  'measure/transport/kernel/watcher-main',
+  'measure/server/cleanup-main',
+];
 
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 const SHARED = {

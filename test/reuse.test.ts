@@ -29,7 +29,8 @@ test('results are taken over until the engine, the model or the hardware is anot
 test('a search that was stored as valid, and now reads as unsettled, is measured again', async () => {
   const search = { scenario: 'D(20,4)', search: 'concurrency', slo: { ttft: '60s' } };
   const { run, write, stored, cwd } = project({
-    servers: { a: fake({}, { version: 'echo 1' }) },
+    // Replies that took no time could keep two users from ever being in flight together.
+    servers: { a: fake({ TOKEN_MS: 2 }, { version: 'echo 1' }) },
     workloads: { chat: { ...search, load: { concurrency: [1, 2] } } },
   });
   const { id } = (await run()).json;

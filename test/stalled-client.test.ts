@@ -14,8 +14,8 @@ const HEAD = 'HTTP/1.0 200 OK\r\n\r\n';
 const TOKEN = text(' w');
 
 /** The server shares the client's thread, so the client reads only when the test awaits `read`. */
-async function exchange() {
-  const { connection, peer } = await (await startReading('kernel')).connect();
+async function exchange(reading) {
+  const { connection, peer } = await (reading ?? (await startReading('kernel'))).connect();
   const request = { bytes: Buffer.from('ask'), maxTokens: 100, keepsText: false };
   const listener = new Exchange(connection, request, {
     api: API_DEFINITIONS.completions,
@@ -58,6 +58,26 @@ describe.runIf(HAS_KERNEL_CLOCK)('a blocked thread', () => {
       clientDelayMs: 0,
       merged: { mergedReads: 0 },
     });
+  });
+
+  test('has the exact time of a first token that merged with later ones, under a large load', async () => {
+    const reading = await startReading('kernel');
+    for (let count = 0; count < 160; count++) await reading.connect();
+
+    // The watching thread takes a moment to start.
+    await vi.waitFor(
+      async () => {
+        const { send, read, end } = await exchange(reading);
+        send(HEAD);
+        const [first, , last] = [1, 2, 3].map(() => send(TOKEN, 40));
+        await read();
+        expect(await end()).toMatchObject({
+          reply: { outputEvents: 3, firstOutputAt: during(first), lastOutputAt: during(last) },
+          clientDelayMs: 0,
+        });
+      },
+      { timeout: 20_000, interval: 1 },
+    );
   });
 
   test('is not blamed for the events that a server sends in one write', async () => {

@@ -5,9 +5,9 @@ import { Arrivals } from './arrivals.ts';
 function follow(maxTokens = 1000) {
   const reply = { outputEvents: 0 };
   const connection = { isBatched: false, unstampedMs: 0 };
-  connection.readInBatches = (isBatched) => {
-    connection.isBatched = isBatched;
-  };
+  connection.onFirstOutput() ,
+    readInBatches = (isBatched) => 
+    connection.isBatched = isBatched;;
   const arrivals = new Arrivals(connection, maxTokens);
 
   /** Gives whether the next read may wait. */

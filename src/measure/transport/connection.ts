@@ -11,7 +11,8 @@ export interface Link {
   readonly requestsWritten: number;
   readonly isOpen: boolean;
   listener?: ConnectionListener;
-  write(request: Buffer): void;
+  /** Gives the time just before the request was handed to the kernel. */
+  write(request: Buffer): number;
   /** Closes the connection without telling the listener. */
   close(): void;
 }

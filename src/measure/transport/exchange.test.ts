@@ -10,7 +10,7 @@ const UNTIL_CLOSE = 'HTTP/1.0 200 OK\r\n\r\n';
 
 /** Plays reads of `[time, bytes]` through one reused buffer, as a socket does. */
 function replay(reads) {
-  const connection = { requestsWritten: 1, write: () => {} };
+  const connection = { requestsWritten: 1, write: () => 0 };
   const request = { bytes: Buffer.alloc(0), maxTokens: 100, keepsText: true };
   const exchange = new Exchange(connection, request, { api: chat, secrets: [] });
   const shared = Buffer.alloc(64 * 1024);

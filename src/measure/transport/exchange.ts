@@ -97,8 +97,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
     });
 
     connection.listener = this;
-    this.#writtenAt = now();
-    connection.write(request.bytes);
+    this.#writtenAt = connection.write(request.bytes);
   }
 
   onBytes(bytes: Buffer, length: number, at: number): void {

@@ -34,9 +34,11 @@ export class SocketConnection implements Link {
     return connection;
   }
 
-  write(request: Buffer): void {
+  write(request: Buffer): number {
+    const at = now();
     this.requestsWritten++;
     this.#socket?.write(request);
+    return at;
   }
 
   close(): void {

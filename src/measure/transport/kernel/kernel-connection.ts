@@ -12,7 +12,12 @@ export interface Polling {
   sets: { urgent: number; batched: number };
   connections: (KernelConnection | undefined)[];
   watcher: Watcher | undefined;
+  /** The thread last wrote a request at this time. */
+  sentAt: number;
 }
+
+const COLD_AFTER_MS = 1;
+const NOTHING = Buffer.alloc(0);
 
 /** A connection whose reads carry the time at which the kernel received their last segment. */
 export class KernelConnection implements Link, KernelReads {
@@ -51,15 +56,23 @@ export class KernelConnection implements Link, KernelReads {
     polling.connections[fd] = this;
   }
 
-  write(request: Buffer): void {
+  write(request: Buffer): number {
     this.requestsWritten++;
-    if (!this.isOpen) return;
-    this.#earliestAt = now();
-    if (this.#unsent) this.#unsent = Buffer.concat([this.#unsent, request]);
-    else this.#send(request);
+    if (!this.isOpen) return now();
+    if (this.#unsent) {
+      this.#unsent = Buffer.concat([this.#unsent, request]);
+      this.#earliestAt = now();
+    } else {
+      // After a pause, the first call takes tens of microseconds to reach the kernel, so an empty one goes first.
+      if (now() - this.#polling.sentAt > COLD_AFTER_MS) this.#send(NOTHING);
+      this.#earliestAt = now();
+      this.#send(request);
+    }
+    this.#polling.sentAt = this.#earliestAt;
     this.#readAt = this.#earliestAt;
     this.readInBatches(false);
     this.#isWatched ||= this.#polling.watcher?.watch(this.#fd) ?? false;
+    return this.#earliestAt;
   }
 
   onFirstOutput(): void {
@@ -116,7 +129,8 @@ export class KernelConnection implements Link, KernelReads {
     const start = this.#isWatched ? this.#passMarked(length, emptyAt) : 0;
     this.#bytesRead += length;
     if (start === 0) this.#pass(linux.bytes, length, stampMs, emptyAt);
-    else if (this.isOpen) this.#pass(linux.bytes.subarray(start), length - start, stampMs, this.#earliestAt);
+    else if (this.isOpen)
+      this.#pass(linux.bytes.subarray(start), length - start, stampMs, this.#earliestAt);
   }
 
   /** Passes on the parts of a read that the watcher saw arrive before its end, and gives the place of the rest. */
@@ -127,7 +141,12 @@ export class KernelConnection implements Link, KernelReads {
       const end = received - this.#bytesRead;
       if (end <= start || end >= length || !this.isOpen) continue;
       this.#segmentsAtMark = segments;
-      this.#pass(linux.bytes.subarray(start), end - start, stampMs, start > 0 ? this.#earliestAt : emptyAt);
+      this.#pass(
+        linux.bytes.subarray(start),
+        end - start,
+        stampMs,
+        start > 0 ? this.#earliestAt : emptyAt,
+      );
       start = end;
     }
     this.#segmentsAtMark = undefined;

@@ -54,7 +54,14 @@ export class KernelReader implements Reader {
 
   private constructor(linux: Linux, loop: number, isIdle: () => boolean) {
     const sets = { urgent: linux.createSet(), batched: linux.createSet() };
-    this.#polling = { linux, sets, wallClock: new WallClock(linux.wallMs, now), connections: [], watcher: undefined };
+    this.#polling = {
+      linux,
+      sets,
+      wallClock: new WallClock(linux.wallMs, now),
+      connections: [],
+      watcher: undefined,
+      sentAt: 0,
+    };
     linux.askForShortSlices();
     this.#loop = loop;
     this.#isIdle = isIdle;
@@ -133,7 +140,8 @@ export class KernelReader implements Reader {
   #startWatcherIfBusy(): void {
     const polling = this.#polling;
     if (polling.watcher || ++this.#opened % 16 > 0) return;
-    if (polling.connections.filter(Boolean).length > UNWATCHED_CONNECTIONS) polling.watcher = watcherFor(polling.linux);
+    if (polling.connections.filter(Boolean).length > UNWATCHED_CONNECTIONS)
+      polling.watcher = watcherFor(polling.linux);
   }
 
   readonly #turn = (): void => {
