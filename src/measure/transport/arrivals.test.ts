@@ -4,10 +4,10 @@ import { Arrivals } from './arrivals.ts';
 /** Follows a reply on a made-up connection. */
 function follow(maxTokens = 1000) {
   const reply = { outputEvents: 0 };
-  const connection = { isBatched: false, unstampedMs: 0 };
-  connection.onFirstOutput() ,
-    readInBatches = (isBatched) => 
-    connection.isBatched = isBatched;;
+  const connection = { isBatched: false, unstampedMs: 0, onFirstOutput() {} };
+  connection.readInBatches = (isBatched) => {
+    connection.isBatched = isBatched;
+  };
   const arrivals = new Arrivals(connection, maxTokens);
 
   /** Gives whether the next read may wait. */
