@@ -7,6 +7,7 @@ import { countBy, range } from 'es-toolkit';
 import { describeCell } from '../src/core/format/names.ts';
 import type { Cell } from '../src/core/schema/run.ts';
 import { run } from '../src/index.ts';
+import { LLAMA_BIN, TINY } from './llama.ts';
 import { target } from './rig.ts';
 
 /** Each round has 20 healthy cells and two that drift. */
@@ -15,8 +16,8 @@ const ROUNDS = Number(process.env.TOKENDYNO_ROUNDS ?? 10);
 const ENV = {
   NODE: process.execPath,
   CLI: resolve('dist/cli/main.js'),
-  LLAMA: resolve('.cache/llama.cpp/bin/llama-server'),
-  WEIGHTS: resolve(process.env.TOKENDYNO_SHARED ?? '../shared', 'data/llama-cpp/tiny.gguf'),
+  LLAMA: `${LLAMA_BIN}/llama-server`,
+  WEIGHTS: TINY,
 };
 
 const SIM = '"$NODE" "$CLI" sim --port "$PORT" --decode 3ms --jitter 30%';

@@ -5,6 +5,7 @@ import { against } from './against.ts';
 import { agreement } from './agreement.ts';
 import { bisect } from './bisect.ts';
 import { dashboard } from './dashboard.ts';
+import { distance } from './distance.ts';
 import { dropIn } from './drop-in.ts';
 import { faults } from './faults.ts';
 import { gates } from './gates.ts';
@@ -16,6 +17,7 @@ import { scale } from './scale.ts';
 import { starved } from './starved.ts';
 import { steps } from './steps.ts';
 import { sweep } from './sweep.ts';
+import { verifyCost, verifyFaulty, verifySound } from './verify.ts';
 import { vllmAgreement } from './vllm-agreement.ts';
 import { workloads } from './workloads.ts';
 
@@ -37,6 +39,10 @@ const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   against,
   bisect,
   healthy,
+  'verify-sound': () => withRig(verifySound),
+  'verify-faulty': () => withRig(verifyFaulty),
+  'verify-cost': () => withRig(verifyCost),
+  distance: () => withRig(({ scratch }) => distance(scratch)),
 };
 
 // Clients are in process groups of their own, and are ended on exit.

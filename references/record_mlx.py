@@ -24,7 +24,7 @@ def load(job: Job) -> Model:
             tokens = [best[0].item()]
 
     return Model(
-        encode=tokenizer.encode,
+        tokenizer=tokenizer,
         decode=lambda ids: tokenizer.decode(ids, clean_up_tokenization_spaces=False),
         generate=generate,
         end_ids=tokenizer.eos_token_ids,

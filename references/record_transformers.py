@@ -28,7 +28,7 @@ def load(job: Job) -> Model:
 
     configured = model.generation_config.eos_token_id
     return Model(
-        encode=tokenizer.encode,
+        tokenizer=tokenizer,
         decode=lambda ids: tokenizer.decode(ids, clean_up_tokenization_spaces=False),
         generate=generate,
         end_ids=[

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 # Token ids with their log probabilities, best first.
 Ranking = list[tuple[int, float]]
@@ -21,16 +22,26 @@ Json = dict[str, object]
 @dataclass
 class Job:
     model: str
-    prompts: list[str]
+    # Each has a `prompt`, and a conversation has `messages` and perhaps `tools` too.
+    # One that is `optional` is left out if the template cannot show all of it.
+    prompts: list[Json]
     max_tokens: int
     top_k: int
     dtype: str
     revision: str | None = None
 
 
+class Tokenizer(Protocol):
+    def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]: ...
+
+    def apply_chat_template(
+        self, conversation: object, *, tools: object, add_generation_prompt: bool, tokenize: bool
+    ) -> str: ...
+
+
 @dataclass
 class Model:
-    encode: Callable[[str], list[int]]
+    tokenizer: Tokenizer
     decode: Callable[[list[int]], str]
     # Yields a ranking for each step, and goes on with its best token.
     generate: Callable[[list[int]], Iterator[Ranking]]
@@ -51,11 +62,28 @@ def describe(model: Model, context: list[int], token: int, logprob: float) -> Js
     return candidate
 
 
-def record_prompt(model: Model, prompt: str, max_tokens: int) -> Json:
-    input_ids = model.encode(prompt)
-    if not input_ids:
-        sys.exit(f"The prompt {prompt!r} has no tokens.")
+def with_parsed_arguments(fields: Json) -> Json:
+    """Templates take a call's arguments as an object, where the API has them as text."""
+    arguments = fields.get("arguments")
+    return {**fields, "arguments": json.loads(arguments)} if isinstance(arguments, str) else fields
 
+
+def encode_chat(tokenizer: Tokenizer, chat: Json) -> list[int]:
+    messages = json.loads(json.dumps(chat["messages"]), object_hook=with_parsed_arguments)
+
+    def render(tools: object) -> str:
+        return tokenizer.apply_chat_template(
+            messages, tools=tools, add_generation_prompt=True, tokenize=False
+        )
+
+    text = render(chat.get("tools"))
+    if chat["optional"] and chat.get("tools") and text == render(None):
+        raise ValueError("the template has no place for tools")
+    # The template has already put in the tokens that start a text.
+    return tokenizer.encode(text, add_special_tokens=False)
+
+
+def record_prompt(model: Model, input_ids: list[int], max_tokens: int) -> Json:
     context = list(input_ids)
     steps: list[Json] = []
     for ranking in islice(model.generate(input_ids), max_tokens):
@@ -66,7 +94,7 @@ def record_prompt(model: Model, prompt: str, max_tokens: int) -> Json:
         context.append(ranking[0][0])
 
     text = "".join(str(step["text"]) for step in steps if "end" not in step)
-    recorded: Json = {"prompt": prompt, "input_ids": input_ids, "text": text, "steps": steps}
+    recorded: Json = {"input_ids": input_ids, "text": text, "steps": steps}
     return {**recorded, "ended": True} if "end" in steps[-1] else recorded
 
 
@@ -78,7 +106,19 @@ def main(load: Callable[[Job], Model]) -> None:
     prompts: list[Json] = []
     for number, prompt in enumerate(job.prompts, 1):
         print(f"prompt {number} of {len(job.prompts)}", flush=True)
-        prompts.append(record_prompt(model, prompt, job.max_tokens))
+        if "messages" in prompt:
+            try:
+                input_ids = encode_chat(model.tokenizer, prompt)
+            # A template refuses a role or a tool with whatever error its author chose.
+            except Exception as error:  # noqa: BLE001
+                if prompt["optional"]:
+                    continue
+                sys.exit(f"The chat template refuses conversation {number}: {error}")
+        else:
+            input_ids = model.tokenizer.encode(str(prompt["prompt"]))
+        if not input_ids:
+            sys.exit(f"Prompt {number} has no tokens.")
+        prompts.append({**prompt, **record_prompt(model, input_ids, job.max_tokens)})
 
     known = {name: value for name, value in model.provenance.items() if value is not None}
     system = {"python": platform.python_version(), "system": platform.platform(terse=True)}

@@ -52,7 +52,7 @@ const requireOnDemand: Plugin = {
           : { path, namespace: 'on-demand' },
     );
     onLoad({ filter: /./, namespace: 'on-demand' }, ({ path }) => ({
-      contents: `const all = require('${path}'); module.exports = Object.assign(all.default ?? {}, all);`,
+      contents: `const all = require('${path}'); module.exports = all.default === all ? all : Object.assign(all.default ?? {}, all);`,
     }));
   },
 };

@@ -32,6 +32,17 @@ workloads:
       stored:
         threshold: { warm_ms_per_request: 200% }
 
+# A cache that is fast and wrong must fail. Each prompt is checked cold, warm, and after other text has taken its slot.
+parity:
+  record: { server: plain, lengths: 200, max-tokens: 8 }
+  batch-sizes: 1
+  concurrency: 1
+  cache: [warm, offloaded]
+  evict-tokens: 1200
+  # With quantised weights, logprobs move with how a prompt is split. Full weights need neither of these.
+  tie: 0.8
+  max-drift: 0.2
+
 baseline: [plain, history]
 gates: { all-completed: true, token-tolerance: 1% }
 
@@ -80,6 +91,7 @@ profiles:
           kv-transfer-config: { kv_connector: LMCacheConnectorV1, kv_role: kv_both }
         env: { LMCACHE_MAX_LOCAL_CPU_SIZE: 80 }
         logs: { during: { replay: Retrieved } }
+    parity: { record: { lengths: 10000, max-tokens: 50 }, evict-tokens: 100000 }
     workloads:
       random:
         scenario: "D(10000,1)"

@@ -18,8 +18,8 @@ export interface Command<Table extends Options = Options> {
   foreignWords?: string[];
   /** In a workflow, an error that ends the command is saved in its store, so that the check can show it. */
   savesFailure?: boolean;
-  /** Resolves to the exit code. */
-  run(options: Parsed<Table>, args: string[]): Promise<number> | number;
+  /** Resolves to the exit code. `typed` holds all the words of the command line. */
+  run(options: Parsed<Table>, args: string[], typed: string[]): Promise<number> | number;
 }
 
 export function command<Table extends Options>(definition: Command<Table>): Command<Table> {

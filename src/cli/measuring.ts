@@ -20,12 +20,13 @@ interface Showing {
    * suite is large. Until it starts or stores something, a signal is left to end the process.
    */
   plansFirst?: boolean;
+  typed?: string[];
 }
 
 /** Shows the work's events, and lets Ctrl-C abort it. */
 export async function withProgress<Result>(
   work: (context: RunContext) => Promise<Result>,
-  { showsBar = true, plansFirst = false }: Showing = {},
+  { showsBar = true, plansFirst = false, typed }: Showing = {},
 ): Promise<{ result: Result; interruption?: Interruption }> {
   tuneRuntime();
   const interrupts = new AbortController();
@@ -38,7 +39,7 @@ export async function withProgress<Result>(
   };
   const secrets = hideInErrors(new KnownSecrets(process.env));
   const result = await withRunContext(
-    { signal, env: process.env, secrets, emit, importResults, beforeEffects },
+    { signal, env: process.env, secrets, emit, importResults, beforeEffects, typed },
     work,
   ).finally(progress.close);
   return { result, interruption: signal.reason };
@@ -66,7 +67,8 @@ export async function measureAndReport(
   flags: { json?: boolean } & Showing,
   measure: (context: RunContext) => Promise<StoredRun>,
 ): Promise<number> {
-  const { result, interruption } = await withProgress(measure, { plansFirst: flags.plansFirst });
+  const { plansFirst, typed } = flags;
+  const { result, interruption } = await withProgress(measure, { plansFirst, typed });
   const { run, folder } = result;
   if (flags.json) {
     printJson(run);

@@ -161,6 +161,7 @@ export async function runProgram(args: string[]): Promise<number> {
         exitCode = await definition.run(
           readFlags(definition.options, program.opts()),
           program.args,
+          args,
         );
       } catch (error) {
         if (error instanceof StoreError && error.run && 'resume' in definition.options)

@@ -65,8 +65,12 @@ export async function resolveBench(
   const remark = remarkerOf(context);
   workload.remarks.forEach(remark);
 
+  const { verifyReference } = options;
   const loads = resolveSettings(workload, options, {
     ...options,
+    referenceHash:
+      verifyReference &&
+      (await import('../judge/parity/reference-file.ts')).hashSentinels(verifyReference),
     gates: givenAmong(GATES, options),
   });
   if (
@@ -143,6 +147,7 @@ async function planBench(options: BenchSettings, context: RunContext): Promise<R
     overrides: [],
     salt: options.salt && `${options.salt}-${index + 1}`,
     isSentOnce,
+    verifyReference: options.verifyReference && resolve(options.verifyReference),
   }));
   const workloads = { [name]: plannedWorkloadOf(workload) };
   return newPlan(

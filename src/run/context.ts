@@ -44,7 +44,9 @@ export interface Cluster {
   playerOn(nodes: number[]): Player;
 }
 
-export interface RunControls extends Controls, Partial<Pick<RunContext, 'importResults'>> {
+export interface RunControls
+  extends Controls,
+    Partial<Pick<RunContext, 'importResults' | 'typed'>> {
   /** It is called before the run starts a process or writes a file, which an interrupt must clean up. */
   beforeEffects?(): void;
 }
@@ -55,6 +57,8 @@ export class RunContext implements Controls {
   readonly emit: Controls['emit'];
   readonly beforeEffects: () => void;
   readonly forcesProcessClock: boolean;
+  /** These are the words of the command line, if the run was started from one. */
+  readonly typed: string[] | undefined;
   /** Events, errors, logs and all that is stored lose these. */
   readonly secrets: KnownSecrets;
   readonly cleanup = new CleanupProcess();
@@ -97,6 +101,7 @@ export class RunContext implements Controls {
     this.importResults = importResults ?? ((path) => [readRun(path).run]);
     this.beforeEffects = beforeEffects ?? (() => {});
     this.signal = signal;
+    this.typed = controls.typed;
     this.env = env;
     this.forcesProcessClock = forcesProcessClock(env);
     this.secrets = secrets;
@@ -122,6 +127,10 @@ export class RunContext implements Controls {
     return this.#provenances.get(folder, () => gatherProvenance(folder, this.env));
   }
 
+  /** Gives the user's own text that the run may have sent so far. */
+  readonly privateTexts = (): Iterable<string> =>
+    privateTextsOf([...this.#opened, { privateTexts: () => this.privatePrompts }])?.() ?? [];
+
   /** `commit` is given if the folder is in a checkout of another commit. */
   processesIn(folder: string, commit?: string): ProcessContext {
     this.beforeEffects();
@@ -132,8 +141,7 @@ export class RunContext implements Controls {
       logs: this.#folder ?? this.#scratchFolder(),
       cleanup: this.cleanup,
       allocation: this.cluster?.allocation,
-      privateTexts: () =>
-        privateTextsOf([...this.#opened, { privateTexts: () => this.privatePrompts }])?.() ?? [],
+      privateTexts: this.privateTexts,
     };
   }
 

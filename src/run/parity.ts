@@ -3,9 +3,18 @@
 import { resolve } from 'node:path';
 import { ServerError, UsageError } from '../core/base/errors.ts';
 import { checkOutput } from '../core/base/output-file.ts';
+import { hashFile } from '../core/base/text-file.ts';
 import type { ConnectionOptions } from '../core/options/connection.ts';
-import { withDefaults } from '../core/options/option.ts';
-import { JUDGING, type Library, RECORDING, resolveJudging } from '../core/options/parity.ts';
+import { givenAmong, withDefaults } from '../core/options/option.ts';
+import {
+  FURTHER_CHECKS,
+  JUDGING,
+  type Library,
+  RECORDING,
+  resolveJudging,
+  resolveToolCalls,
+  TOOL_CALLS_NAME,
+} from '../core/options/parity.ts';
 import { resolveRequest } from '../core/options/resolve.ts';
 import type { OptionsOf } from '../core/options/shared.ts';
 import type { ParityResult } from '../core/schema/checks.ts';
@@ -14,9 +23,11 @@ import { hashOf, routeOf } from '../core/schema/fingerprint.ts';
 import type { Reference } from '../core/schema/reference.ts';
 import type { RunPlan } from '../core/schema/run-plan.ts';
 import { asStored } from '../core/store/read.ts';
+import { requireFittingOptions } from '../judge/parity/check.ts';
 import { Client, RequestError, type Subject } from '../judge/parity/client.ts';
 import { requireLogprobs } from '../judge/parity/logprobs.ts';
-import { recordLibrary, recordServer } from '../judge/parity/record.ts';
+import { inputOf } from '../judge/parity/prompts.ts';
+import { recordLibrary, recordServer, requireRecordable } from '../judge/parity/record.ts';
 import { readReference, writeReference } from '../judge/parity/reference-file.ts';
 import { explainRefusal } from '../measure/server/explain.ts';
 import { LaunchError } from '../measure/server/failure.ts';
@@ -30,8 +41,9 @@ export async function parityRecord(
   options: OptionsOf<'parity record'>,
   context: RunContext,
 ): Promise<Reference> {
-  const { library, model, url } = options;
+  const { library, model, url, reference: file } = options;
   context.secrets.collect(options);
+  if (!file) throw new UsageError('--reference: give the file to record in.');
   if ((library === undefined) === (url === undefined))
     throw new UsageError(
       'record from either a server (--url) or a library (--library), and give one of the two.',
@@ -40,9 +52,11 @@ export async function parityRecord(
   if (stray) throw new UsageError(`--${stray} goes with --library.`);
   if (library && !model)
     throw new UsageError('--library needs --model: a Hugging Face id or a folder.');
-  checkOutput(options.reference, { inputs: [options.prompts, options.ca], force: options.force });
+  const recording = { ...withDefaults(RECORDING, options), toolCalls: resolveToolCalls(options) };
+  requireRecordable(recording);
+  checkOutput(file, { inputs: [options.prompts, options.cases, options.ca], force: options.force });
+  const isChat = options.api === 'chat' || recording.toolCalls !== undefined;
 
-  const recording = withDefaults(RECORDING, options);
   const watch = watchOf({ activity: 'recording', source: library ?? 'the server' }, context);
   const processes = context.processesIn(resolve('.'));
   const reference =
@@ -50,9 +64,9 @@ export async function parityRecord(
       ? await recordLibrary({ ...recording, library, model }, processes, watch).catch(
           (error: unknown) => explainMissing(library, error),
         )
-      : await recordServer(await subjectOf(options, context), recording, watch);
+      : await recordServer(await subjectOf(options, isChat, context), recording, watch);
   reference.provenance = context.secrets.hide(reference.provenance);
-  writeReference(options.reference, reference);
+  writeReference(file, reference);
   return asStored(reference);
 }
 
@@ -84,22 +98,37 @@ async function planParityCheck(
   options: OptionsOf<'parity check'>,
   controls: Controls,
 ): Promise<RunPlan> {
-  const reference = readReference(options.reference);
-  const { endpoint, dialect, model } = await subjectOf(options, controls);
+  const { reference: file, cases } = options;
+  if (!file && !resolveToolCalls(options))
+    throw new UsageError(
+      '--reference: give a file that `parity record` wrote, or check --tool-calls.',
+    );
+  const reference = file ? readReference(file) : undefined;
+  const settings = { ...resolveJudging(options), cases: cases && resolve(cases) };
+  requireFittingOptions(settings, reference);
+  if (cases) await (await import('../judge/tool-calls/cases.ts')).readCases(cases);
+
+  const isChat = !reference?.prompts.some(({ messages }) => !messages);
+  const { endpoint, dialect, model } = await subjectOf(options, isChat, controls);
   const request = resolveRequest({
-    api: 'completions',
+    api: isChat ? 'chat' : 'completions',
     body: options.body,
     timeout: options.timeout,
   });
   const server = serverAt(endpoint, { ...options, dialect, model }, request);
   const judging = Object.keys(JUDGING).map((name) => Reflect.get(options, name));
+  const further = {
+    ...givenAmong(FURTHER_CHECKS, options),
+    ...(cases && { cases: await hashFile(cases) }),
+  };
+  const work = [routeOf({ ...options, url: endpoint.url }), model, reference, judging];
   server.checks.push({
     kind: 'parity',
     server: server.name,
-    name: options.reference,
-    fingerprint: hashOf([routeOf({ ...options, url: endpoint.url }), model, reference, judging]),
-    settings: resolveJudging(options),
-    reference: resolve(options.reference),
+    name: file ?? cases ?? TOOL_CALLS_NAME,
+    fingerprint: hashOf(Object.keys(further).length > 0 ? [...work, further] : work),
+    settings,
+    reference: file && resolve(file),
   });
   return newPlan(
     { name: `parity check ${endpoint.url}`, folder: resolve('.'), servers: [server] },
@@ -113,13 +142,18 @@ async function planParityCheck(
  */
 async function subjectOf(
   options: ConnectionOptions & Pick<OptionsOf<'parity check'>, 'model' | 'body' | 'timeout'>,
+  isChat: boolean,
   controls: Controls,
 ): Promise<Subject> {
-  if (options.dialect) requireLogprobs(options.dialect);
+  if (options.dialect && !isChat) requireLogprobs(options.dialect);
   const query = { ...options, endpoint: resolveEndpoint(options, controls.env, controls.secrets) };
   const { endpoint, dialect, model } = await identify(query, controls);
   const subject = { endpoint, dialect, model, body: options.body, timeoutMs: options.timeout };
-  await new Client(subject, 1, controls.signal).complete(['Hello'], 1).catch((error: unknown) => {
+  const client = new Client(subject, 1, controls.signal);
+  const greeting = isChat
+    ? client.answer({ ...inputOf('Hello', true), maxTokens: 1 })
+    : client.complete(['Hello'], 1);
+  await greeting.catch((error: unknown) => {
     const status = (error instanceof RequestError && error.failure.http_status) || 0;
     if (error instanceof RequestError && status >= 300 && status < 500)
       throw new UsageError(explainRefusal(error.failure, endpoint));

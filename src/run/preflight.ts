@@ -5,18 +5,22 @@ import { join } from 'node:path';
 import { Memo } from '../core/base/collections.ts';
 import { UsageError } from '../core/base/errors.ts';
 import { type Environment, expand } from '../core/base/variables.ts';
+import type { Reference } from '../core/schema/reference.ts';
 import type { LauncherScript, RunPlan } from '../core/schema/run-plan.ts';
 import { nodeCountOf, placeholderPorts, type ServerSpec, wordsOf } from '../core/schema/server.ts';
+import { requireFittingOptions } from '../judge/parity/check.ts';
+import { requireLogprobs } from '../judge/parity/logprobs.ts';
 import { readReference } from '../judge/parity/reference-file.ts';
 import { checkFileLimit, readFileLimit } from '../measure/load/file-limit.ts';
 import { chooseThreadCount } from '../measure/load/threads.ts';
 import { endpointOf } from '../measure/server/address.ts';
 import { environmentFor } from '../measure/server/child.ts';
 import { selectedLaunchers, selectedServers } from './plan.ts';
+import { dialectOf } from './suite/checks.ts';
 
 export function preflight(plan: RunPlan, env: Environment, { isPlaced = false } = {}): void {
   const fileLimit = readFileLimit();
-  const references = new Memo<unknown>();
+  const references = new Memo<Reference>();
   const problems = new Set<string>();
   // Each server copies the variables, and copying `process.env` itself is slow.
   const variables = { ...env };
@@ -26,7 +30,11 @@ export function preflight(plan: RunPlan, env: Environment, { isPlaced = false } 
         throw new UsageError('it names the nodes of a job, so it needs --on slurm.');
       for (const check of checks) {
         const file = check.kind === 'parity' && check.reference;
-        if (file) references.get(file, () => readReference(file));
+        if (!file) continue;
+        const reference = references.get(file, () => readReference(file));
+        requireFittingOptions(check.settings, reference);
+        if (reference.prompts.some(({ messages }) => !messages))
+          requireLogprobs(dialectOf(spec), 'it');
       }
       for (const { settings } of spec.clientNodes ? [] : cells) {
         checkFileLimit(settings.load, chooseThreadCount(settings.load, plan.threads), fileLimit);

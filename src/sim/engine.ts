@@ -79,6 +79,10 @@ export class Engine {
     if (!this.#isRunning) void this.#run();
   }
 
+  get size(): number {
+    return this.#sequences.size;
+  }
+
   cancel(sequence: Sequence): void {
     this.#sequences.delete(sequence);
   }

@@ -19,7 +19,42 @@ export const FAULTS = {
   drift: { share: 1, effect: 'make every later step 1% slower' },
   'runner-up': { share: 1, effect: 'take the second-best token' },
   'estimated-tokens': { share: 1, effect: 'send no usage' },
+  'wrong-under-load': { share: 0.05, effect: 'answer with other weights, in a batch of 8 or more' },
+  'crossed-replies': {
+    share: 0.05,
+    effect: "quote another request's prompt, in a batch of 8 or more",
+  },
+  collapse: { share: 0.05, effect: 'repeat one token, in a batch of 8 or more' },
+  'wrong-template': { share: 1, effect: 'leave the end of each message out of the template' },
+  'no-system-prompt': { share: 1, effect: 'drop system messages' },
+  'short-memory': { share: 1, effect: 'see only the last 1,024 tokens of a prompt' },
+  'stale-cache': { share: 1, effect: 'answer with other weights after a cache hit' },
+  quantised: { share: 1, effect: 'move each logprob by up to 0.5' },
+  'no-logprobs': { share: 1, effect: 'send no logprobs' },
+  'missed-calls': { share: 0.5, effect: 'answer in text where a tool should be called' },
+  'broken-arguments': {
+    share: 0.5,
+    effect: "cut off the last brace of a call's arguments or of JSON",
+  },
+  'wrong-arguments': { share: 0.5, effect: 'leave every field out of them' },
+  'streamed-calls': { share: 1, effect: "lose the first piece of a call's arguments in a stream" },
+  'leaked-markup': { share: 0.5, effect: "leave a call's markup in the content" },
 } as const;
+
+/** These strike only while the engine holds this many requests. */
+export const UNDER_LOAD = {
+  requests: 8,
+  faults: ['wrong-under-load', 'crossed-replies', 'collapse'],
+} as const;
+
+/** These are faults of the model or its template, so they strike a request for one token too. */
+export const OF_THE_MODEL = [
+  'wrong-template',
+  'no-system-prompt',
+  'short-memory',
+  'quantised',
+  'no-logprobs',
+] as const;
 
 export type Fault = keyof typeof FAULTS;
 export type FaultShares = Partial<Record<Fault, number>>;

@@ -2,14 +2,18 @@
 
 import type { ServerResponse } from 'node:http';
 import { Engine, type Sequence } from './engine.ts';
-import { type Fault, type FaultShares, faultsOf } from './faults.ts';
-import { Continuation } from './model.ts';
+import { type Fault, type FaultShares, faultsOf, OF_THE_MODEL, UNDER_LOAD } from './faults.ts';
+import { Continuation, type Token } from './model.ts';
 import type { SimOptions } from './options.ts';
 import { PrefixCache } from './prefix-cache.ts';
 import { type Choice, refuse, startReply } from './reply.ts';
 import { type GenerationRequest, tokenise } from './request.ts';
+import { STRUCTURED_TOKENS, startStructuredReply, structuredFor } from './tool-calls.ts';
 
 const DEFAULT_OUTPUT_TOKENS = 16;
+const SHORT_MEMORY_TOKENS = 1024;
+const QUANTISATION_NOISE = 0.5;
+const CROSSED_WORDS = 8;
 
 /** A tool call parser has these effects on a stream whose draft tokens were never verified. */
 const PARSER_FAULTS: FaultShares = { 'silent-tail': 1, 'empty-responses': 0.04 };
@@ -21,6 +25,8 @@ export class Generator {
   readonly #totals = { promptTokens: 0, cachedTokens: 0 };
   #requests = 0;
   #longRequests = 0;
+  /** The end of the previous request's prompt, which a crossed reply quotes. */
+  #lastWords: string[] = [];
 
   constructor(options: SimOptions) {
     this.#options = options;
@@ -42,12 +48,10 @@ export class Generator {
   }
 
   generate(request: GenerationRequest, isChat: boolean, response: ServerResponse): void {
-    const { model, fault = {}, toolCallParser } = this.#options;
+    const { model } = this.#options;
     const asked = request.max_completion_tokens ?? request.max_tokens ?? DEFAULT_OUTPUT_TOKENS;
-    const prompts = tokenise(request);
-    const shares = { ...(toolCallParser && PARSER_FAULTS), ...fault };
-    // One-token requests are spared, so that a client's probes find a server that looks healthy.
-    const faults = asked > 1 ? faultsOf(++this.#longRequests, shares) : new Set<Fault>();
+    const faults = this.#faultsFor(asked);
+    const prompts = tokenise(request, faults);
 
     const refusal = this.#refusalOf(request, prompts, asked, faults);
     if (refusal) {
@@ -56,18 +60,17 @@ export class Generator {
     }
 
     if (faults.has('drift')) this.#engine.leak();
-    const outputTokens = faults.has('short-output') ? Math.ceil(asked / 2) : asked;
-    const choices = prompts.map((prompt) => this.#admit(prompt, faults));
+    const structured = asked >= STRUCTURED_TOKENS ? structuredFor(request, faults) : undefined;
+    const usual = faults.has('short-output') ? Math.ceil(asked / 2) : asked;
+    const outputTokens = structured ? STRUCTURED_TOKENS : usual;
+    const choices = prompts.map((prompt) => this.#admit(prompt, request, faults));
     const id = `sim-${++this.#requests}`;
-    const onTokens = startReply(response, {
-      id,
-      model,
-      isChat,
-      request,
-      faults,
-      choices,
-      outputTokens,
-    });
+    const plan = { id, model, isChat, request, faults, choices, outputTokens };
+    const onTokens = structured
+      ? startStructuredReply(response, plan, structured)
+      : startReply(response, plan);
+    const text = request.messages?.at(-1)?.content ?? String(request.prompt);
+    this.#lastWords = text.slice(-200).split(/\s+/).slice(-CROSSED_WORDS);
     for (const { inputTokens, cachedTokens } of choices) {
       const sequence: Sequence = {
         prefillTokens: inputTokens - cachedTokens,
@@ -77,6 +80,19 @@ export class Generator {
       response.on('close', () => this.#engine.cancel(sequence));
       this.#engine.submit(sequence);
     }
+  }
+
+  /** One-token requests are spared, so that a client's probes find a server that looks healthy. */
+  #faultsFor(asked: number): Set<Fault> {
+    const { fault = {}, toolCallParser } = this.#options;
+    if (asked === 1) return new Set(OF_THE_MODEL.filter((name) => fault[name] === 1));
+    const faults = faultsOf(++this.#longRequests, {
+      ...(toolCallParser && PARSER_FAULTS),
+      ...fault,
+    });
+    if (this.#engine.size + 1 < UNDER_LOAD.requests)
+      for (const name of UNDER_LOAD.faults) faults.delete(name);
+    return faults;
   }
 
   #refusalOf(
@@ -99,17 +115,36 @@ export class Generator {
     return faults.has('throttled') ? [429, 'simulated rate limit'] : undefined;
   }
 
-  #admit(prompt: number[], faults: Set<Fault>): Choice {
+  #admit(prompt: number[], request: GenerationRequest, faults: Set<Fault>): Choice {
     const inputTokens = Math.round(prompt.length * (faults.has('input-drift') ? 1.1 : 1));
     const falseHits = faults.has('cache-hits') ? Math.floor(inputTokens / 2) : 0;
-    const cachedTokens = Math.max(this.#cache.admit(prompt), falseHits);
+    const cachedTokens = Math.max(this.#cache.admit(prompt, request.cache_salt ?? ''), falseHits);
     this.#totals.promptTokens += inputTokens * (faults.has('token-mismatch') ? 2 : 1);
     this.#totals.cachedTokens += cachedTokens;
+
+    const isOther =
+      faults.has('wrong-under-load') || (faults.has('stale-cache') && cachedTokens > 0);
+    const weights = this.#options.weights + Number(isOther);
+    const noise = faults.has('quantised') ? QUANTISATION_NOISE : 0;
+    const script = faults.has('crossed-replies')
+      ? this.#lastWords
+      : faults.has('collapse')
+        ? ['!']
+        : [];
+    const seen = faults.has('short-memory') ? prompt.slice(-SHORT_MEMORY_TOKENS) : prompt;
+    const scorer = new Continuation(weights, [], { noise });
+    const scoreNext = (id: number): Token[] => {
+      const top = scorer.rank(request.prompt_logprobs ?? 0);
+      scorer.follow(id);
+      return top;
+    };
     return {
       prompt,
       inputTokens,
       cachedTokens,
-      continuation: new Continuation(this.#options.weights, prompt),
+      continuation: new Continuation(weights, seen, { noise, script }),
+      promptScores:
+        request.prompt_logprobs && !faults.has('no-logprobs') ? prompt.map(scoreNext) : undefined,
     };
   }
 }

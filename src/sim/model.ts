@@ -26,27 +26,65 @@ export function idOf(word: string): number {
   return IDS.get(word) ?? VOCABULARY + (hash % 1_000_000);
 }
 
+/** How a faulty engine departs from the model. */
+export interface Departures {
+  /** Each logprob moves by up to this much. */
+  noise?: number;
+  /** The reply has these words, over and over. */
+  script?: string[];
+}
+
 export class Continuation {
   #state: number;
+  #taken = 0;
+  readonly #departures: Departures;
 
-  constructor(weights: number, prompt: number[]) {
+  constructor(weights: number, prompt: number[], departures: Departures = {}) {
     this.#state = prompt.reduce(mix, mix(0, weights));
+    this.#departures = departures;
   }
 
   /** Gives the likeliest next tokens, best first. Each is less likely than the one before by the same factor. */
   rank(count: number): Token[] {
     const state = this.#state;
+    const { noise = 0 } = this.#departures;
     const gap = 0.05 + ((state >>> 8) % 1000) / 300;
     const stride = 1 + ((state >>> 20) % (VOCABULARY - 1));
-    return Array.from({ length: Math.min(count, VOCABULARY) }, (_, rank) => {
-      const id = (state + rank * stride) % VOCABULARY;
-      return { id, text: ` ${WORDS[id]}`, logprob: Math.log(1 - Math.exp(-gap)) - rank * gap };
-    });
+    const tokens = Array.from(
+      { length: noise ? VOCABULARY : Math.min(count, VOCABULARY) },
+      (_, rank) => {
+        const id = (state + rank * stride) % VOCABULARY;
+        return { id, text: ` ${WORDS[id]}`, logprob: Math.log(1 - Math.exp(-gap)) - rank * gap };
+      },
+    );
+    return noise ? withNoise(tokens, noise, state).slice(0, count) : tokens;
   }
 
   take(rank: number): Token {
-    const token = this.rank(rank + 1)[rank] as Token;
-    this.#state = mix(this.#state, token.id);
+    const { script = [] } = this.#departures;
+    const word = script[this.#taken++ % script.length];
+    const token = word
+      ? { id: idOf(word), text: ` ${word}`, logprob: 0 }
+      : (this.rank(rank + 1)[rank] as Token);
+    this.follow(token.id);
     return token;
   }
+
+  follow(id: number): void {
+    this.#state = mix(this.#state, id);
+  }
+}
+
+/** The tokens keep the probability that they have together. */
+function withNoise(tokens: Token[], noise: number, state: number): Token[] {
+  const moved = tokens.map((token) => ({
+    ...token,
+    logprob: token.logprob + noise * (mix(state, token.id + VOCABULARY) / 2 ** 31 - 1),
+  }));
+  const massOf = (all: Token[]): number =>
+    all.reduce((sum, { logprob }) => sum + Math.exp(logprob), 0);
+  const shift = Math.log(massOf(tokens) / massOf(moved));
+  return moved
+    .map((token) => ({ ...token, logprob: token.logprob + shift }))
+    .sort((a, b) => b.logprob - a.logprob);
 }

@@ -12,13 +12,13 @@ export class PrefixCache {
     this.#maxBlocks = Math.floor(capacityTokens / BLOCK_TOKENS);
   }
 
-  /** Stores the prompt, and returns how many of its tokens were there already. */
-  admit(tokens: readonly number[]): number {
+  /** Stores the prompt, and returns how many of its tokens were there already under the same salt. */
+  admit(tokens: readonly number[], salt: string): number {
     const names: string[] = [];
     // The last token is always computed, since the first output comes from it.
     for (let end = BLOCK_TOKENS; end < tokens.length; end += BLOCK_TOKENS) {
       names.push(
-        hash('sha1', `${names.at(-1)} ${tokens.slice(end - BLOCK_TOKENS, end).join(' ')}`),
+        hash('sha1', `${names.at(-1) ?? salt} ${tokens.slice(end - BLOCK_TOKENS, end).join(' ')}`),
       );
     }
     const firstMiss = names.findIndex((name) => !this.#blocks.has(name));

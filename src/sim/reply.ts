@@ -11,6 +11,8 @@ export interface Choice {
   inputTokens: number;
   cachedTokens: number;
   continuation: Continuation;
+  /** The candidates at each position of the prompt, if they were asked for. */
+  promptScores?: Token[][];
 }
 
 export interface ReplyPlan {
@@ -25,9 +27,9 @@ export interface ReplyPlan {
   faults: Set<Fault>;
 }
 
-type OnTokens = (count: number, isLast: boolean) => void;
+export type OnTokens = (count: number, isLast: boolean) => void;
 
-function usageOf({ choices }: ReplyPlan, generated: number): object {
+export function usageOf({ choices }: ReplyPlan, generated: number): object {
   const inputTokens = sumBy(choices, (choice) => choice.inputTokens);
   return {
     prompt_tokens: inputTokens,
@@ -59,11 +61,11 @@ function outputOf(plan: ReplyPlan, { continuation }: Choice, count: number): obj
   }));
   return {
     ...(isChat ? message : { text }),
-    ...(listed !== undefined && { logprobs: { content } }),
+    ...(listed !== undefined && !faults.has('no-logprobs') && { logprobs: { content } }),
   };
 }
 
-function envelopeOf({ id, model, isChat }: ReplyPlan, chatObject: string): object {
+export function envelopeOf({ id, model, isChat }: ReplyPlan, chatObject: string): object {
   const created = Math.floor(Date.now() / 1000);
   return { id, object: isChat ? chatObject : 'text_completion', created, model };
 }
@@ -94,6 +96,9 @@ export function startReply(response: ServerResponse, plan: ReplyPlan): OnTokens 
         ...outputOf(plan, choice, plan.outputTokens),
         finish_reason: finishReasonOf(plan),
         ...(plan.request.return_token_ids && { prompt_token_ids: choice.prompt }),
+        prompt_logprobs: choice.promptScores?.map((top, at) =>
+          at === 0 ? null : Object.fromEntries(top.map(({ id, logprob }) => [id, { logprob }])),
+        ),
       })),
       usage: usageOf(plan, plan.outputTokens * plan.choices.length),
     });

@@ -18,8 +18,9 @@ export const benchCommand = command({
     json,
     dryRun: option(flag, 'Count requests and tokens, and send nothing.', { heading: 'Output' }),
   },
-  async run(options) {
-    if (!options.dryRun) return measureAndReport(options, (context) => bench(options, context));
+  async run(options, _, typed) {
+    if (!options.dryRun)
+      return measureAndReport({ ...options, typed }, (context) => bench(options, context));
     const { result } = await withProgress((context) => dryRun(options, context));
     if (options.json) printJson(result);
     else print(result.cells.map(describeWork).join('\n'));

@@ -138,14 +138,14 @@ async function measure(pipeline: Pipeline, flags: Flags): Promise<number> {
     ...(servers && { servers: splitNames([servers]) }),
     ...(startOf(pipeline).reuse && { reuse: folders.reusable }),
   };
-  return keepingResults(pipeline, () => runCommand.run(options, [suite]));
+  return keepingResults(pipeline, () => runCommand.run(options, [suite], []));
 }
 
 async function merge(pipeline: Pipeline, flags: Flags): Promise<number> {
   requireEarlierSteps(process.env);
   requireDistinctJobs(runsUnder(pipeline.folders.jobs));
   const options = { ...optionsOf(pipeline, flags), from: pipeline.folders.jobs };
-  return keepingResults(pipeline, () => mergeCommand.run(options, [pipeline.suite]));
+  return keepingResults(pipeline, () => mergeCommand.run(options, [pipeline.suite], []));
 }
 
 /** Gathers the command's runs for the job's artifact and summary, and says whether their logs may go along. */

@@ -13,16 +13,28 @@ import { announce, print, printJson, printSections } from '../terminal.ts';
 export const recordCommand = command({
   options: { ...sharedAt('parity record'), json },
   async run(options) {
-    const isReplacing = existsSync(options.reference);
+    const { reference: file = '' } = options;
+    const isReplacing = existsSync(file);
     const { result } = await withProgress((context) => parityRecord(options, context));
-    const { prompts, ...head } = result;
+    const { prompts, cases, ...head } = result;
     const tokens = sumBy(prompts, ({ steps }) => steps.length);
+    const output = tokens > 0 ? plural(tokens, 'token') : 'text without logprobs';
+    const what = cases
+      ? `the replies to ${plural(cases.length, 'case')}`
+      : `${output} for ${plural(prompts.length, 'prompt')}`;
+    const { left_out } = head.provenance;
 
     if (options.json)
-      printJson({ reference: options.reference, ...head, prompts: prompts.length, tokens });
+      printJson({
+        reference: file,
+        ...head,
+        prompts: prompts.length,
+        tokens,
+        cases: cases?.length,
+      });
     else
       print(
-        `Recorded ${plural(tokens, 'token')} for ${plural(prompts.length, 'prompt')} in ${printable(options.reference)}${isReplacing ? ', in place of what it held' : ''}`,
+        `Recorded ${what} in ${printable(file)}${isReplacing ? ', in place of what it held' : ''}${left_out ? `. The template does not take ${left_out} more, with their tools or roles.` : ''}`,
       );
     return EXIT.ok;
   },

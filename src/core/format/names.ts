@@ -18,7 +18,10 @@ export function describeCell(cell: CellName): string {
   return `${cell.server} ${cell.workload} ${describeLoad(cell.load)}`;
 }
 
-export function describeMode(mode: Pick<ParityMode, 'batch_size' | 'concurrency'>): string {
+export function describeMode(
+  mode: Pick<ParityMode, 'batch_size' | 'concurrency' | 'streamed' | 'cache'>,
+): string {
+  if (mode.cache || mode.streamed) return mode.cache ?? 'streamed';
   return mode.concurrency > 1 ? `${mode.concurrency} at once` : `batch of ${mode.batch_size}`;
 }
 

@@ -1,3 +1,5 @@
+import { formatKl } from './estimates.ts';
+
 /** Shows small values with three significant digits, and values from 100 up as whole numbers with separators. */
 export function formatNumber(value: number): string {
   const size = Math.abs(value);
@@ -7,6 +9,7 @@ export function formatNumber(value: number): string {
 
 /** A number of users has decimals only if it is a mean of several searches. */
 export function formatFigure(value: number, metric?: string): string {
+  if (metric === 'kl_divergence') return formatKl(value);
   const isCount = metric === 'highest_concurrency' && Number.isInteger(value);
   return isCount ? formatCount(value) : formatNumber(value);
 }

@@ -23,6 +23,7 @@ import { CLIENT, LOAD, type LoadOptions, MAX_REQUESTS } from './load.ts';
 import { type Given, withDefaults } from './option.ts';
 import { REQUESTS, type RequestOptions } from './requests.ts';
 import { percent } from './values.ts';
+import { resolveVerify, type VERIFY } from './verify.ts';
 import type { WorkloadOptions } from './workload.ts';
 
 /** With fewer requests, a p99 would mean little. */
@@ -49,11 +50,12 @@ export interface WorkloadFacts {
 }
 
 type CellOptions = RequestOptions &
-  Given<typeof MODEL & typeof CLIENT & typeof AUDIT> &
-  Pick<WorkloadOptions, 'search' | 'searchTime'> & { gates?: Gates };
+  Given<typeof MODEL & typeof CLIENT & typeof AUDIT & typeof VERIFY> &
+  Pick<WorkloadOptions, 'search' | 'searchTime'> & { gates?: Gates; referenceHash?: string };
 
-/** These metrics improve with load, so their limits do not bound a search. They are gates on the load that it finds. */
-const BETTER_UNDER_LOAD = /^(highest|cost|joules|requests|sent|goodput|steady|peak|output|total)_/;
+/** These metrics improve with load, or do not depend on it, so their limits do not bound a search. They are gates on the load that it finds. */
+const BETTER_UNDER_LOAD =
+  /^(highest|cost|joules|requests|sent|goodput|steady|peak|output|total|kl|top)_/;
 
 /** Gives the settings of one cell for each combination of a rate or speed with a concurrency. */
 export function resolveSettings(
@@ -88,6 +90,7 @@ export function resolveSettings(
     load: loadSettings,
     starts_cold: load.warmup?.amount === 0 || undefined,
     request,
+    verify: resolveVerify(options, options.referenceHash),
     slo: slo && { ttft_ms: slo.ttft, tpot_ms: slo.tpot, e2e_ms: slo.e2e },
     audit: resolveAudit(options.audit),
   }));

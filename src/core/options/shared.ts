@@ -5,9 +5,10 @@ import { CONNECTION, MODEL, OBSERVING } from './connection.ts';
 import { ABSOLUTE_GATES, RELATIVE_GATES, SIDES } from './gates.ts';
 import { CLIENT, LOAD } from './load.ts';
 import { type OptionsAt, optionsAt, type Parsed, type Place } from './option.ts';
-import { JUDGING, PARITY, RECORDING } from './parity.ts';
+import { CACHES, DISTANCE, JUDGING, PARITY, RECORDING, TOOL_CALLS } from './parity.ts';
 import { PROBING, REQUESTS } from './requests.ts';
 import { OUTPUT, RUNNING, SELECTION } from './running.ts';
+import { VERIFY } from './verify.ts';
 import {
   CONVERSATIONS,
   DATASET,
@@ -27,6 +28,9 @@ export const SHARED_GROUPS = [
   PARITY,
   RECORDING,
   JUDGING,
+  CACHES,
+  DISTANCE,
+  TOOL_CALLS,
   SCENARIO,
   DATASET,
   CONVERSATIONS,
@@ -36,6 +40,7 @@ export const SHARED_GROUPS = [
   LOAD,
   CLIENT,
   AUDIT,
+  VERIFY,
   OBSERVING,
   RELATIVE_GATES,
   ABSOLUTE_GATES,

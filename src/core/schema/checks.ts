@@ -68,10 +68,18 @@ export interface Drift {
   max: number;
 }
 
+export const CACHE_STATES = ['warm', 'evicted', 'offloaded'] as const;
+export type CacheState = (typeof CACHE_STATES)[number];
+
 export interface ParityMode {
   /** Each request holds this many prompts. */
   batch_size: number;
   concurrency: number;
+  streamed?: true;
+  /** Each prompt had been sent before. */
+  cache?: CacheState;
+  /** The server reported a cache hit for this many prompts. */
+  cache_hits?: number;
   outcome: Outcome;
   counts: ParityCounts;
   positions: { checked: number; swapped: number; unchecked: number };
@@ -87,12 +95,65 @@ export interface ParityMode {
   problems: string[];
 }
 
+/** An estimate from `samples` observations, with its 95% interval. */
+export interface Estimate {
+  value: number;
+  /** It is absent if all samples come from one prompt. */
+  interval?: [low: number, high: number];
+  samples: number;
+}
+
+/** How far the server's next-token distributions are from the reference's, on the reference's own text. */
+export interface Distance {
+  /** In nats for each token, over the candidates that both sides list. */
+  kl_divergence: Estimate;
+  /** The share of positions at which both sides' likeliest token is the same. */
+  top_token_agreement: Estimate;
+  method: 'prompt-logprobs' | 'by-position';
+  unchecked: number;
+  /** Two distances with the same hash were measured on the same text, with as many candidates. */
+  text_hash: string;
+  /** The reference was recorded from this server of the run. */
+  from_server?: string;
+}
+
+export const TOOL_RATES = [
+  'called',
+  'refrained',
+  'parsed',
+  'fitted',
+  'streamed',
+  'leaked',
+] as const;
+export type ToolRateName = (typeof TOOL_RATES)[number];
+
+export interface ToolRate extends Estimate {
+  name: ToolRateName;
+  /** The reference's own rate. For `called` and `refrained`, that is how often it agrees with itself. */
+  reference?: number;
+  /** This is a ceiling for `leaked`, and a floor for the others. */
+  limit: number;
+  outcome: Outcome;
+  /** The cases that missed, counted from 0. */
+  missed: number[];
+}
+
+export interface ToolCalls {
+  cases: number;
+  /** A rate without samples is left out. */
+  rates: ToolRate[];
+  /** These are some of the replies that missed. A stored run keeps their text only for a built-in case. */
+  examples: { case: number; problem: string; text?: string; is_private: boolean }[];
+}
+
 export interface ParityResult extends Judged {
   kind: 'parity';
   passed: boolean;
   /** Each prompt counts once, with its worst verdict in any mode. */
   counts: ParityCounts;
   modes: ParityMode[];
+  distance?: Distance;
+  tool_calls?: ToolCalls;
   notes: string[];
   reference?: Reference['provenance'];
 }
@@ -124,6 +185,15 @@ export interface AcceptanceResult extends Judged {
 }
 
 export type CheckResult = ParityResult | EvalResult | AcceptanceResult;
+
+/** If several checks measured a server's distance, the first counts. */
+export function distanceOf(server: string, checks: CheckResult[] = []): Distance | undefined {
+  return distancesIn(checks.filter((check) => check.server === server))[0];
+}
+
+export function distancesIn(checks: CheckResult[] = []): Distance[] {
+  return checks.flatMap((check) => (check.kind === 'parity' && check.distance) || []);
+}
 
 export function checkIdentityOf({ kind, server, name, fingerprint }: CheckIdentity): CheckIdentity {
   return { kind, server, name, fingerprint };

@@ -10,6 +10,8 @@ export interface Conversation {
   tools?: unknown[];
   /** The name and value of a header that keeps its turns on one worker. */
   session?: [name: string, value: string];
+  /** This is its place in a dataset that has text, such as `chats.jsonl:12`. */
+  row?: string;
   turns: Turn[];
 }
 

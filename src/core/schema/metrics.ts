@@ -40,9 +40,16 @@ export const OBSERVED = {
   joules_per_total_token: { label: 'Energy', unit: 'J/total tok', better: 'lower' },
 } as const satisfies Record<string, MetricInfo>;
 
+/** A parity check measures these once for a server, and each of its cells and trials has them. */
+export const DISTANCES = {
+  kl_divergence: { label: 'KL', unit: 'nats', better: 'lower' },
+  top_token_agreement_percent: { label: 'Same top', unit: '%', better: 'higher' },
+} as const satisfies Record<string, MetricInfo>;
+
 /** Metrics with one value for a trial. */
 export const SCALARS = {
   ...OBSERVED,
+  ...DISTANCES,
   cache_hit_percent: { label: 'Hits', unit: '%', better: 'higher' },
   ideal_cache_hit_percent: { label: 'Ideal hits', unit: '%', better: 'higher' },
   cold_ttft_ms: { label: 'Cold TTFT', unit: 'ms', better: 'lower' },

@@ -7,7 +7,7 @@ import type { KnownSecrets } from '../base/known-secrets.ts';
 import type { ACCEPTANCE, EVAL } from '../options/checks.ts';
 import type { Gates } from '../options/gates.ts';
 import type { Resolved } from '../options/option.ts';
-import type { JudgingOptions, RecordingOptions } from '../options/parity.ts';
+import type { JudgingOptions, RecordingOptions, ToolCallOptions } from '../options/parity.ts';
 import type { RequestOptions } from '../options/requests.ts';
 import type { WorkloadFacts } from '../options/resolve.ts';
 import type { RUNNING } from '../options/running.ts';
@@ -118,6 +118,8 @@ export interface PlannedCell extends CellIdentity {
   salt?: string;
   /** A dataset's text goes without a tag, because nothing else in the run sends it. */
   isSentOnce?: boolean;
+  /** The absolute path of the reference that `verify` takes its sentinels from. */
+  verifyReference?: string;
 }
 
 export interface Deployment {
@@ -158,7 +160,7 @@ export interface PlannedServer extends Deployment {
 export interface PlannedParity extends CheckIdentity {
   kind: 'parity';
   settings: JudgingOptions;
-  /** This is the reference's file. If it is absent, `recording` says how to make one. */
+  /** This is the reference's file, or else `recording` says how to make one. Tool calls need neither. */
   reference?: string;
   recording?: Recording;
   /** These are its reference and prompts, as keys of the plan's `files`. */
@@ -174,6 +176,8 @@ export interface Recording extends RecordingOptions {
   server?: string;
   /** That server is the checked one at another commit, which `--against` or `bisect` names. */
   isOfBaseline?: boolean;
+  /** The reference is one of tool calls. */
+  toolCalls?: ToolCallOptions;
 }
 
 export interface Thresholds {

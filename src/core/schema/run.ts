@@ -8,6 +8,7 @@ import type { Clock, FailureCause } from './record.ts';
 import type { Arguments } from './server.ts';
 import type { ServerReport } from './server-report.ts';
 import type { CellSettings, DialectName } from './settings.ts';
+import type { Verification } from './verification.ts';
 import type { WorkflowJob } from './workflow-job.ts';
 
 export const FORMAT = 1;
@@ -182,6 +183,7 @@ export interface Trial extends Measurement {
   shards?: Shard[];
   launch?: LaunchFacts;
   machine?: MachineReadings;
+  verification?: Verification;
   /** This is the id of the run that measured the trial, if it was reused from another run. */
   reused_from?: string;
 }
@@ -348,7 +350,8 @@ export interface Run extends Partial<Judgement>, Partial<Conclusion> {
 
 export function measurementOf(trial: Trial): Measurement {
   const { round, started_at, salt, threads, clock, engine, records, ...rest } = trial;
-  const { server_samples, search, shards, launch, machine, reused_from, ...measurement } = rest;
+  const { server_samples, search, shards, launch, machine, reused_from, ...judged } = rest;
+  const { verification, ...measurement } = judged;
   return measurement;
 }
 

@@ -188,6 +188,8 @@ export interface CellSettings {
   /** The user set `warmup` to 0, so the server is not warmed. A fingerprint leaves this out. */
   starts_cold?: true;
   request: RequestSettings;
+  /** Sentinels are this share of the requests. `reference` is the hash of the file that they come from. */
+  verify?: { share: number; reference?: string };
   slo?: Slo;
   audit: AuditLimits;
 }

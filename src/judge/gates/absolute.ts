@@ -5,6 +5,7 @@ import type { Gates } from '../../core/options/gates.ts';
 import type { GateResult } from '../../core/schema/comparison.ts';
 import { infoOf } from '../../core/schema/metrics.ts';
 import type { Cell, Finding } from '../../core/schema/run.ts';
+import { worstOf } from '../../core/schema/verification.ts';
 import { natureOf } from '../../measure/audit/doubts.ts';
 import { distrustOf } from './comparable.ts';
 import { describeDoubt, doubtAbout, readingsOf } from './readings.ts';
@@ -44,7 +45,23 @@ export function absoluteRulings(
   // It passes only a trusted one, since a server that died between two requests failed none.
   const unlessFailed = (ruling: Ruling): Ruling =>
     isMeasured && ruling.outcome === 'failed' ? ruling : ifTrusted(ruling);
-  return [...[...levels, ...totals].map(ifTrusted), ...completion.map(unlessFailed)];
+  const answers = cells.some(({ settings }) => settings?.verify) ? [judgeAnswers(cells)] : [];
+  return [
+    ...answers.map((ruling) => (ruling.outcome === 'passed' ? ifTrusted(ruling) : ruling)),
+    ...[...levels, ...totals].map(ifTrusted),
+    ...completion.map(unlessFailed),
+  ];
+}
+
+function judgeAnswers(cells: Cell[]): Ruling {
+  const worst = worstOf(
+    cells.flatMap(({ trials }) => trials.flatMap(({ verification }) => verification ?? [])),
+  );
+  const {
+    outcome = 'error',
+    message = 'The cell was not measured, so its answers are not verified.',
+  } = worst ?? {};
+  return { gate: 'verify', outcome, message };
 }
 
 /** The limit must hold in every trial, because a mean would hide the one that broke it. */

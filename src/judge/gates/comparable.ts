@@ -13,6 +13,7 @@ import { describeMachines } from './machine.ts';
 import type { RelativeGate } from './relative.ts';
 import { type Entry, hasForcedLengths, perRequest, type Series } from './series.ts';
 import { isWithin, type TokenSide, type Tolerance, toleratedGap } from './tolerance.ts';
+import { describeDistances, describeUnlikeDistances } from './weights.ts';
 import { describeUnlikeSettings } from './work.ts';
 
 export interface Comparability {
@@ -71,11 +72,13 @@ export function comparabilityOf(
     isForced ||
     (askedLengths.length > 1 && distinct(({ cell }) => cell.settings?.workload.name).length > 1);
 
+  const models = describeModels(all);
+  const distances = models && describeDistances(all);
   const mismatch =
     (loads.length > 1 ? `The loads differ: ${loads.join(' and ')}.` : undefined) ??
     (arrivals.length > 1 ? `The arrivals differ: ${arrivals.join(' and ')}.` : undefined) ??
     (isPartlySimulated ? 'One side is simulated.' : undefined) ??
-    describeModels(all) ??
+    (distances ? undefined : models) ??
     gapIn('input') ??
     (isOtherOutput ? outputGap : undefined);
   const obstacle =
@@ -99,6 +102,7 @@ export function comparabilityOf(
     .find(Boolean);
   const notes = [
     unlike,
+    distances && `${models} ${distances}`,
     outputGap && `${outputGap} They were not forced, so rates and E2E reflect different work.`,
     ...(['input', 'output'] as const).map((side) => {
       const gap = describeGap(baseline, candidate, side, 0);
@@ -124,11 +128,14 @@ const SAME_WORK = 'Measure the baseline again, as the candidate was measured.';
 
 /** Gives the reason why this gate cannot be judged, even if the pair's other gates can. */
 export function describeUnlikeFor(
-  { metric, limit }: RelativeGate,
+  gate: RelativeGate,
   baseline: Series,
   candidate: Series,
   tolerance: Tolerance,
 ): string | undefined {
+  const { metric, limit } = gate;
+  const distances = describeUnlikeDistances(gate, [...baseline.entries, ...candidate.entries]);
+  if (distances) return distances;
   const slos = [...baseline.entries, ...candidate.entries].flatMap(({ cell: { settings } }) =>
     settings?.slo ? canonicalJson(settings.slo) : [],
   );

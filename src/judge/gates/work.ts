@@ -11,7 +11,8 @@ import type { Entry } from './series.ts';
 /** Gives a key that is equal for two cells if they ask for the same work. */
 export function workOf(settings: CellSettings | undefined, model: string | undefined): string {
   if (!settings) return '';
-  const { workload, seed, load, request, search, slo, tokenizer } = splitSecrets(settings).visible;
+  const { workload, seed, load, request, search, slo, tokenizer, verify } =
+    splitSecrets(settings).visible;
   return canonicalJson({
     workload: { ...workload, name: undefined },
     request: withoutSecrets({ ...request, timeouts: undefined }),
@@ -21,6 +22,7 @@ export function workOf(settings: CellSettings | undefined, model: string | undef
     slo,
     tokenizer,
     model,
+    sentinels: verify?.share,
   });
 }
 
@@ -35,6 +37,9 @@ const MAX_EXTENT_RATIO = 2;
 export function describeUnlikeSettings(a: CellSettings, b: CellSettings): string | undefined {
   if (a.request?.api !== b.request?.api)
     return `The APIs differ: ${a.request?.api} and ${b.request?.api}.`;
+
+  if (a.verify?.share !== b.verify?.share)
+    return 'The sides differ in verify, whose sentinels add to the load.';
 
   const shapeOf = ({ workload, search }: CellSettings): object => ({
     ...workload,

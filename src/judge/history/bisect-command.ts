@@ -1,6 +1,7 @@
 /** Writes the command that looks for the commit behind a step of the history. */
 
 import { isAbsolute } from 'node:path';
+import { commandOf, flagsSelecting } from '../../core/format/commands.ts';
 import type { HistoryStep } from '../../core/schema/comparison.ts';
 import type { Entry } from '../gates/series.ts';
 
@@ -25,20 +26,8 @@ export function bisectCommandOf(
   const flags = [
     ['--good', from.commit.slice(0, 10)],
     ['--bad', to.commit.slice(0, 10)],
-    ...(origin?.profiles ?? []).map((name) => ['--profile', name]),
-    ...(origin?.set ?? [])
-      .filter((assignment) => !assignment.startsWith('baseline='))
-      .map((assignment) => ['--set', assignment]),
-    ['--server', cell.server],
-    ['--workload', cell.workload],
-    ...Object.entries(cell.load)
-      .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => ['--where', `${key}=${value}`]),
+    flagsSelecting(cell, origin),
     [regression ? '--max-regression' : '--max-improvement', `${metric}=${limit}%`],
   ];
-  return ['tokendyno', 'bisect', toRoot + suite, ...flags.flat()].map(forShell).join(' ');
-}
-
-function forShell(word: string): string {
-  return /^[\w%+,./:=@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return commandOf(['tokendyno', 'bisect', toRoot + suite, ...flags.flat()]);
 }

@@ -15,15 +15,16 @@ const MAX_VALUE_LENGTH = 40;
  * search, or if `hasSlo` says that the figure at hand depends on it.
  */
 export function definitionOf(
-  { workload, load, request, search, slo }: CellSettings,
+  { workload, load, request, search, slo, verify }: CellSettings,
   hasSlo = false,
-): Record<'workload' | 'load' | 'request' | 'search' | 'slo', object | undefined> {
+): Record<'workload' | 'load' | 'request' | 'search' | 'slo' | 'verify', object | undefined> {
   return {
     workload: { ...workload, name: undefined },
     load,
     request: { ...request, timeouts: undefined },
     search,
     slo: search || hasSlo ? slo : undefined,
+    verify: verify && { share: verify.share },
   };
 }
 

@@ -4,22 +4,29 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { mapValues, sumBy } from 'es-toolkit';
-import { ServerError } from '../../core/base/errors.ts';
+import { ServerError, UsageError } from '../../core/base/errors.ts';
 import { packagePath, VERSION } from '../../core/base/package.ts';
 import { literal } from '../../core/base/variables.ts';
-import type { Library, RecordingOptions } from '../../core/options/parity.ts';
+import type { Library, RecordingOptions, ToolCallOptions } from '../../core/options/parity.ts';
 import type { Watch } from '../../core/schema/events.ts';
 import {
+  type ParityInput,
   REFERENCE_FORMAT,
   type RecordedPrompt,
   type Reference,
   reference,
   type Step,
 } from '../../core/schema/reference.ts';
+import type { Answer } from '../../measure/apis/answer.ts';
+import type { Generation } from '../../measure/apis/logprobs.ts';
 import type { ProcessContext } from '../../measure/server/child.ts';
 import { runTask } from '../../measure/server/task.ts';
-import { Client, type Subject } from './client.ts';
-import { readPrompts } from './prompts.ts';
+import { questionOf } from './ask-once.ts';
+import { Client, RequestError, type Subject } from './client.ts';
+import { writeLongPrompt } from './long-prompts.ts';
+import { isPrivatePrompt } from './private-prompts.ts';
+import { inputOf, inputsOf } from './prompts.ts';
+import { wordsOf } from './text-steps.ts';
 
 const RECORDERS: Record<Library, string> = {
   transformers: 'record_transformers.py',
@@ -28,29 +35,89 @@ const RECORDERS: Record<Library, string> = {
 const RECORDER_TIMEOUT_MS = 6 * 3_600_000;
 
 interface Job {
-  prompts: string[];
+  prompts: ParityInput[];
   max_tokens: number;
   top_k: number;
 }
 
-async function jobOf({ prompts, maxTokens, topK }: RecordingOptions): Promise<Job> {
-  return { prompts: await readPrompts(prompts), max_tokens: maxTokens, top_k: topK };
+async function jobOf(options: RecordingOptions, tokensPerWord?: number): Promise<Job> {
+  const prompts = await inputsOf(options, tokensPerWord);
+  return { prompts, max_tokens: options.maxTokens, top_k: options.topK };
+}
+
+export function requireRecordable(
+  options: Partial<RecordingOptions> & { toolCalls?: ToolCallOptions },
+): void {
+  if (options.toolCalls && options.library)
+    throw new UsageError('a library has no parser of tool calls, so record them from a server.');
+  if (options.toolCalls && (options.prompts || options.lengths))
+    throw new UsageError('tool calls have cases, in place of prompts and lengths.');
 }
 
 export async function recordServer(
   subject: Subject,
-  options: RecordingOptions,
+  options: RecordingOptions & { toolCalls?: ToolCallOptions },
   watch: Watch,
 ): Promise<Reference> {
-  const job = await jobOf(options);
-  const client = new Client(subject, job.top_k, watch.signal);
-  const prompts: RecordedPrompt[] = [];
-  for (const prompt of job.prompts) {
-    watch.onWaiting({ done: prompts.length, total: job.prompts.length });
-    prompts.push(await recordPrompt(client, prompt, job.max_tokens));
-  }
+  const client = new Client(subject, options.topK, watch.signal);
   const facts = { source: subject.dialect, model: subject.model, url: subject.endpoint.url };
+  if (options.toolCalls) {
+    const { recordCases } = await import('../tool-calls/check.ts');
+    const cases = await recordCases(subject, options.toolCalls, watch);
+    const job = { prompts: [], max_tokens: options.toolCalls.replyTokens, top_k: options.topK };
+    return assemble(job, facts, [], cases);
+  }
+
+  const job = await jobOf(options, options.lengths && (await askTokensPerWord(client, options)));
+  const prompts: RecordedPrompt[] = [];
+  for (const [done, input] of job.prompts.entries()) {
+    watch.onWaiting({ done, total: job.prompts.length });
+    const recorded = input.messages
+      ? await recordChat(client, input, job.max_tokens)
+      : await recordPrompt(client, input.prompt, job.max_tokens);
+    if (recorded) prompts.push(recorded);
+  }
   return assemble(job, facts, prompts);
+}
+
+const SAMPLE_LENGTHS = [16, 64];
+
+/** The difference between two prompts leaves out what the template adds. */
+async function askTokensPerWord(client: Client, { api }: RecordingOptions): Promise<number> {
+  const counts: number[] = [];
+  for (const length of SAMPLE_LENGTHS) {
+    const input = inputOf(writeLongPrompt(length, 0), api === 'chat');
+    counts.push((await client.answer({ ...input, maxTokens: 1 })).usage?.input ?? length);
+  }
+  const spanOf = ([short = 0, long = 0]: number[]): number => long - short;
+  return spanOf(counts) > 0 ? spanOf(counts) / spanOf(SAMPLE_LENGTHS) : 1;
+}
+
+/** Not every template has tools or a system role, so a built-in conversation with those may be left out. */
+function isOptional({ prompt, tools, messages }: ParityInput): boolean {
+  return !isPrivatePrompt(prompt) && (tools !== undefined || messages?.[0]?.role === 'system');
+}
+
+async function recordChat(
+  client: Client,
+  input: ParityInput,
+  maxTokens: number,
+): Promise<RecordedPrompt | undefined> {
+  try {
+    return recordedFrom(input, await client.answer(questionOf(input, maxTokens, client)), client);
+  } catch (error) {
+    // An engine may report its template's refusal as an error of its own.
+    const isRefusal =
+      error instanceof RequestError && (error.isRefusal || error.failure.http_status === 500);
+    if (isRefusal && isOptional(input)) return undefined;
+    throw error;
+  }
+}
+
+export function recordedFrom(input: ParityInput, answer: Answer, client: Client): RecordedPrompt {
+  const { inputIds, usage } = answer;
+  const output = outputOf(answer, usage?.output, client);
+  return { ...input, input_ids: inputIds, input_tokens: usage?.input, ...output };
 }
 
 async function recordPrompt(
@@ -66,22 +133,31 @@ async function recordPrompt(
   // vLLM returns token ids in place of texts. The texts are fetched too, because a server that
   // returns no ids can only be checked by them.
   if (steps.some((step) => step.text === undefined)) {
-    const [spelt] = (
-      await client.complete([prompt], maxTokens, { return_tokens_as_token_ids: null })
-    ).generations;
+    const [spelt] = (await client.complete([prompt], maxTokens, client.textFields)).generations;
     if (spelt?.text === text) steps = steps.map((step, at) => withTexts(step, spelt.steps[at]));
   }
 
-  // Some engines give no entry to a token that ends inside a character. The ids after the first
-  // such token cannot be trusted, so the recording stops there.
-  const isMerged =
-    client.dialect.parity.mergesPartialTokens &&
-    (usage.output ?? 0) > steps.length + Number(hasEnded);
-  const cut = isMerged ? steps.findIndex((step) => /\P{ASCII}/u.test(step.text ?? '')) : -1;
-  const kept = cut < 0 ? steps : steps.slice(0, cut);
   return {
     prompt,
     input_ids: inputIds ?? (await client.tokenize(prompt)),
+    ...outputOf({ text, steps, hasEnded }, usage.output, client),
+  };
+}
+
+/**
+ * Some engines give no entry to a token that ends inside a character. The ids after the first such token
+ * cannot be trusted, so the recording stops there.
+ */
+function outputOf(
+  { text, steps, hasEnded }: Generation,
+  outputTokens = 0,
+  { dialect }: Client,
+): Pick<RecordedPrompt, 'text' | 'steps' | 'ended'> {
+  const isMerged =
+    dialect.parity.mergesPartialTokens && outputTokens > steps.length + Number(hasEnded);
+  const cut = isMerged ? steps.findIndex((step) => /\P{ASCII}/u.test(step.text ?? '')) : -1;
+  const kept = cut < 0 ? steps : steps.slice(0, cut);
+  return {
     text: cut < 0 ? text : kept.map((step) => step.text).join(''),
     steps: kept,
     ended: (hasEnded && cut < 0) || undefined,
@@ -109,6 +185,7 @@ export async function recordLibrary(
 ): Promise<Reference> {
   const { library, model, revision, dtype, python } = options;
   const job = await jobOf(options);
+  const marked = job.prompts.map((input) => ({ ...input, optional: isOptional(input) }));
   const folder = mkdtempSync(join(tmpdir(), 'tokendyno-'));
   const files = {
     RECORDER: packagePath(`references/${RECORDERS[library]}`),
@@ -116,7 +193,7 @@ export async function recordLibrary(
     RECORDING: join(folder, 'recording.json'),
   };
   try {
-    writeFileSync(files.JOB, JSON.stringify({ ...job, model, revision, dtype }));
+    writeFileSync(files.JOB, JSON.stringify({ ...job, prompts: marked, model, revision, dtype }));
     const task = {
       kind: 'reference',
       title: library,
@@ -144,8 +221,9 @@ function assemble(
   job: Job,
   facts: Partial<Reference['provenance']>,
   prompts: RecordedPrompt[],
+  cases?: Reference['cases'],
 ): Reference {
-  const recorded = sumBy(prompts, ({ steps }) => steps.length);
+  const recorded = sumBy(prompts, ({ steps, text }) => steps.length || wordsOf(text).length);
   const asked = job.prompts.length * job.max_tokens;
   if (recorded < MIN_RECORDED_SHARE * asked) {
     throw new ServerError(
@@ -157,10 +235,12 @@ function assemble(
     provenance: {
       recorded_at: new Date().toISOString(),
       ...facts,
+      left_out: job.prompts.length - prompts.length || undefined,
       versions: { ...facts.versions, tokendyno: VERSION },
     },
     max_tokens: job.max_tokens,
     top_k: job.top_k,
     prompts,
+    cases,
   });
 }

@@ -2,6 +2,7 @@ import { UsageError } from '../../core/base/errors.ts';
 import { parseObject } from '../../core/base/json.ts';
 import { readTextFile, writeTextFile } from '../../core/base/text-file.ts';
 import { validate } from '../../core/options/validate.ts';
+import { hashOf } from '../../core/schema/fingerprint.ts';
 import { type Reference, reference } from '../../core/schema/reference.ts';
 
 const MAX_FILE_MIB = 256;
@@ -14,9 +15,18 @@ export function readReference(file: string): Reference {
   throw new UsageError(`${file} is not a parity reference: ${what}`);
 }
 
-/** Writes one prompt per line, so that a reference in git has a readable diff. */
-export function writeReference(file: string, { prompts, ...head }: Reference): void {
-  const lines = prompts.map((prompt) => `    ${JSON.stringify(prompt)}`).join(',\n');
-  const text = `${JSON.stringify(head, null, 2).slice(0, -2)},\n  "prompts": [\n${lines}\n  ]\n}\n`;
+/** Gives the hash of a reference that `verify` can take its sentinels from. */
+export function hashSentinels(file: string): string {
+  const { prompts, max_tokens, top_k } = readReference(file);
+  if (prompts.length === 0)
+    throw new UsageError(`${file} holds tool calls, and verify needs a reference of prompts.`);
+  return hashOf({ prompts, max_tokens, top_k });
+}
+
+/** Writes one prompt or case per line, so that a reference in git has a readable diff. */
+export function writeReference(file: string, { prompts, cases, ...rest }: Reference): void {
+  const [head, name] = cases ? [{ ...rest, prompts }, 'cases'] : [rest, 'prompts'];
+  const lines = (cases ?? prompts).map((item) => `    ${JSON.stringify(item)}`).join(',\n');
+  const text = `${JSON.stringify(head, null, 2).slice(0, -2)},\n  "${name}": [\n${lines}\n  ]\n}\n`;
   writeTextFile(file, text);
 }

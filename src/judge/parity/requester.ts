@@ -4,10 +4,26 @@
  */
 
 import { ServerError } from '../../core/base/errors.ts';
-import type { Reference } from '../../core/schema/reference.ts';
+import type { RecordedPrompt, Reference } from '../../core/schema/reference.ts';
 import type { Generation } from '../../measure/apis/logprobs.ts';
 import { type Client, type Prompt, RequestError } from './client.ts';
 import type { Walk } from './walk.ts';
+
+export function hasIds({ input_ids, steps }: RecordedPrompt): boolean {
+  return input_ids !== undefined && steps.every(({ id }) => id !== undefined);
+}
+
+/** Gives the prompt followed by the reference's output before `position`, unless a token of that has no text. */
+export function promptUpTo(
+  { prompt, input_ids = [], steps }: RecordedPrompt,
+  position: number,
+  asIds: boolean,
+): Prompt | undefined {
+  const prefix = steps.slice(0, position);
+  if (asIds) return [...input_ids, ...prefix.map(({ id }) => id as number)];
+  const texts = prefix.map(({ text }) => text);
+  return texts.includes(undefined) ? undefined : prompt + texts.join('');
+}
 
 export class ParityRequester {
   readonly notes = new Set<string>();
@@ -20,11 +36,7 @@ export class ParityRequester {
     const { takesIds, takesLists } = client.dialect.parity;
     this.#client = client;
     this.#sendsLists = takesLists;
-    this.#sendsIds =
-      takesIds &&
-      reference.prompts.every(
-        ({ input_ids, steps }) => input_ids && steps.every(({ id }) => id !== undefined),
-      );
+    this.#sendsIds = takesIds && reference.prompts.every(hasIds);
   }
 
   /** A finished prompt is sent again with the others, so that the batch keeps its size. */
@@ -53,13 +65,8 @@ export class ParityRequester {
     }
   }
 
-  /** Gives the prompt followed by the reference's output before `position`. */
-  #promptOf({ recorded, expected }: Walk, position: number): Prompt | undefined {
-    const prefix = expected.slice(0, position);
-    if (this.#sendsIds)
-      return [...(recorded.input_ids ?? []), ...prefix.map(({ id }) => id as number)];
-    const texts = prefix.map(({ text }) => text);
-    return texts.includes(undefined) ? undefined : recorded.prompt + texts.join('');
+  #promptOf({ recorded }: Walk, position: number): Prompt | undefined {
+    return promptUpTo(recorded, position, this.#sendsIds);
   }
 
   /**

@@ -1,12 +1,14 @@
 /** Checks that a reply's text, which is what a user sees, matches its tokens. */
 
 import type { Candidate } from '../../core/schema/reference.ts';
+import type { Answer } from '../../measure/apis/answer.ts';
+import type { ParityDialect } from '../../measure/engines/engine.ts';
 import { isUnprintable } from './swap.ts';
 
 /** Engines differ in whether they print a token such as `<|im_end|>`. */
 const SPECIAL_TOKEN = /^<[^<>\s]+>$/;
 
-function withoutSpecialTokens(text: string, tokens: Candidate[]): string {
+export function withoutSpecialTokens(text: string, tokens: Candidate[]): string {
   return tokens.reduce(
     (rest, { text: token = '', end }) =>
       token && (end || SPECIAL_TOKEN.test(token)) ? rest.replaceAll(token, '') : rest,
@@ -41,7 +43,20 @@ export function isSpeltBy(text: string, tokens: Candidate[], givesPieces = false
   const spelt = plain(
     known.map((token) => (token.text?.startsWith('bytes:') ? '' : (token.text ?? ''))).join(''),
   );
-  return unknown < 0 ? plain(text) === spelt : plain(text).startsWith(spelt);
+  // The limit may cut the last character in two, and its tokens may then have no entry.
+  const whole = plain(text).replace(/\ufffd{1,3}$/, '');
+  return unknown < 0 ? whole === spelt : whole.startsWith(spelt);
+}
+
+/** A stream may leave out the logprobs of a token that it held back, or that a parser took. */
+export function hasAllTokens(
+  { text, steps, usage, hasEnded }: Answer,
+  dialect: ParityDialect,
+): boolean {
+  const mayBeMerged =
+    dialect.mergesPartialTokens && steps.some((step) => /\P{ASCII}/u.test(step.text ?? ''));
+  const isShort = (usage?.output ?? 0) > steps.length + Number(hasEnded) && !mayBeMerged;
+  return !isShort && isSpeltBy(text, steps, dialect.givesPieces);
 }
 
 function isSplit(token: Candidate): boolean {

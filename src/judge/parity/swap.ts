@@ -8,6 +8,8 @@ export interface Rule {
   /** Two tokens are a tie if their logprobs are at most this far apart, on both sides. */
   tie: number;
   topK: number;
+  /** A wider gap is a tie too, if either side lists the other's token. */
+  listedTie?: number;
 }
 
 interface Swap {
@@ -47,7 +49,8 @@ function placeOf(token: Candidate, side: Step, topK: number): { rank?: number; l
   return { rank: rank || undefined, logprob: Number.isNaN(logprob) ? undefined : logprob };
 }
 
-export function judgeSwap(expected: Step, actual: Step, { name, tie, topK }: Rule): Swap {
+export function judgeSwap(expected: Step, actual: Step, rule: Rule): Swap {
+  const { name, topK } = rule;
   const standingOf = (token: Candidate): Standing => {
     const [ours, theirs] = [placeOf(token, expected, topK), placeOf(token, actual, topK)];
     return {
@@ -69,9 +72,15 @@ export function judgeSwap(expected: Step, actual: Step, { name, tie, topK }: Rul
   const ranks = [server_token.reference_rank, reference_token.server_rank];
   const isMutual = ranks.every((rank) => rank !== undefined);
 
+  if (Number.isNaN(expected.logprob) && !expected.end)
+    return swap(true, 'the texts differ, and the reference has no logprobs to show a tie');
+  // A side that gave only text lists no tokens, so the other side's list decides alone.
+  const isTextOnly = Number.isNaN(actual.logprob) && !actual.end;
+  const isListedByAll = isMutual || (isTextOnly && server_token.reference_rank !== undefined);
+
   if (name === 'top-k') {
-    const subject = isMutual ? 'each token' : 'not each token';
-    return swap(isMutual, `${subject} is in the other side's top ${topK}`);
+    const subject = isListedByAll ? 'each token' : 'not each token';
+    return swap(isListedByAll, `${subject} is in the other side's top ${topK}`);
   }
 
   const gaps = [gapTo(actual, expected, topK), gapTo(expected, actual, topK)];
@@ -83,6 +92,7 @@ export function judgeSwap(expected: Step, actual: Step, { name, tie, topK }: Rul
   // close.
   const isListed = ranks.some((rank) => rank !== undefined);
   const gap = Math.max(...known, isListed ? 0 : Math.abs(expected.logprob - actual.logprob) || 0);
+  const tie = Math.max(rule.tie, (isListed && rule.listedTie) || 0);
   const size = `${isMutual ? '' : 'at least '}${gap.toFixed(3)}`;
   return gap <= tie
     ? swap(true, `a near tie, ${size} apart`)

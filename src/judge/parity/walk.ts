@@ -2,10 +2,13 @@
 
 import type { Difference, ParityVerdict } from '../../core/schema/checks.ts';
 import type { Candidate, RecordedPrompt, Step } from '../../core/schema/reference.ts';
+import type { Answer } from '../../measure/apis/answer.ts';
 import type { Generation } from '../../measure/apis/logprobs.ts';
+import { hasMarkup } from '../../measure/apis/markup.ts';
 import type { ParityDialect } from '../../measure/engines/engine.ts';
-import { hasSameText, isSpeltBy } from './spelling.ts';
-import { isSame, judgeSwap, nameOf, type Rule } from './swap.ts';
+import { hasAllTokens, hasSameText, isSpeltBy } from './spelling.ts';
+import { isSame, isUnprintable, judgeSwap, nameOf, type Rule } from './swap.ts';
+import { followText, wordsOf } from './text-steps.ts';
 
 /** This stands for an end of sequence that has no logprobs entry of its own. */
 const UNLISTED_END: Step = { end: true, logprob: Number.NaN, top: [] };
@@ -35,14 +38,26 @@ export class Walk {
   checked = 0;
   unchecked = 0;
   hasWrongText = false;
+  hasWrongPrompt = false;
+  /** A parser may have taken its markup out of the text, which then no longer spells the tokens. */
+  isParsed = false;
+  /** Nothing of the only reply could be compared. */
+  isUnjudged = false;
   /** The server's first reply, which continues the original prompt. */
-  first: Generation | undefined;
+  first: (Generation & Partial<Answer>) | undefined;
+  /** The reference has no logprobs, so any difference may be a tie. */
+  readonly isBlind: boolean;
+  /** Only the reply's text was compared, since one side had no logprobs. */
+  isByText = false;
   readonly #rule: Rule;
   readonly #dialect: ParityDialect;
 
   constructor(recorded: RecordedPrompt, rule: Rule, dialect: ParityDialect) {
     this.recorded = recorded;
-    this.expected = withEnding(recorded.steps, recorded.ended);
+    this.isBlind = recorded.steps.length === 0 && recorded.text.trim() !== '';
+    this.expected = this.isBlind
+      ? wordsOf(recorded.text)
+      : withEnding(recorded.steps, recorded.ended);
     this.#rule = rule;
     this.#dialect = dialect;
   }
@@ -69,6 +84,43 @@ export class Walk {
     if (this.verdict !== 'FAIL') this.#checkText(generation.text, actual, start, matched);
   }
 
+  /** Checks the only reply that this prompt gets, up to its first difference. */
+  take(answer: Answer, isStreamed: boolean): void {
+    const { text, steps, reasoning, toolCalls } = answer;
+    this.first = answer;
+    const isParsed = toolCalls.length > 0 || hasMarkup(textOf(this.expected));
+    this.isParsed = isParsed;
+    const hasTokens =
+      !this.isBlind && steps.length > 0 && (!isStreamed || hasAllTokens(answer, this.#dialect));
+    if (hasTokens && !isParsed && !reasoning && !isStreamed) {
+      this.advance(answer);
+    } else if (hasTokens) {
+      this.#matchTokens(withEnding(steps, answer.hasEnded));
+    } else if (!isParsed && this.expected.every((step) => step.end || step.text !== undefined)) {
+      this.isByText = true;
+      const followed = followText(text, answer.hasEnded, this.expected);
+      this.#matchTokens(answer.hasEnded ? [...followed, UNLISTED_END] : followed);
+    }
+    this.isUnjudged = this.checked === 0;
+    this.abandon();
+  }
+
+  /** Fails a conversation that the server's template has made another prompt of. */
+  refuse(reason: string): void {
+    this.hasWrongPrompt = true;
+    this.isUnjudged = false;
+    this.differences.push({
+      position: 0,
+      allowed: false,
+      reason,
+      prefix: '',
+      reference_continuation: this.recorded.text,
+      server_continuation: this.first?.text ?? '',
+      reference_token: { token: '' },
+      server_token: { token: '' },
+    });
+  }
+
   /** Advances over the reply's tokens while they match, and returns the reference's steps for them. */
   #matchTokens(actual: Step[]): Step[] {
     const matched: Step[] = [];
@@ -77,7 +129,7 @@ export class Walk {
       this.#passMerged(step);
       const expected = this.expected[this.position];
       if (!expected) break;
-      if (!step || !isSame(expected, step)) {
+      if (!step || !(isSame(expected, step) || this.#mayEndCharacter(step))) {
         this.#differ(expected, actual.slice(matched.length));
         break;
       }
@@ -88,6 +140,15 @@ export class Walk {
       this.position++;
     }
     return matched;
+  }
+
+  /** A library gives a character's last token the whole character as its text, and an engine only its last bytes. */
+  #mayEndCharacter(step: Step): boolean {
+    return (
+      step.id === undefined &&
+      isUnprintable(step) &&
+      this.expected[this.position - 1]?.partial === true
+    );
   }
 
   #checkText(text: string, actual: Step[], start: number, matched: Step[]): void {
@@ -169,7 +230,7 @@ export class Walk {
       this.differences.push({
         position,
         ...swap,
-        ...((!step || isShort) && {
+        ...((!step || (isShort && !this.isByText)) && {
           allowed: false,
           reason: "the server's output is cut short",
         }),

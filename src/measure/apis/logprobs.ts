@@ -2,7 +2,7 @@
 
 import * as z from 'zod';
 import { ServerError } from '../../core/base/errors.ts';
-import { parseObject } from '../../core/base/json.ts';
+import { type JsonObject, parseObject } from '../../core/base/json.ts';
 import { validate } from '../../core/options/validate.ts';
 import type { Candidate, Step } from '../../core/schema/reference.ts';
 import type { Dialect } from '../engines/engine.ts';
@@ -14,6 +14,8 @@ export interface Generation {
   hasEnded: boolean;
   /** The prompt's tokens, if the server echoes them. */
   inputIds?: number[];
+  /** The candidates at each position of the prompt, best first, if they were asked for. */
+  promptCandidates?: Candidate[][];
 }
 
 export interface Completion {
@@ -36,6 +38,7 @@ const choice = z.object({
   finish_reason: z.string().nullish(),
   token_ids: z.array(z.int()).nullish(),
   prompt_token_ids: z.array(z.int()).nullish(),
+  prompt_logprobs: z.array(z.record(z.string(), z.object({ logprob })).nullable()).nullish(),
   logprobs: z
     .object({
       content: z.array(entry.extend({ top_logprobs: z.array(entry).nullish() })).nullish(),
@@ -74,6 +77,15 @@ export function readCompletion(body: string, prompts: number, dialect: Dialect):
   };
 }
 
+/** Reads the tokens of one choice of a chat completion, or of one streamed event. */
+export function stepsIn(found: JsonObject, dialect: Dialect): Step[] {
+  const { logprobs, token_ids } = found;
+  const { value, problems } = validate(choice, { logprobs, token_ids });
+  if (!problems) return readChoice(value, dialect).steps;
+  const [{ path, message } = { path: [], message: '' }] = problems;
+  throw new ServerError(`The answer's logprobs cannot be read: ${path.join('.')}: ${message}`);
+}
+
 function readChoice(found: z.output<typeof choice>, { parity }: Dialect): Generation {
   const { content, tokens, token_logprobs, top_logprobs } = found.logprobs ?? {};
   const entries =
@@ -100,6 +112,11 @@ function readChoice(found: z.output<typeof choice>, { parity }: Dialect): Genera
     steps,
     hasEnded: found.finish_reason === 'stop',
     inputIds: found.prompt_token_ids ?? undefined,
+    promptCandidates: found.prompt_logprobs?.map((position) =>
+      Object.entries(position ?? {})
+        .map(([id, { logprob }]) => ({ id: Number(id), logprob }))
+        .sort((a, b) => b.logprob - a.logprob),
+    ),
   };
 }
 

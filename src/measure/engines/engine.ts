@@ -1,6 +1,7 @@
 /** What an engine's file may declare. `engines.ts` lists those files. */
 
 import type { JsonObject } from '../../core/base/json.ts';
+import type { Api } from '../../core/schema/settings.ts';
 import type { Speculation } from './speculation.ts';
 
 export interface EngineDefinition {
@@ -108,9 +109,9 @@ export interface Dialect {
   parity: ParityDialect;
 }
 
-/** How an engine returns logprobs from `/v1/completions`. */
+/** How an engine returns logprobs. */
 export interface ParityDialect {
-  /** The engine returns no logprobs on this route, so parity refuses it. */
+  /** The engine returns no logprobs from `/v1/completions`, so it is checked only through chat. */
   lacksLogprobs?: boolean;
   /** A prompt may be a list of token ids. */
   takesIds: boolean;
@@ -118,9 +119,20 @@ export interface ParityDialect {
   takesLists: boolean;
   /** `takesIds` and `takesLists` are guesses, so a rejected request is retried without them. */
   isGuessed?: boolean;
-  /** These request fields ask for token ids, and turn off sampling defaults and the prefix cache. */
+  /** These request fields turn off sampling defaults. */
   fields: JsonObject;
+  /** These ask for token ids in a whole completion, and in any reply of the chat API. */
+  idFields?: Partial<Record<Api, JsonObject>>;
+  /** These make the engine name a completion's candidates by their ids, in place of their texts. */
+  idOnlyFields?: JsonObject;
+  /** A request finds in the cache only what one with the same `cache_salt` left there. */
   takesCacheSalt?: boolean;
+  /** These request fields keep the engine from reading its cache. */
+  uncachedFields?: JsonObject;
+  /** The engine lists this many candidates for a token, unless it was started with a lower limit. */
+  usualTopK?: number;
+  /** With `prompt_logprobs`, the engine scores each position of a prompt. */
+  scoresPrompts?: boolean;
   /** The engine expects `logprobs: true` with `top_logprobs`, as in chat, in place of a count. */
   logprobsIsSwitch?: boolean;
   /** The engine reports any one of the top tokens as the chosen one. */

@@ -19,7 +19,9 @@ export const llamaCpp = {
     parity: {
       takesIds: true,
       takesLists: true,
-      fields: { cache_prompt: false, repeat_penalty: 1 },
+      fields: { repeat_penalty: 1 },
+      uncachedFields: { cache_prompt: false },
+      usualTopK: 100,
       mergesPartialTokens: true,
       tokenize: { textField: 'content', fields: { add_special: true } },
     },

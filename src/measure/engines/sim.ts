@@ -10,7 +10,15 @@ export const sim = {
   dialect: {
     signs: { owners: ['tokendyno-sim'] },
     continuousUsage: true,
-    parity: { takesIds: true, takesLists: true, fields: { return_token_ids: true } },
+    parity: {
+      takesIds: true,
+      takesLists: true,
+      takesCacheSalt: true,
+      fields: {},
+      idFields: { completions: { return_token_ids: true }, chat: { return_token_ids: true } },
+      usualTopK: 20,
+      scoresPrompts: true,
+    },
   },
   speculation: {
     draftTokens: (args) => args['--draft-tokens'],

@@ -51,8 +51,8 @@ export async function playConversation(
   start: Start,
   { wire, sender, reader, stop, originAt, finished, onLastTurn }: ConversationContext,
 ): Promise<Ending> {
-  const { shape, wantsText } = wire;
-  const { index, part, turns } = conversation;
+  const { shape, wantsText, returnsAnswers } = wire;
+  const { index, part, turns, tools, row } = conversation;
   let planned = turns[0] as Turn;
   const history = [...planned.messages];
   let bytes = firstRequest;
@@ -64,7 +64,7 @@ export async function playConversation(
     const next = turns[turn + 1];
     hasTurnsLeft = next !== undefined;
     if (!hasTurnsLeft) onLastTurn();
-    const keepsText = wantsText || next !== undefined;
+    const keepsText = wantsText || returnsAnswers || next !== undefined;
     const delivery = await sender.send({ bytes, maxTokens: planned.outputTokens, keepsText });
     if (!delivery) break;
     await reader.awaitTurn();
@@ -74,7 +74,11 @@ export async function playConversation(
     const sent = { conversation: index, turn, part, planned, dueAt, previousDoneAt, startsUser };
     const record = toRecord(sent, delivery, originAt);
     const recount = wantsText ? recountOf(record, planned, delivery.outcome) : undefined;
-    finished.push({ record, recount });
+    const answered =
+      returnsAnswers && status === 'ok'
+        ? { messages: [...history], text: reply.output, tools, row }
+        : undefined;
+    finished.push({ record, recount, answered });
     // The next request is due at the finish event, so a stream that closes slowly shows as its wait.
     dueAt = endedAt;
     previousDoneAt = reply.doneAt;

@@ -100,6 +100,8 @@ export class Driver {
       const hasNews = this.#context.finished.length > 0;
       if (hasNews || now() - this.#reportedAt >= IDLE_REPORT_MS) this.#report(false);
     }, BUSY_REPORT_MS);
+    // Sentinels are sent in step with the reports, and a short load could end before the first.
+    if (this.#assignment.wire.returnsAnswers) this.#reportSoon();
     if (duration_ms !== undefined) void this.#stopAt(originAt + duration_ms);
 
     if (this.#shape.loop === 'closed') await this.#runClosedLoop(this.#shape.userStartsMs, startAt);

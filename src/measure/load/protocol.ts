@@ -1,6 +1,6 @@
 /** The messages between the main thread and a load thread. */
 
-import type { Conversation } from '../../core/schema/conversation.ts';
+import type { Conversation, Message } from '../../core/schema/conversation.ts';
 import type { Clock, RequestRecord } from '../../core/schema/record.ts';
 import type { LoadSettings, Timeouts } from '../../core/schema/settings.ts';
 import type { Witnesses } from '../apis/reconcile.ts';
@@ -15,6 +15,8 @@ export interface Wire {
   reusesConnections: boolean;
   /** Whether to return the text of replies whose count is in doubt, so that a tokenizer can count it. */
   wantsText: boolean;
+  /** Whether to return each successful request's messages and reply, so that they can be verified. */
+  returnsAnswers?: boolean;
   /** Without this, the kernel's clock is used where it can be. */
   clock?: Clock;
 }
@@ -33,6 +35,7 @@ export interface Assignment {
 export interface Finished {
   record: RequestRecord;
   recount?: { text: string; witnesses: Witnesses };
+  answered?: { messages: Message[]; text: string } & Pick<Conversation, 'tools' | 'row'>;
 }
 
 export type ToThread =

@@ -5,7 +5,9 @@ import type { MachineReadings } from '../../core/schema/machine.ts';
 import type { Metrics } from '../../core/schema/metrics.ts';
 import type { ServerSample } from '../../core/schema/record.ts';
 import type { Figures, Finding } from '../../core/schema/run.ts';
+import type { Verification } from '../../core/schema/verification.ts';
 import type { ServerCounts } from '../audit/rule.ts';
+import type { AnswerReader } from './phase.ts';
 
 /** An observer watches one trial, on the main thread. */
 export interface TrialObserver {
@@ -15,6 +17,23 @@ export interface TrialObserver {
   stop(): Promise<void>;
   /** Is called once the figures have been computed from the records. */
   finish(figures: Figures, times: TrialTimes): Promise<Observation>;
+}
+
+/** This observer reads the load's answers, and sends requests of its own beside it. */
+export interface VerifyingObserver extends TrialObserver, AnswerReader {
+  readonly traffic: Traffic;
+}
+
+/** The server's counters include these requests, and the trial's records do not. */
+export interface Traffic {
+  sent: number;
+  /** These had usage, which the totals of tokens come from. */
+  ok: number;
+  peakInFlight: number;
+  input: number;
+  output: number;
+  /** At most this much of the input came from the cache. */
+  cached: number;
 }
 
 /** Both times are on the clock of `now()`. */
@@ -30,6 +49,7 @@ export interface Observation extends ServerCounts {
   /** These are saved in the trial's `.server.jsonl` file. */
   samples: ServerSample[];
   machine?: MachineReadings;
+  verification?: Verification;
 }
 
 /** Samples at intervals. The function that it returns stops that, and waits for the last sample. */

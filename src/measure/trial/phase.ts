@@ -13,6 +13,7 @@ import type { Finished } from '../load/protocol.ts';
 import { threadOf } from '../load/shapes/shape.ts';
 import { chooseThreadCount, type Threads } from '../load/threads.ts';
 import type { Target } from '../server/target.ts';
+import type { Markers } from '../workload/markers.ts';
 import type { Workload } from '../workload/outline.ts';
 import { Writer } from '../workload/writer.ts';
 import { RunningFigures } from './running-figures.ts';
@@ -32,6 +33,14 @@ export interface Phase {
   isTagged: boolean;
   keep(records: RequestRecord[]): void;
   share?: Share;
+  reader?: AnswerReader;
+}
+
+/** Reads the text of a load's replies, on the main thread. */
+export interface AnswerReader {
+  markers: Markers;
+  /** Is called several times a second while the load runs, also when nothing has finished. */
+  onFinished(finished: Finished[], inFlight: number, elapsedMs: number): void;
 }
 
 export interface Played {
@@ -61,7 +70,7 @@ const INTERRUPTED: Finding = {
 };
 
 export async function playPhase(phase: Phase, controls: Controls): Promise<Played> {
-  const { cell, settings, load, workload, target, salt, isTagged, share } = phase;
+  const { cell, settings, load, workload, target, salt, isTagged, share, reader } = phase;
   const {
     first = 0,
     count: threadCount = chooseThreadCount(load, phase.threadCount),
@@ -114,6 +123,7 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
     isTagged,
     isVerbatim,
     sessionHeader,
+    markers: reader?.markers,
     stream: first,
     filler: await target.fillerFor(workload),
   });
@@ -133,9 +143,12 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
   const clocks = new Set<Clock>();
   for (const count of workload.roundSizes ?? [Number.POSITIVE_INFINITY]) {
     originAt = await play(phase.threads.take(threadCount), {
-      wire: target.wire,
+      wire: reader ? { ...target.wire, returnsAnswers: true } : target.wire,
       load,
-      onFinished,
+      onFinished(...report) {
+        onFinished(...report);
+        reader?.onFinished(...report);
+      },
       onClock: (clock) => clocks.add(clock),
       originAt,
       share,

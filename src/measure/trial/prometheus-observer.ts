@@ -2,7 +2,7 @@
 
 import { compact } from 'es-toolkit';
 import { now, sleep } from '../../core/base/clock.ts';
-import type { Finding } from '../../core/schema/run.ts';
+import type { Figures, Finding } from '../../core/schema/run.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import type { EngineDefinition } from '../engines/engine.ts';
 import { countedCachedIn } from '../metrics/cache-counters.ts';
@@ -17,7 +17,7 @@ import {
   type Scrape,
   scrape,
 } from '../transport/prometheus.ts';
-import { poll, type TrialObserver } from './observer.ts';
+import { poll, type Traffic, type TrialObserver } from './observer.ts';
 
 const SCRAPE_EVERY_MS = 1000;
 
@@ -36,6 +36,7 @@ export function prometheusObserver(
   engine: EngineDefinition,
   { audit, counters = [] }: CellSettings,
   signal: AbortSignal,
+  beside?: Traffic,
 ): TrialObserver {
   const scrapes: Sampled<Scrape>[] = [];
   const processes = 1 + (endpoint.others?.length ?? 0);
@@ -53,7 +54,8 @@ export function prometheusObserver(
       if (await sample()) stopPolling = poll(SCRAPE_EVERY_MS, () => sample(knownIn));
     },
     stop: () => stopPolling(),
-    async finish(figures, { originAt }) {
+    async finish(ofLoad, { originAt }) {
+      const figures = beside ? withTraffic(ofLoad, beside) : ofLoad;
       const isScraped = scrapes.length > 0 && (await sample());
       const missing = missingMetrics(scrapes.at(-1)?.value, endpoint, engine);
       if (!isScraped) {
@@ -76,6 +78,12 @@ export function prometheusObserver(
       const ofThisLoad = mismatch ? [] : usable;
       const values = ofThisLoad.map(({ value }) => value);
       const metrics = { ...serverMetrics(ofThisLoad, counters), ...phaseMetrics(values, figures) };
+      const countedCached = less(countedCachedIn(values, figures.tokens.input), beside?.cached);
+      if (beside && metrics.server_cache_hit_percent && ofLoad.tokens.input > 0)
+        metrics.server_cache_hit_percent = Math.min(
+          100,
+          (100 * (countedCached ?? 0)) / ofLoad.tokens.input,
+        );
       const notes = [missing, preemptions(values), laggingGauges(metrics, figures, engine)];
       return {
         metrics,
@@ -83,11 +91,33 @@ export function prometheusObserver(
         samples: ofThisLoad
           .slice(1, -1)
           .map(({ atMs, value }) => sampleOf({ atMs: atMs - originAt, value })),
-        countedOutput: countedOutputIn(usable),
-        countedCached: countedCachedIn(values, figures.tokens.input),
+        countedOutput: less(countedOutputIn(usable), beside?.output),
+        countedCached,
       };
     },
   };
+}
+
+/** Gives the totals that the server's counters should show. */
+function withTraffic({ requests, tokens, ...figures }: Figures, beside: Traffic): Figures {
+  return {
+    ...figures,
+    requests: {
+      ...requests,
+      sent: requests.sent + beside.sent,
+      ok: requests.ok + beside.ok,
+      peak_in_flight: (requests.peak_in_flight ?? 0) + beside.peakInFlight,
+    },
+    tokens: {
+      input: tokens.input + beside.input,
+      output: tokens.output + beside.output,
+      cached: tokens.cached === undefined ? undefined : tokens.cached + beside.cached,
+    },
+  };
+}
+
+function less(count: number | undefined, part = 0): number | undefined {
+  return count === undefined ? undefined : Math.max(0, count - part);
 }
 
 /** An engine has hundreds of series, and only these are needed while the load runs. */

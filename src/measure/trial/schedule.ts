@@ -24,7 +24,7 @@ export function* scheduleOf(
   for (const drawnMs of dueTimesMs(load, seed)) {
     const next = left > 0 ? outlines.next() : undefined;
     if (!next || next.done) return;
-    const { part, lap, tools, session, turns, atMs = 0 } = next.value;
+    const { part, lap, tools, session, row, turns, atMs = 0 } = next.value;
     const dueMs = speed === undefined ? drawnMs : atMs / speed;
     if ((dueMs ?? 0) >= duration_ms) return;
     // The fields are listed, since a spread with added fields makes V8 create a hidden class for
@@ -34,6 +34,7 @@ export function* scheduleOf(
       lap,
       tools,
       session,
+      row,
       index: index++,
       dueMs,
       turns: turns.length > left ? turns.slice(0, left) : turns,

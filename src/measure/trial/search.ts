@@ -14,6 +14,7 @@ import {
   loadOf,
   type SearchSettings,
 } from '../../core/schema/settings.ts';
+import { WRONG_ANSWERS } from '../../core/schema/verification.ts';
 import { MAX_SEARCH_LOADS, nextLoad, resultOf, type SearchRange } from '../../core/stats/search.ts';
 import { readRecords } from '../../core/store/read.ts';
 import { judge } from '../audit/assessment.ts';
@@ -172,9 +173,20 @@ function asOneTrial(search: Search, trials: Trial[], settings: CellSettings): Tr
       : (trials.find(({ records }) => records === shown?.records) ?? last);
   // The time limit cut this load off, so its findings would blame the server or the user for that.
   const own = ending === 'out-of-time' && !shown ? [] : trial.findings;
+  // A wrong or doubtful answer at any load counts. A load that gave no verdict, as an overloaded one may, does not.
+  const withOutcome = (wanted: string) =>
+    trials.find(({ verification }) => verification?.outcome === wanted);
+  const wrong = withOutcome('failed') ?? withOutcome('inconclusive');
+  const elsewhere =
+    wrong === trial ? [] : (wrong?.findings ?? []).filter(({ code }) => code === WRONG_ANSWERS);
   return {
     ...trial,
-    ...judge([...findingsOf(search, settings), ...own]),
+    ...judge([
+      ...elsewhere,
+      ...findingsOf(search, settings),
+      ...own.filter(({ code }) => code !== elsewhere[0]?.code),
+    ]),
+    verification: (wrong ?? trial).verification,
     metrics: {
       ...trial.metrics,
       [by === 'rate' ? 'highest_rate_per_s' : 'highest_concurrency']: low,

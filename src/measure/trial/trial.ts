@@ -18,7 +18,7 @@ import { tidy } from '../metrics/figures.ts';
 import type { ServerCondition } from '../server/managed-server.ts';
 import type { Target } from '../server/target.ts';
 import { type MachineSource, machineObserver } from './machine-observer.ts';
-import type { Observation, TrialObserver } from './observer.ts';
+import type { Observation, TrialObserver, VerifyingObserver } from './observer.ts';
 import { type Phase, type Player, playPhase } from './phase.ts';
 import { powerObserver } from './power-observer.ts';
 import { noteAbandoned, prepareServer } from './preparation.ts';
@@ -26,7 +26,7 @@ import { prometheusObserver } from './prometheus-observer.ts';
 import { needsTag, repetitionIn } from './repetition.ts';
 import { scheduleOf } from './schedule.ts';
 
-export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'> {
+export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep' | 'reader'> {
   target: Target;
   condition: ServerCondition;
   play?: Player;
@@ -41,6 +41,8 @@ export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep'
   salt?: string;
   folder: RunFolder;
   recordsFile: string;
+  /** A search calls this for each of its loads. */
+  verifierFor?(plan: TrialPlan & { salt: string }, controls: Controls): VerifyingObserver;
 }
 
 export async function measureTrial(plan: TrialPlan, controls: Controls): Promise<Trial> {
@@ -53,7 +55,8 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   const startedAt = new Date();
   const assessment = new Assessment({ settings, engine: target.engine });
   const file = openRecords(folder, recordsFile);
-  const observers = observersOf(plan, controls.signal);
+  const verifier = plan.verifierFor?.({ ...plan, salt }, controls);
+  const observers = observersOf(plan, verifier, controls.signal);
   for (const observer of observers) await observer.start();
   let begun = 0;
   let firstMs = Number.POSITIVE_INFINITY;
@@ -78,7 +81,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   };
 
   const { endings, originAt, clock, shards } = await play(
-    { ...plan, name: 'measuring', load, salt, isTagged, keep },
+    { ...plan, name: 'measuring', load, salt, isTagged, keep, reader: verifier },
     controls,
   ).finally(async () => {
     await Promise.all(observers.map((observer) => observer.stop()));
@@ -97,9 +100,10 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   const figures = assessment.figures();
   const times = { originAt, firstRequestAt: originAt + firstMs };
   // Observers finish in the reverse of their starting order, which is also the order of their findings.
-  const observed = combine(
-    await Promise.all(observers.toReversed().map((observer) => observer.finish(figures, times))),
-  );
+  const observations: Observation[] = [];
+  for (const observer of observers.toReversed())
+    observations.push(await observer.finish(figures, times));
+  const observed = combine(observations);
   const measured = assessment.conclude(endings, figures, observed);
   const samplesFile =
     observed.samples.length > 0 ? recordsFile.replace(/\.jsonl$/, '.server.jsonl') : undefined;
@@ -123,21 +127,36 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
     clock,
     shards,
     machine: observed.machine,
+    verification: observed.verification,
     engine: { ...target.engine },
     records: recordsFile,
     server_samples: samplesFile,
   };
 }
 
-/** Prometheus starts last, so that its first scrape is taken just before the load. */
-function observersOf(plan: TrialPlan, signal: AbortSignal): TrialObserver[] {
+/**
+ * Prometheus starts last, so that its first scrape is taken just before the load. The verifier starts first,
+ * so that no other observer sees what it asks of the idle server.
+ */
+function observersOf(
+  plan: TrialPlan,
+  verifier: VerifyingObserver | undefined,
+  signal: AbortSignal,
+): TrialObserver[] {
   const { target, settings, gpus } = plan;
   const { power, metricsEndpoint } = target;
   return compact([
+    verifier,
     machineObserver(plan.machine),
     power && powerObserver(power, gpus, target.wire.endpoint.secrets),
     metricsEndpoint &&
-      prometheusObserver(metricsEndpoint, ENGINES[target.engine.dialect], settings, signal),
+      prometheusObserver(
+        metricsEndpoint,
+        ENGINES[target.engine.dialect],
+        settings,
+        signal,
+        verifier?.traffic,
+      ),
   ]);
 }
 
@@ -147,6 +166,7 @@ function combine(all: Observation[]): Observation {
     findings: all.flatMap(({ findings }) => findings),
     samples: all.flatMap(({ samples }) => samples).sort((a, b) => a.at_ms - b.at_ms),
     machine: all.find(({ machine }) => machine)?.machine,
+    verification: all.find(({ verification }) => verification)?.verification,
     countedOutput: all.find(({ countedOutput }) => countedOutput !== undefined)?.countedOutput,
     countedCached: all.find(({ countedCached }) => countedCached !== undefined)?.countedCached,
   };

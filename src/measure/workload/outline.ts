@@ -44,6 +44,8 @@ export interface Outline {
   tools?: unknown[];
   /** Several rows of a trace can belong to one session. */
   session?: string;
+  /** This is its place in a dataset that has text. */
+  row?: string;
   turns: OutlineTurn[];
 }
 

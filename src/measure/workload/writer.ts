@@ -13,6 +13,7 @@ import {
   textOf,
 } from '../../core/schema/conversation.ts';
 import type { Filler } from './filler.ts';
+import type { Markers } from './markers.ts';
 import { estimateTokens, type OutlineTurn, type Scheduled, type Sharing } from './outline.ts';
 import { Seen } from './seen.ts';
 import { LETTERS, WORDS } from './words.ts';
@@ -24,6 +25,8 @@ export interface WriterSettings {
   isTagged: boolean;
   isVerbatim?: boolean;
   sessionHeader?: string;
+  /** With these, each conversation's first prompt ends in its marker, if there is room. */
+  markers?: Markers;
   /**
    * Writers with the same salt and different streams share only the prefixes that are meant to be
    * shared.
@@ -66,7 +69,7 @@ export class Writer {
   }
 
   write(outline: Scheduled): Conversation {
-    const { index, dueMs, part, tools } = outline;
+    const { index, dueMs, part, tools, row } = outline;
     const { salt, sessionHeader } = this.#settings;
     const turns = outline.turns.map((turn, at) =>
       at === 0 ? this.#firstTurn(turn, outline) : this.#laterTurn(turn),
@@ -76,7 +79,7 @@ export class Writer {
     const session: Conversation['session'] = sessionHeader
       ? [sessionHeader, hash('sha1', id).slice(0, 16)]
       : undefined;
-    return { index, dueMs, part, tools, session, turns };
+    return { index, dueMs, part, tools, session, row, turns };
   }
 
   /** Records what a conversation will leave in the server's cache when another host sends it. */
@@ -120,11 +123,16 @@ export class Writer {
   }
 
   #fillerPrompt(
-    length: number,
+    wholeLength: number,
     sharing: Sharing | undefined,
     outline: Scheduled,
   ): { text: string; tokens: number; cached: number } {
-    const { filler, salt } = this.#settings;
+    const { filler, salt, markers } = this.#settings;
+    const hasRoom = markers && wholeLength - filler.baseTokens >= markers.tokens;
+    const [marker, markerTokens] = hasRoom
+      ? [` ${markers.issue(outline.index)}`, markers.tokens]
+      : ['', 0];
+    const length = wholeLength - markerTokens;
     const namespace = namespaceOf(outline);
     const seen = this.#seenIn(namespace);
     let text = '';
@@ -146,26 +154,37 @@ export class Writer {
       isHit = seen.add(block) && isHit;
       if (isHit) cached = tokens;
     }
+    // A reply that quotes a prompt often quotes its start, so the prompt's own text opens with the marker too.
+    if (marker && length - tokens >= 2 * markerTokens) {
+      text = (text || pickRandom(LETTERS, this.#random)) + marker;
+      tokens += markerTokens;
+    }
     if (!text || length - tokens >= 1) extend(length - tokens, this.#random);
-    return { text, tokens, cached };
+    return { text: text + marker, tokens: tokens + markerTokens, cached };
   }
 
   /**
    * All prompts in one pass through a dataset get the same tag, so that they still share the
    * prefixes that they share in the file.
    */
-  #datasetTurn(turn: Turn, { lap = 0 }: Scheduled, toolTokens: number): Turn {
-    const { salt, isTagged, isVerbatim } = this.#settings;
+  #datasetTurn(turn: Turn, { lap = 0, index }: Scheduled, toolTokens: number): Turn {
+    const { salt, isTagged, isVerbatim, markers } = this.#settings;
     const tag = writeTag(seededRandom(salt, 'tag', lap));
     const hasTag = (isTagged || lap > 0) && !isVerbatim;
-    const messages = hasTag
-      ? turn.messages.map((message, at) => (at === 0 ? withTag(message, tag) : message))
+    const tagged = hasTag
+      ? turn.messages.map((message, at) => (at === 0 ? withText(message, tag, '') : message))
       : turn.messages;
+    const last = tagged.at(-1);
+    const isMarked = markers && !isVerbatim && last?.role === 'user';
+    const messages = isMarked
+      ? tagged.with(-1, withText(last, '', ` (${markers.issue(index)})`))
+      : tagged;
 
     const text = messages.map(textOf).join('\n');
     const shared =
       (this.#sharedCharacters(text) / (text.length || 1)) * (turn.inputTokens - toolTokens);
-    const inputTokens = turn.inputTokens + (hasTag ? TAG_TOKENS : 0);
+    const inputTokens =
+      turn.inputTokens + (hasTag ? TAG_TOKENS : 0) + (isMarked ? markers.tokens + 2 : 0);
     return {
       ...turn,
       messages,
@@ -188,12 +207,13 @@ export class Writer {
   }
 }
 
-function withTag({ content, ...message }: Message, tag: string): Message {
+function withText({ content, ...message }: Message, before: string, after: string): Message {
+  const partsOf = (text: string): object[] => (text ? [{ type: 'text', text }] : []);
   return {
     ...message,
     content: Array.isArray(content)
-      ? [{ type: 'text', text: tag }, ...content]
-      : tag + (content ?? ''),
+      ? [...partsOf(before), ...content, ...partsOf(after)]
+      : before + (content ?? '') + after,
   };
 }
 

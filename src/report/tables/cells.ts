@@ -92,6 +92,8 @@ function columnsFor(
     statistic('e2e_ms', 'p50', 3),
     isOpen && statistic('e2e_from_due_ms', 'p50', 3),
     statistic('client_delay_ms', 'mean', 11),
+    scalar('kl_divergence'),
+    scalar('top_token_agreement_percent', 5),
     {
       ...words('Verdict'),
       valueIn: (cell) => cell.verdict + (hasMissedSlo(cell) ? ', missed SLO' : ''),

@@ -1,8 +1,11 @@
 import { groupBy } from '../../core/base/collections.ts';
 import { describeMode } from '../../core/format/names.ts';
+import { plural } from '../../core/format/numbers.ts';
 import type { Difference, ParityMode, ParityResult, Standing } from '../../core/schema/checks.ts';
+import { distanceSection } from './distance.ts';
 import { notesOn, OUTCOME_TONES } from './outcome.ts';
-import { type Note, numbers, type Row, type Section, words } from './section.ts';
+import { type Note, numbers, type Row, type Section, section, words } from './section.ts';
+import { toolCallSection } from './tool-calls.ts';
 
 const FAILURES_SHOWN = 3;
 const MAX_PROMPT_SHOWN = 300;
@@ -22,12 +25,12 @@ const COLUMNS = [
   words('Outcome'),
 ];
 
-/** Gives one section for each reference, with a row for each server and mode. */
+/** Gives the sections of each reference. That of its tokens has a row for each server and mode. */
 export function paritySections(results: ParityResult[]): Section[] {
   // Checks of one name differ in their reference if their models do, or the machines that recorded it.
   const originOf = ({ name, reference }: ParityResult): string =>
     JSON.stringify([name, reference?.model, reference?.revision, reference?.versions]);
-  return [...groupBy(results, originOf).values()].map((same) => {
+  return [...groupBy(results, originOf).values()].flatMap((same) => {
     const [{ name, reference }] = same;
     const versions = Object.entries(reference?.versions ?? {}).map(
       ([part, version]) => `${part} ${version}`,
@@ -37,13 +40,21 @@ export function paritySections(results: ParityResult[]): Section[] {
       reference.dtype,
       ...versions,
     ];
-    return {
-      title: `Parity: ${name}`,
-      about: origin ? [origin.filter(Boolean).join(', ')] : [],
-      columns: COLUMNS,
-      rows: same.flatMap(rowsOf),
-      notes: same.flatMap(notesOf),
-    };
+    const isByToken = ({ modes, distance, tool_calls }: ParityResult): boolean =>
+      modes.length > 0 || !(distance || tool_calls);
+    const tables = [
+      section(`Parity: ${name}`, {
+        columns: COLUMNS,
+        rows: same.filter(isByToken).flatMap(rowsOf),
+      }),
+      distanceSection(name, same),
+      toolCallSection(name, same),
+    ].filter(({ rows }) => rows.length > 0);
+    return tables.map((table, at) => ({
+      ...table,
+      about: origin && at === 0 ? [origin.filter(Boolean).join(', ')] : [],
+      notes: at === tables.length - 1 ? [...same.flatMap(notesOf), ...table.notes] : table.notes,
+    }));
   });
 }
 
@@ -56,7 +67,8 @@ function rowsOf({ server, modes, outcome }: ParityResult): Row[] {
   return modes.map(({ counts, positions: { checked, unchecked }, drift, noise, ...mode }) => ({
     values: [
       server,
-      describeMode(mode),
+      describeMode(mode) +
+        (mode.cache_hits === undefined ? '' : `, ${plural(mode.cache_hits, 'hit')}`),
       ...Object.values(counts).map(String),
       unchecked > 0 ? `${checked}/${checked + unchecked}` : String(checked),
       fine(drift?.mean),

@@ -9,10 +9,12 @@ import { cellSections, noteOf } from './cells.ts';
 import { checkSections } from './checks.ts';
 import { judgementSections } from './comparison.ts';
 import { type Section, section } from './section.ts';
+import { verificationSections } from './verification.ts';
 
 export function viewOf(run: Run): Section[] {
   return [
     ...cellSections(run.cells, run.gates),
+    ...verificationSections(run.cells),
     ...judgementSections(run),
     ...checkSections(run.checks ?? []),
     ...runSections(run),

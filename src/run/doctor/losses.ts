@@ -18,7 +18,9 @@ const LOSSES: Record<Feature, Loss> = {
     flag: 'chatTemplate',
     otherwise: 'Measure with --api completions.',
   },
-  completions: { lost: '--api completions cannot be measured, and parity cannot be checked.' },
+  completions: {
+    lost: '--api completions cannot be measured, and parity can be checked only through chat.',
+  },
   usage: {
     lost: 'Token counts are estimated from events, and so are token rates, TPOT and prompt lengths.',
     otherwise: "Give the model's --tokenizer.",
@@ -31,7 +33,7 @@ const LOSSES: Record<Feature, Loss> = {
     lost: 'Replies may end early, so two servers may do different work.',
     otherwise: 'Use prompts whose answers are longer than their limit, and --no-ignore-eos.',
   },
-  logprobs: { lost: 'Parity cannot be checked.' },
+  logprobs: { lost: 'Parity can be checked only through chat, and there is no distance.' },
   tools: { lost: 'Workloads with tools cannot be measured.', flag: 'toolChoice' },
   metrics: {
     lost: "The server_ figures, KV cache use, acceptance length and counter gates are absent, and the server's counters cannot confirm token counts.",

@@ -18,7 +18,14 @@ import type { PlannedTrial } from './passes.ts';
 
 type TrialResources = Pick<
   TrialPlan,
-  'workload' | 'folder' | 'threads' | 'threadCount' | 'play' | 'searchedMs' | 'rounds'
+  | 'workload'
+  | 'folder'
+  | 'threads'
+  | 'threadCount'
+  | 'play'
+  | 'searchedMs'
+  | 'rounds'
+  | 'verifierFor'
 > & {
   signal: AbortSignal;
   needsProcessClock: boolean;
@@ -57,8 +64,10 @@ export async function attemptTrial(
     const checkLogs = ready.launch.expectLogs(cell.workload);
     const readReport = ready.beginReport();
     const trial = { ...(await measureCell(plan, ready.controls)), launch: ready.facts };
+    // A wrong answer may not come again, so its trial is not repeated even if it was cut short.
+    const isWrong = trial.verification?.outcome === 'failed';
     if (signal.aborted)
-      return trial.requests.ok > 0 ? { cell, round, trial, isWhole: false } : undefined;
+      return trial.requests.ok > 0 ? { cell, round, trial, isWhole: isWrong } : undefined;
 
     const askLiveness = () =>
       livenessAfter(readRecords(resources.folder, trial.records), target, ready.controls.signal);
@@ -76,7 +85,7 @@ export async function attemptTrial(
 
     await managed.stop({ isExplained: true });
     if (trial.requests.ok === 0 && breakage.code !== 'server-unresponsive') throw breakage;
-    return { cell, round, trial: blame(trial, breakage), isWhole: false };
+    return { cell, round, trial: blame(trial, breakage), isWhole: isWrong };
   } catch (error) {
     if (signal.aborted) return undefined;
     const breakage = await managed.breakage();

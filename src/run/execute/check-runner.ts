@@ -8,7 +8,7 @@ import { withoutQuotes } from '../../core/base/private-text.ts';
 import { expand } from '../../core/base/variables.ts';
 import { type CheckResult, checkIdentityOf } from '../../core/schema/checks.ts';
 import { watchOf } from '../../core/schema/events.ts';
-import type { Reference } from '../../core/schema/reference.ts';
+import type { ParityInput, Reference, ToolCase } from '../../core/schema/reference.ts';
 import {
   deploymentForChecks,
   type PlannedCheck,
@@ -21,14 +21,15 @@ import { evaluate } from '../../judge/evals/evaluate.ts';
 import { checkAcceptance } from '../../judge/parity/acceptance.ts';
 import { checkParity } from '../../judge/parity/check.ts';
 import type { Subject } from '../../judge/parity/client.ts';
-import { isPrivatePrompt } from '../../judge/parity/private-prompts.ts';
-import { readPrompts } from '../../judge/parity/prompts.ts';
+import { privateTextsIn } from '../../judge/parity/private-prompts.ts';
+import { inputsOf } from '../../judge/parity/prompts.ts';
 import { recordLibrary, recordServer } from '../../judge/parity/record.ts';
 import { readReference, writeReference } from '../../judge/parity/reference-file.ts';
 import { environmentFor, type ProcessContext } from '../../measure/server/child.ts';
 import { findingOf } from '../../measure/server/failure.ts';
 import { identify } from '../../measure/server/identify.ts';
 import type { ManagedServer, ReadyServer } from '../../measure/server/managed-server.ts';
+import { scrape, withMetricsRoute } from '../../measure/transport/prometheus.ts';
 import type { RunContext } from '../context.ts';
 import { unjudged } from './unjudged.ts';
 
@@ -81,27 +82,49 @@ export class CheckRunner {
   ): Promise<CheckResult> {
     const identity = checkIdentityOf(check);
     const watch = watchOf({ activity: 'checking', check: identity }, controls);
+    const metrics = launch.watching().metricsEndpoint;
     if (check.kind === 'parity') {
       const reference = await this.#referenceOf(check);
-      this.#keepPrivate(reference.prompts.map(({ prompt }) => prompt));
-      const result = await checkParity(subject, reference, check.settings, watch);
+      this.#keepPrivate(reference?.prompts ?? []);
+      await this.#keepCasesPrivate(reference?.cases ?? check.settings.cases);
+      const counters = metrics && withMetricsRoute(metrics, subject.dialect);
+      const read = counters && (() => scrape(counters, watch.signal));
+      const result = await checkParity(
+        { ...subject, scrape: read },
+        reference,
+        check.settings,
+        watch,
+      );
+      if (result.distance) result.distance.from_server = check.recording?.server;
       return { ...identity, kind: 'parity', ...result };
     }
     if (check.kind === 'eval') {
       const result = await evaluate(check, subject, launch.variables, this.#processes, watch);
       return { ...identity, kind: 'eval', ...result };
     }
-    this.#keepPrivate(await readPrompts(check.settings.prompts));
-    const metrics = launch.watching().metricsEndpoint ?? subject.endpoint;
-    const result = await checkAcceptance(check, subject, metrics, watch);
+    this.#keepPrivate(await inputsOf(check.settings));
+    const result = await checkAcceptance(check, subject, metrics ?? subject.endpoint, watch);
     return { ...identity, kind: 'acceptance', ...result };
   }
 
-  #keepPrivate(prompts: string[]): void {
-    for (const prompt of prompts.filter(isPrivatePrompt)) this.#context.privatePrompts.add(prompt);
+  #keepPrivate(inputs: ParityInput[]): void {
+    for (const text of privateTextsIn(inputs)) this.#context.privatePrompts.add(text);
   }
 
-  #referenceOf({ reference, recording, name }: PlannedParity): Promise<Reference> {
+  async #keepCasesPrivate(source: ToolCase[] | string | undefined): Promise<void> {
+    if (source === undefined) return;
+    const { isPrivateCase, readCases, textsOf } = await import('../../judge/tool-calls/cases.ts');
+    const cases = Array.isArray(source) ? source : await readCases(source);
+    for (const text of cases.filter(isPrivateCase).flatMap(textsOf))
+      this.#context.privatePrompts.add(text);
+  }
+
+  async #referenceOf({
+    reference,
+    recording,
+    name,
+  }: PlannedParity): Promise<Reference | undefined> {
+    if (!reference && !recording) return undefined;
     const file = reference ?? join(this.#processes.logs.path, `references/${recording?.fileName}`);
     return this.#references.get(file, async () => {
       try {
@@ -126,7 +149,8 @@ export class CheckRunner {
     const source = library ? `${library}, of ${recording.model}` : name;
     const watch = watchOf({ activity: 'recording', source }, this.#context);
     if (!recording.isOfBaseline) await this.#context.setUp(this.#plan);
-    this.#keepPrivate(await readPrompts(recording.prompts));
+    this.#keepPrivate(await inputsOf(recording));
+    await this.#keepCasesPrivate(recording.toolCalls?.cases);
     if (library) {
       const { lookup } = environmentFor(recording.env ?? {}, this.#processes);
       const model = expand(recording.model ?? '', lookup);

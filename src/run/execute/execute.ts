@@ -141,6 +141,9 @@ class Execution {
         searchedMs: this.#results.searchedMs(cell, round),
         rounds: this.#plan.repeats.min,
         needsProcessClock: context.forcesProcessClock || clock === 'process',
+        verifierFor:
+          cell.settings.verify &&
+          (await import('./verifying.ts')).verifierOf(cell, this.#plan, context),
         signal: context.signal,
       });
       const stop = await this.#finish(attempt ? [attempt] : []);

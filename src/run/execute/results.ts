@@ -29,6 +29,7 @@ import { unmeasured } from '../../measure/audit/assessment.ts';
 import { selectedServers } from '../plan.ts';
 import { type CellFacts, cellOf, cellsFrom, factsOf } from './cells.ts';
 import { withDamageAsFailures } from './damaged-work.ts';
+import { withDistances } from './distances.ts';
 import { clockOfWhole, MIXED_CLOCKS, onOneClock } from './one-clock.ts';
 import { unjudged } from './unjudged.ts';
 
@@ -189,9 +190,10 @@ export class RunResults {
   /** Brings `run` up to date, and returns it. */
   toRun(): Run {
     const { run } = this;
-    run.cells = [...this.#entries.values()].flatMap(({ cells }) => cells ?? []);
     if (this.#checks.size > 0)
       run.checks = [...this.#checks.values()].flatMap(({ result }) => result ?? []);
+    const measured = [...this.#entries.values()].flatMap(({ cells }) => cells ?? []);
+    run.cells = withDistances(measured, run.checks);
     const findings = uniqBy(
       [...(run.findings ?? []), ...this.#secrets.hide(this.#findings)],
       ({ message }) => message,

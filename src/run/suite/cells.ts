@@ -1,5 +1,6 @@
 /** Plans a cell for each combination of a suite's servers, workloads and loads. */
 
+import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { mapValues, sumBy } from 'es-toolkit';
 import { Memo } from '../../core/base/collections.ts';
@@ -23,6 +24,7 @@ import { cellId } from '../../core/schema/ids.ts';
 import type { PlannedCell, PlannedServer } from '../../core/schema/run-plan.ts';
 import type { ServerSpec } from '../../core/schema/server.ts';
 import { loadOf, type RequestSettings } from '../../core/schema/settings.ts';
+import { hashSentinels } from '../../judge/parity/reference-file.ts';
 import type { Endpoint } from '../../measure/transport/endpoint.ts';
 import { checkServer } from './check-server.ts';
 import { type Expansion, reportingAt } from './expansion.ts';
@@ -54,6 +56,7 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
   const planned = new Map<string, PlannedServer>();
   const ids = new Set<string>();
   const addresses = new Memo<Endpoint>();
+  const referenceHashes = new Memo<string>();
   // The caller's variables play no part here, so that a row has the same name in every job.
   const secrets = new KnownSecrets().collect(suite);
   const watchedByAll = await hashWatched(suite.watch, [], expansion);
@@ -94,7 +97,14 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
       };
       planned.set(name, entry);
 
-      for (const cell of cellsOf(entry, server, row, expansion)) {
+      const cells = cellsOf(entry, server, row, expansion, referenceHashes);
+      if (spec.clientNodes && cells.some(({ settings }) => settings.verify))
+        reportHere({
+          path: ['client-nodes'],
+          message: 'verify reads every reply on one host, so it does not go with client-nodes.',
+          atKey: true,
+        });
+      for (const cell of cells) {
         if (ids.has(cellId(cell)))
           reportHere({ path: row.path, message: `${describeCell(cell)} is in the matrix twice.` });
         ids.add(cellId(cell));
@@ -175,7 +185,8 @@ function cellsOf(
   { name, family, recipe }: PlannedServer,
   server: WrittenServer,
   row: MatrixRow,
-  { suite, workloads, report }: Expansion,
+  { suite, folder, workloads, report }: Expansion,
+  referenceHashes: Memo<string>,
 ): PlannedCell[] {
   return Object.entries(suite.workloads ?? {}).flatMap(([workloadName, workload]) => {
     const source = workloads.get(workloadName);
@@ -198,7 +209,12 @@ function cellsOf(
         body: { ...suite.body, ...workload.body, ...server.body },
         audit: { ...suite.audit, ...workload.audit },
       };
-      return resolveSettings(source, load, options).map((settings) => ({
+      const file =
+        options.verify && options.verifyReference
+          ? resolve(folder, options.verifyReference)
+          : undefined;
+      const referenceHash = file && referenceHashes.get(file, () => hashSentinels(file));
+      return resolveSettings(source, load, { ...options, referenceHash }).map((settings) => ({
         server: name,
         workload: workloadName,
         load: loadOf(settings.load),
@@ -206,6 +222,7 @@ function cellsOf(
         settings,
         gates,
         overrides: [],
+        verifyReference: file,
       }));
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;

@@ -7,14 +7,16 @@ import { suggest } from '../../core/base/suggest.ts';
 import { hashFile } from '../../core/base/text-file.ts';
 import { ACCEPTANCE, EVAL } from '../../core/options/checks.ts';
 import { withDefaults } from '../../core/options/option.ts';
-import { RECORDING, resolveJudging } from '../../core/options/parity.ts';
+import { RECORDING, resolveJudging, resolveToolCalls } from '../../core/options/parity.ts';
 import type { CheckIdentity } from '../../core/schema/checks.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
 import type { PlannedEval, PlannedServer, Thresholds } from '../../core/schema/run-plan.ts';
 import { deploymentForChecks } from '../../core/schema/run-plan.ts';
 import type { ServerSpec } from '../../core/schema/server.ts';
 import { DIALECT_NAMES, type DialectName } from '../../core/schema/settings.ts';
+import { requireFittingOptions } from '../../judge/parity/check.ts';
 import { requireLogprobs } from '../../judge/parity/logprobs.ts';
+import { requireRecordable } from '../../judge/parity/record.ts';
 import { ENGINES } from '../../measure/engines/engines.ts';
 import { choose } from './choose.ts';
 import { minimumsFor, readThresholds } from './data-files.ts';
@@ -45,22 +47,31 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
   for (const [index, parity] of (suite.parity ?? []).entries()) {
     await reportingAt(['parity', index], expansion, async () => {
       const settings = omit(parity, ['servers']);
+      const judging = { ...resolveJudging(settings), cases: pathOf(settings.cases) };
+      const toolCalls = resolveToolCalls(judging);
+      if (!parity.reference) requireFittingOptions(judging);
+      requireRecordable({ ...parity.record, toolCalls });
+      if (judging.cases)
+        await (await import('../../judge/tool-calls/cases.ts')).readCases(judging.cases);
       const references = referencesOf(parity, servers, suite);
       for (const { checked, name, reference, record, model, source } of references) {
-        const files = [reference, record?.prompts];
+        const files = [reference, record?.prompts ?? settings.cases];
         const hashes = await Promise.all(files.map(hashIfNamed));
         const referenceKey = hashOf([
           record,
           source ? deploymentForChecks(source).recipe : model,
           hashes,
+          ...(toolCalls ? [toolCalls.tries, toolCalls.replyTokens] : []),
         ]);
-        for (const { name, spec } of compact([source, checked]))
+        // A file may hold conversations, so `preflight` looks at that.
+        const isRaw = record && record.api !== 'chat' && !toolCalls;
+        for (const { name, spec } of isRaw ? compact([source, checked]) : [])
           requireLogprobs(dialectOf(spec), `the server "${name}"`);
         const freeName = taken.has(name) ? `${name} (${index + 1})` : name;
         checked.checks.push({
           kind: 'parity',
           ...identify(checked, freeName, settings, referenceKey),
-          settings: resolveJudging(settings),
+          settings: judging,
           files: compact(files),
           reference: pathOf(reference),
           recording: record && {
@@ -71,6 +82,7 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
             env: suite.env,
             server: source?.name,
             isOfBaseline: record.baseline,
+            toolCalls,
           },
         });
       }
@@ -117,7 +129,7 @@ export async function planChecks(servers: PlannedServer[], expansion: Expansion)
 }
 
 /** Tells the dialect before a launch, from the suite or from the process that takes the requests. */
-function dialectOf({ connection, processes }: ServerSpec): DialectName {
+export function dialectOf({ connection, processes }: ServerSpec): DialectName {
   const command = processes.at(-1)?.command ?? '';
   const launched = DIALECT_NAMES.find((name) => ENGINES[name].command?.test(command));
   return connection.dialect ?? launched ?? 'generic';

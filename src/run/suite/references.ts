@@ -3,6 +3,7 @@
 import { UsageError } from '../../core/base/errors.ts';
 import { expand, lookupIn, referencesIn, unexpanded } from '../../core/base/variables.ts';
 import type { WrittenParity } from '../../core/options/checks.ts';
+import { TOOL_CALLS_NAME } from '../../core/options/parity.ts';
 import type { WrittenSuite } from '../../core/options/suite.ts';
 import type { PlannedServer } from '../../core/schema/run-plan.ts';
 import { choose, rowsLike } from './choose.ts';
@@ -18,10 +19,12 @@ export interface ServerReference extends Pick<WrittenParity, 'reference' | 'reco
 }
 
 export function referencesOf(
-  { reference, record, servers: names }: WrittenParity,
+  { reference, record, servers: names, toolCalls, cases }: WrittenParity,
   servers: PlannedServer[],
   suite: WrittenSuite,
 ): ServerReference[] {
+  if ((toolCalls || cases) && !reference && !record)
+    return choose(servers, names).map((checked) => ({ checked, name: cases ?? TOOL_CALLS_NAME }));
   if ([reference, record?.library, record?.server, record?.baseline].filter(Boolean).length !== 1) {
     throw new UsageError(
       'parity needs one source: a reference file, or a library or a server under record, or baseline: true there.',

@@ -3,7 +3,8 @@
 import type { PlannedCheck, RunPlan } from '../../../core/schema/run-plan.ts';
 
 function hasOwnText(check: PlannedCheck): boolean {
-  if (check.kind === 'parity') return !check.recording || Boolean(check.recording.prompts);
+  if (check.kind === 'parity')
+    return Boolean(check.reference ?? check.recording?.prompts ?? check.settings.cases);
   return check.kind === 'eval' || Boolean(check.settings.prompts);
 }
 
@@ -12,6 +13,7 @@ export function maySendPrivateText({ workloads, servers, launchers }: RunPlan): 
   return (
     launchers.length > 0 ||
     servers.some(({ checks }) => checks.some(hasOwnText)) ||
+    servers.some(({ cells }) => cells.some(({ verifyReference }) => verifyReference)) ||
     Object.values(workloads).some(({ source }) => {
       const { dataset, mix = {}, filler = 'natural' } = source.options;
       return dataset || Object.values(mix).some((part) => part.dataset) || filler !== 'natural';

@@ -90,6 +90,7 @@ export async function openDataset(
           atMs: isTrace ? (row.atMs ?? 0) - startMs + lap * lapMs : undefined,
           tools: row.tools,
           session: row.session,
+          row: row.place && name + row.place,
           turns,
         };
       }

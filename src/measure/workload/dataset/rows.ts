@@ -38,6 +38,8 @@ export interface Row extends Exchange {
   later?: Exchange[];
   tools?: unknown[];
   session?: string;
+  /** A row with text keeps its place in the file, so that it can be named without being quoted. */
+  place?: string;
 }
 
 export interface Rows {
@@ -84,7 +86,7 @@ export async function readRows(
     signal?.throwIfAborted();
     try {
       if (problem) throw new UsageError(problem);
-      const reason = leftOut ?? reader.add(data);
+      const reason = leftOut ?? reader.add(data, place);
       if (reason && (leftOut || reason === TOTAL)) dropAt(place, reason);
       else if (reason) reader.drop(reason);
     } catch (error) {
@@ -138,7 +140,7 @@ class RowReader {
   }
 
   /** Returns why the row is left out, if it is. */
-  add(written: unknown): string | undefined {
+  add(written: unknown, place: string): string | undefined {
     let entry = written;
     if (typeof written === 'string') entry = { prompt: written };
     if (Array.isArray(written)) entry = { messages: written };
@@ -176,7 +178,7 @@ class RowReader {
       inputTokens: first.inputTokens,
       outputTokens: first.outputTokens,
     };
-    if (first.messages) Object.assign(row, first);
+    if (first.messages) Object.assign(row, first, { place });
     if (later.length > 0) row.later = later;
     if (get('tools') !== undefined) row.tools = listOf(get('tools'), columns.tools);
     if (session !== undefined) this.#sessions.set(session, Object.assign(row, { session }));
