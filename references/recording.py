@@ -110,7 +110,7 @@ def main(load: Callable[[Job], Model]) -> None:
             try:
                 input_ids = encode_chat(model.tokenizer, prompt)
             # A template refuses a role or a tool with whatever error its author chose.
-            except Exception as error:  # noqa: BLE001
+            except Exception as error:
                 if prompt["optional"]:
                     continue
                 sys.exit(f"The chat template refuses conversation {number}: {error}")
