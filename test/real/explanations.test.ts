@@ -47,8 +47,9 @@ test('on llama.cpp, a micro-batch of one shows in prefill, and one slot in the q
       slot: server('--parallel 1'),
     },
     baseline: 'base',
-    workloads: { chat: 'D(400,32)' },
-    load: { concurrency: 4, requests: 24 },
+    // With one slot, a request waits for the others' whole replies, so those must be long beside their prefill.
+    workloads: { chat: 'D(400,100)' },
+    load: { concurrency: 4, requests: 16 },
     repeats: 5,
     gates: { threshold: { 'ttft_ms.mean': '20%' } },
   });
