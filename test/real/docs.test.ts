@@ -39,6 +39,7 @@ const SHORTER = [
   [/--concurrency/, '--requests 16'],
   [/run suite.yaml( --against main...)?$/, '--set load.requests=32'],
   [/--library/, '--max-tokens 1'],
+  [/--tool-calls/, '--reply-tokens 8'],
   [SERVES, '--port 0'],
 ];
 
