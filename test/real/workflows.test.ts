@@ -13,12 +13,15 @@ test('on runners that start empty, the third night is held against the first two
     baseline: 'history',
     gates: SLOWER,
   });
+  // A night that is a quarter off is no baseline, so a reply takes far longer than a busy machine can add.
+  slowTo(200);
+  commit();
   const first = await night();
   expect(verdictOf(first), first.log).toMatch(/^success: .*without a baseline yet/);
   expect(state.site).toBeUndefined();
   expect(verdictOf(await night())).toBe('success: 1 cell valid, 1 gate passed');
 
-  slowTo(100);
+  slowTo(700);
   commit();
   const third = await night({ vars: { TOKENDYNO_PAGES: 'true' } });
   expect(verdictOf(third)).toBe('failure: 1 gate failed');
