@@ -61,12 +61,12 @@ function prompts(): boolean {
   const startedAt = performance.now();
   const writer = new Writer({
     salt: 'benchmark',
-    filler: randomFiller(UNCALIBRATED),
     isTagged: false,
   });
+  const filler = randomFiller(UNCALIBRATED);
   const turns = [{ inputTokens: 8192, fillerTokens: 8192, outputTokens: 1 }];
   const bodies = Array.from({ length: 1000 }, (_, index) =>
-    JSON.stringify(writer.write({ index, turns })),
+    JSON.stringify(writer.write({ index, turns, kind: { uses: [] } }, { filler })),
   );
   const seconds = (performance.now() - startedAt) / 1000;
   return target(

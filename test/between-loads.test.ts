@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
-import { resolveRequest } from '../src/core/options/resolve.ts';
+import { resolveRequest } from '../src/core/options/resolve-request.ts';
 import { prepareTarget } from '../src/measure/server/target.ts';
 import { resolveEndpoint } from '../src/measure/transport/endpoint.ts';
 import { awaitIdle } from '../src/measure/trial/leftovers.ts';

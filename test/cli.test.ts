@@ -99,7 +99,7 @@ describe('bad input ends with its cause and what to try', () => {
   test.each([
     [['--concurency', 4], /Did you mean --concurrency/],
     [['--duration', 10], /--duration: duration "10" has no unit\. Write 10s or 10m/],
-    [['--scenario', 'D(100)', '--rate', 'fast'], /--scenario: "D\(100\)".*--rate: "fast"/s],
+    [['--scenario', 'D(1,2,3)', '--rate', 'fast'], /--scenario: "D\(1,2,3\)".*--rate: "fast"/s],
     [['--body', '{"stream":false}'], /sets "stream" itself/],
     [['--slo', 'tfft=1s'], /Did you mean "ttft"/],
     [[], /--url http/],

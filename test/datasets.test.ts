@@ -39,7 +39,7 @@ describe('a dataset of prompts', () => {
       ),
     ],
   ])('as %s is sent as it was written', async (_, content) => {
-    const calls = await sent(content, { outputTokens: 2 });
+    const calls = await sent(content, { outputTokens: 2, stream: true });
     expect(calls.map(({ body }) => body.messages)).toEqual(
       prompts.map((text) => [{ role: 'user', content: text }]),
     );

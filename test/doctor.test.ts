@@ -53,7 +53,7 @@ describe('doctor', () => {
     expect([code, json.measurable, json.model]).toEqual([0, true, 'm']);
     expect(json.engine).toMatchObject({ name: 'vLLM', version: '0.9.1' });
     expect(new Set(Object.values(statusesOf(json)))).toEqual(new Set(['present']));
-    expect(server.calls.length + server.probes.length).toBeLessThanOrEqual(8);
+    expect(server.calls.length + server.probes.length).toBeLessThanOrEqual(12);
   });
 
   test('says what each missing thing costs, and the flag that brings it back', async () => {

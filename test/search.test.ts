@@ -149,7 +149,7 @@ test.each([
   [{ search: 'rate' }, {}, 20, { duration_ms: undefined, requests: 30 }],
   [{ search: 'rate' }, {}, 0.5, { duration_ms: undefined, requests: 10 }],
 ])('two rounds of %j in a minute, with %j, at %d: %j', (search, load, value, expected) => {
-  const workload = { settings: { name: 'D(20,4)' }, turns: 1 };
+  const workload = { settings: { name: 'D(20,4)' }, turns: 1, kinds: [{ uses: [] }] };
   const options = { ...search, searchTime: 60_000, slo: { ttft: 500 } };
   const [settings] = resolveSettings(workload, load, options);
   expect(loadAt(settings, workload, value, loadTimeOf(settings, 2))).toMatchObject(expected);

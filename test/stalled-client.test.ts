@@ -4,7 +4,6 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
 import { now } from '../src/core/base/clock.ts';
-import { API_DEFINITIONS } from '../src/measure/apis/apis.ts';
 import { Exchange } from '../src/measure/transport/exchange.ts';
 import { alarmsOf, recordsOf, start } from './support/product.ts';
 import { block, HAS_KERNEL_CLOCK, startReading } from './support/readers.ts';
@@ -16,9 +15,9 @@ const TOKEN = text(' w');
 /** The server shares the client's thread, so the client reads only when the test awaits `read`. */
 async function exchange(reading) {
   const { connection, peer } = await (reading ?? (await startReading('kernel'))).connect();
-  const request = { bytes: Buffer.from('ask'), maxTokens: 100, keepsText: false };
+  const shape = { api: 'completions', isStreamed: true };
+  const request = { bytes: Buffer.from('ask'), shape, maxTokens: 100, keepsText: false };
   const listener = new Exchange(connection, request, {
-    api: API_DEFINITIONS.completions,
     secrets: [],
   });
   const onBytes = vi.spyOn(listener, 'onBytes');

@@ -40,7 +40,7 @@ profiles:
       'suite.yaml:6:5: duplicate key "command", first written on line 5.',
       `suite.yaml:7:13: no file matches "missing.txt" in the suite's folder.`,
       'suite.yaml:8:3: a server needs a command, processes or a url.',
-      expect.stringMatching(/^suite.yaml:10:21: "D\(20\)" is not a scenario/),
+      expect.stringMatching(/^suite.yaml:10:3: the scenario D\(20\) has no length for replies/),
       'suite.yaml:11:40: duration "10" has no unit. Write 10s or 10m.',
       'suite.yaml:13:12: unknown key "repeets". Did you mean "repeats"?',
     ]);

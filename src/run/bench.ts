@@ -5,9 +5,11 @@ import { ServerError, UsageError } from '../core/base/errors.ts';
 import { GATES } from '../core/options/gates.ts';
 import { givenAmong } from '../core/options/option.ts';
 import { resolveSettings } from '../core/options/resolve.ts';
+import { refuseIdleOptions } from '../core/options/resolve-request.ts';
 import { parseScenario } from '../core/options/scenario.ts';
 import type { OptionsOf } from '../core/options/shared.ts';
 import { WORKLOAD_OPTIONS } from '../core/options/workload.ts';
+import { API_TRAITS } from '../core/schema/apis.ts';
 import { remarkerOf } from '../core/schema/events.ts';
 import { fingerprintOf, routeOf } from '../core/schema/fingerprint.ts';
 import type { RowLimits, RunPlan } from '../core/schema/run-plan.ts';
@@ -31,7 +33,9 @@ export type BenchSettings = OptionsOf<'bench'> & {
   counters?: string[];
 };
 
-const DEFAULT_SCENARIO = 'D(256,128)';
+function defaultScenarioOf({ api = 'chat' }: BenchSettings): string {
+  return API_TRAITS[api].generates ? 'D(256,128)' : 'D(256)';
+}
 
 export async function bench(options: BenchSettings, context: RunContext): Promise<StoredRun> {
   return runPlan(await planBench(options, context), context);
@@ -55,7 +59,7 @@ export async function resolveBench(
 
   const scenario =
     options.scenario ??
-    (dataset === undefined && !mix ? parseScenario(DEFAULT_SCENARIO) : undefined);
+    (dataset === undefined && !mix ? parseScenario(defaultScenarioOf(options)) : undefined);
   const source = {
     options: givenAmong(WORKLOAD_OPTIONS, { ...options, scenario }),
     folder: resolve('.'),
@@ -73,6 +77,9 @@ export async function resolveBench(
       (await import('../judge/parity/reference-file.ts')).hashSentinels(verifyReference),
     gates: givenAmong(GATES, options),
   });
+  const [{ request }] = loads as [CellSettings];
+  refuseIdleOptions(options, workload, request);
+  workload.describeRequests?.(request).forEach(remark);
   if (
     loads.some(({ load }) => (load.requests ?? 0) > (workload.requests ?? Number.POSITIVE_INFINITY))
   )

@@ -13,7 +13,7 @@ import type { RunContext } from './context.ts';
 interface Work {
   requests: number;
   conversations: number;
-  /** `estimated` means that a dataset's text was counted without a tokenizer. */
+  /** `estimated` means that a dataset's text was counted without a tokenizer, or that a log gave only limits. */
   tokens: { input: number; output: number; estimated?: true };
   /** The time from the first arrival to the last. Only an open loop has it. */
   span_s?: number;
@@ -74,7 +74,8 @@ async function drawWork(
     for (const turn of turns) {
       work.tokens.input += turn.inputTokens;
       work.tokens.output += turn.outputTokens;
-      if (turn.messages && turn.isEstimated) work.tokens.estimated = true;
+      if (((turn.messages ?? turn.inputs) && turn.isEstimated) || turn.isLimit)
+        work.tokens.estimated = true;
     }
     if (dueMs !== undefined) work.span_s = Math.round(1e4 * dueMs) / 1e7;
   });

@@ -15,7 +15,7 @@ import {
   resolveToolCalls,
   TOOL_CALLS_NAME,
 } from '../core/options/parity.ts';
-import { resolveRequest } from '../core/options/resolve.ts';
+import { resolveRequest } from '../core/options/resolve-request.ts';
 import type { OptionsOf } from '../core/options/shared.ts';
 import type { ParityResult } from '../core/schema/checks.ts';
 import { type Controls, type RunEvent, watchOf } from '../core/schema/events.ts';

@@ -61,7 +61,8 @@ export function newPlan(
 
 export function plannedWorkloadOf(workload: Workload): PlannedWorkload {
   return {
-    ...pick(workload, ['source', 'settings', 'requests', 'turns', 'hasTools', 'tracePerS']),
+    ...pick(workload, ['source', 'settings', 'requests', 'turns', 'tracePerS']),
+    ...pick(workload, ['kinds', 'loggedParts']),
     usualTokens: workload.usualInputTokens + workload.usualOutputTokens,
   };
 }

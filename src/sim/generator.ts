@@ -1,14 +1,17 @@
 /** Turns a request into sequences for the engine. */
 
 import type { ServerResponse } from 'node:http';
+import { sumBy } from 'es-toolkit';
 import { Engine, type Sequence } from './engine.ts';
 import { type Fault, type FaultShares, faultsOf, OF_THE_MODEL, UNDER_LOAD } from './faults.ts';
 import { Continuation, type Token } from './model.ts';
 import type { SimOptions } from './options.ts';
+import type { PoolingRequest } from './pooling.ts';
 import { PrefixCache } from './prefix-cache.ts';
-import { type Choice, refuse, startReply } from './reply.ts';
+import { type Choice, FAILURE, refuse, sendWhole, startReply } from './reply.ts';
 import { type GenerationRequest, tokenise } from './request.ts';
 import { STRUCTURED_TOKENS, startStructuredReply, structuredFor } from './tool-calls.ts';
+import type { GeneratingApi } from './wording.ts';
 
 const DEFAULT_OUTPUT_TOKENS = 16;
 const SHORT_MEMORY_TOKENS = 1024;
@@ -47,8 +50,37 @@ export class Generator {
       .join('');
   }
 
-  generate(request: GenerationRequest, isChat: boolean, response: ServerResponse): void {
-    const { model } = this.#options;
+  /** Each input is a sequence that ends with its prefill. */
+  pool({ model, prompts, reply }: PoolingRequest, response: ServerResponse): void {
+    const faults = this.#faultsFor(prompts.length);
+    const refusal = this.#refusalOf({ model }, prompts, 0, faults);
+    if (refusal) {
+      refuse(response, ...refusal);
+      return;
+    }
+    const tokens = sumBy(prompts, (prompt) => prompt.length);
+    this.#totals.promptTokens += tokens;
+    const values = prompts.map((prompt) =>
+      Math.exp(new Continuation(this.#options.weights, prompt).take(0).logprob),
+    );
+    if (faults.has('missing-results')) values.pop();
+    if (faults.has('broken-results')) values[0] = Number.NaN;
+
+    let unfinished = prompts.length;
+    const onTokens = (): void => {
+      if (--unfinished > 0) return;
+      sendWhole(response, faults, faults.has('stream-error') ? FAILURE : reply(values, tokens));
+    };
+    const sequences = prompts.map(({ length }) => ({
+      prefillTokens: length,
+      outputTokens: 1,
+      onTokens,
+    }));
+    this.#submit(sequences, response);
+  }
+
+  generate(request: GenerationRequest, api: GeneratingApi, response: ServerResponse): void {
+    const { model = this.#options.model } = request;
     const asked = request.max_completion_tokens ?? request.max_tokens ?? DEFAULT_OUTPUT_TOKENS;
     const faults = this.#faultsFor(asked);
     const prompts = tokenise(request, faults);
@@ -65,24 +97,37 @@ export class Generator {
     const outputTokens = structured ? STRUCTURED_TOKENS : usual;
     const choices = prompts.map((prompt) => this.#admit(prompt, request, faults));
     const id = `sim-${++this.#requests}`;
-    const plan = { id, model, isChat, request, faults, choices, outputTokens };
+    const plan = {
+      id,
+      model,
+      isChat: api.isChat,
+      wording: api.wording(),
+      request,
+      faults,
+      choices,
+      outputTokens,
+    };
     const onTokens = structured
       ? startStructuredReply(response, plan, structured)
       : startReply(response, plan);
     const text = request.messages?.at(-1)?.content ?? String(request.prompt);
     this.#lastWords = text.slice(-200).split(/\s+/).slice(-CROSSED_WORDS);
-    for (const { inputTokens, cachedTokens } of choices) {
-      const sequence: Sequence = {
-        prefillTokens: inputTokens - cachedTokens,
-        outputTokens,
-        onTokens,
-      };
-      response.on('close', () => this.#engine.cancel(sequence));
-      this.#engine.submit(sequence);
-    }
+    const sequences = choices.map(({ inputTokens, cachedTokens }) => ({
+      prefillTokens: inputTokens - cachedTokens,
+      outputTokens,
+      onTokens,
+    }));
+    this.#submit(sequences, response);
   }
 
-  /** One-token requests are spared, so that a client's probes find a server that looks healthy. */
+  #submit(sequences: Sequence[], response: ServerResponse): void {
+    response.on('close', () => {
+      for (const sequence of sequences) this.#engine.cancel(sequence);
+    });
+    for (const sequence of sequences) this.#engine.submit(sequence);
+  }
+
+  /** Requests for one token or of one input are spared, so that a client's probes find a server that looks healthy. */
   #faultsFor(asked: number): Set<Fault> {
     const { fault = {}, toolCallParser } = this.#options;
     if (asked === 1) return new Set(OF_THE_MODEL.filter((name) => fault[name] === 1));
@@ -101,9 +146,9 @@ export class Generator {
     asked: number,
     faults: Set<Fault>,
   ): [status: number, message: string] | undefined {
-    const { model, context } = this.#options;
+    const { model, adapters = [], context } = this.#options;
     const longest = Math.max(...prompts.map((prompt) => prompt.length));
-    if ((request.model ?? model) !== model)
+    if (![model, ...adapters].includes(request.model ?? model))
       return [404, `The model "${request.model}" does not exist.`];
     if (request.stream && prompts.length > 1) return [400, 'A stream takes one prompt.'];
     if (longest + asked > context)

@@ -4,6 +4,7 @@ import {
   decimal,
   duration,
   listOf,
+  nameList,
   percent,
   text,
   withSyntax,
@@ -19,6 +20,7 @@ export const SIM = {
   host: option(text, 'The address to listen on.', { value: '<address>', default: '127.0.0.1' }),
   port: option(count(0, 65_535), 'The port. 0 picks a free one.', { default: 8000 }),
   model: option(text, "The model's name.", { value: '<name>', default: 'sim' }),
+  adapters: option(nameList, 'Further names that it serves, as LoRA adapters are.'),
   prefill: option(duration, 'The time for each prompt token.', { default: '50us' }),
   decode: option(duration, 'The time for each step.', { default: '5ms' }),
   decodePerRequest: option(duration, 'The time that each request adds to a step.', {

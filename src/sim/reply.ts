@@ -5,6 +5,7 @@ import { sumBy } from 'es-toolkit';
 import type { Fault } from './faults.ts';
 import type { Continuation, Token } from './model.ts';
 import type { GenerationRequest } from './request.ts';
+import type { Chunk, Usage, Wording } from './wording.ts';
 
 export interface Choice {
   prompt: number[];
@@ -19,6 +20,7 @@ export interface ReplyPlan {
   id: string;
   model: string;
   isChat: boolean;
+  wording: Wording;
   request: GenerationRequest;
   /** Each prompt has one choice. A stream has only one prompt. */
   choices: Choice[];
@@ -29,7 +31,10 @@ export interface ReplyPlan {
 
 export type OnTokens = (count: number, isLast: boolean) => void;
 
-export function usageOf({ choices }: ReplyPlan, generated: number): object {
+export function usageOf(
+  { choices }: ReplyPlan,
+  generated: number,
+): Usage & { total_tokens: number } {
   const inputTokens = sumBy(choices, (choice) => choice.inputTokens);
   return {
     prompt_tokens: inputTokens,
@@ -82,6 +87,16 @@ export function refuse(response: ServerResponse, code: number, message: string):
   sendJson(response, code, { error: { message, code } });
 }
 
+export const FAILURE = { error: { message: 'simulated failure', code: 500 } };
+
+export function sendWhole(response: ServerResponse, faults: Set<Fault>, body: object): void {
+  const json = JSON.stringify(body);
+  const half = json.slice(0, json.length / 2);
+  response.writeHead(200, { 'content-type': 'application/json' });
+  if (faults.has('stall')) response.write(half);
+  else response.end(faults.has('truncated') ? half : json);
+}
+
 /** Returns the function to call when any of the reply's choices has new tokens. */
 export function startReply(response: ServerResponse, plan: ReplyPlan): OnTokens {
   if (plan.request.stream) return startStream(response, plan);
@@ -89,24 +104,28 @@ export function startReply(response: ServerResponse, plan: ReplyPlan): OnTokens 
   let unfinished = plan.choices.length;
   return (_, isLast) => {
     if (!isLast || --unfinished > 0) return;
-    sendJson(response, 200, {
+    const { faults, wording } = plan;
+    const reply = {
       ...envelopeOf(plan, 'chat.completion'),
       choices: plan.choices.map((choice, index) => ({
         index,
-        ...outputOf(plan, choice, plan.outputTokens),
+        ...outputOf(plan, choice, faults.has('empty-responses') ? 0 : plan.outputTokens),
         finish_reason: finishReasonOf(plan),
         ...(plan.request.return_token_ids && { prompt_token_ids: choice.prompt }),
         prompt_logprobs: choice.promptScores?.map((top, at) =>
           at === 0 ? null : Object.fromEntries(top.map(({ id, logprob }) => [id, { logprob }])),
         ),
       })),
-      usage: usageOf(plan, plan.outputTokens * plan.choices.length),
-    });
+      usage: faults.has('estimated-tokens')
+        ? undefined
+        : usageOf(plan, plan.outputTokens * plan.choices.length),
+    };
+    sendWhole(response, faults, wording.whole(faults.has('stream-error') ? FAILURE : reply));
   };
 }
 
 function startStream(response: ServerResponse, plan: ReplyPlan): OnTokens {
-  const { faults, isChat, outputTokens } = plan;
+  const { faults, isChat, outputTokens, wording } = plan;
   const options = faults.has('estimated-tokens') ? {} : (plan.request.stream_options ?? {});
   const envelope = envelopeOf(plan, 'chat.completion.chunk');
   const visibleTokens = faults.has('empty-responses')
@@ -114,14 +133,15 @@ function startStream(response: ServerResponse, plan: ReplyPlan): OnTokens {
     : Math.ceil(outputTokens * (faults.has('silent-tail') ? 0.75 : 1));
 
   let held = '';
-  const send = (data: object): void => {
-    const event = `data: ${JSON.stringify(data)}\n\n`;
+  const send = (chunk: Chunk): void => {
+    const event = wording.events(chunk);
     if (faults.has('buffered-stream')) held += event;
     else response.write(event);
   };
 
   response.writeHead(200, { 'content-type': 'text/event-stream', 'cache-control': 'no-cache' });
-  if (isChat) send({ ...envelope, choices: [{ index: 0, delta: { role: 'assistant' } }] });
+  const opening = [{ index: 0, delta: { role: 'assistant', content: undefined } }];
+  if (isChat) send({ ...envelope, choices: opening });
 
   let generated = 0;
   return (count, isLast) => {
@@ -130,22 +150,23 @@ function startStream(response: ServerResponse, plan: ReplyPlan): OnTokens {
     const isPastHalf = generated > outputTokens / 2;
     if (response.writableEnded || (isPastHalf && faults.has('stall'))) return;
     if (isPastHalf && (faults.has('stream-error') || faults.has('truncated'))) {
-      if (faults.has('stream-error')) send({ error: { message: 'simulated failure', code: 500 } });
+      if (faults.has('stream-error')) send(FAILURE);
       response.end(held);
       return;
     }
 
     if (visible > 0 || isLast) {
       const output = outputOf(plan, plan.choices[0] as Choice, visible);
+      const choice = { index: 0, ...output, finish_reason: isLast ? finishReasonOf(plan) : null };
       send({
         ...envelope,
-        choices: [{ index: 0, ...output, finish_reason: isLast ? finishReasonOf(plan) : null }],
+        choices: [choice],
         ...(options.continuous_usage_stats && { usage: usageOf(plan, generated) }),
       });
     }
     if (!isLast) return;
 
     if (options.include_usage) send({ ...envelope, choices: [], usage: usageOf(plan, generated) });
-    response.end(`${held}data: [DONE]\n\n`);
+    response.end(held + wording.end());
   };
 }

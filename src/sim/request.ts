@@ -1,13 +1,18 @@
+import { hash } from 'node:crypto';
 import * as z from 'zod';
 import type { Fault } from './faults.ts';
 import { idOf } from './model.ts';
 
-const content = z.union([
-  z.string(),
-  z
-    .array(z.object({ text: z.string().default('') }))
-    .transform((parts) => parts.map(({ text }) => text).join(' ')),
-]);
+const IMAGE_TOKENS = 64;
+
+/** An image counts as one word many times over, and another image as another word. */
+const part = z
+  .object({ text: z.string().default(''), image_url: z.object({ url: z.string() }).optional() })
+  .transform(({ text, image_url: image }) =>
+    image ? `${hash('md5', image.url)} `.repeat(IMAGE_TOKENS).trim() : text,
+  );
+
+const content = z.union([z.string(), z.array(part).transform((parts) => parts.join(' '))]);
 
 const prompt = z.union([z.string(), z.array(z.int()).min(1)]);
 const schema = z.record(z.string(), z.unknown()).optional();

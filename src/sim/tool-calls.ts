@@ -22,8 +22,8 @@ export function structuredFor(
   request: GenerationRequest,
   faults: Set<Fault>,
 ): Structured | undefined {
-  const { tools, tool_choice, response_format: format, messages = [], ignore_eos } = request;
-  const last = messages.at(-1);
+  const { tools, tool_choice, response_format: format, messages, ignore_eos } = request;
+  const last = messages ? messages.at(-1) : { role: 'user', content: '' };
   if (ignore_eos || last?.role !== 'user') return undefined;
   const words = last.content?.toLowerCase().split(/\W+/) ?? [];
   const offered = tool_choice === 'none' ? [] : (tools ?? []).flatMap((one) => one.function ?? []);
@@ -55,7 +55,7 @@ export function startStructuredReply(
   plan: ReplyPlan,
   { tool, json }: Structured,
 ): OnTokens {
-  const { faults, request } = plan;
+  const { faults, request, wording } = plan;
   const isLeaked = tool !== undefined && faults.has('leaked-markup');
   const isCall = tool !== undefined && !isLeaked;
   const text = isLeaked ? `<tool_call>{"name": "${tool}", "arguments": ${json}}</tool_call>` : json;
@@ -73,12 +73,19 @@ export function startStructuredReply(
     };
   };
 
+  const said = (field: string, piece: string, isFirst: boolean): object =>
+    plan.isChat ? { [field]: messageOf(piece, isFirst) } : { text: piece };
+
   return (_, isLast) => {
     if (!isLast) return;
     const usage = usageOf(plan, plan.outputTokens);
     if (!request.stream) {
-      const choices = [{ index: 0, message: messageOf(text, true), finish_reason }];
-      sendJson(response, 200, { ...envelopeOf(plan, 'chat.completion'), choices, usage });
+      const choices = [{ index: 0, ...said('message', text, true), finish_reason }];
+      sendJson(
+        response,
+        200,
+        wording.whole({ ...envelopeOf(plan, 'chat.completion'), choices, usage }),
+      );
       return;
     }
     const size = Math.ceil(text.length / STRUCTURED_TOKENS);
@@ -88,15 +95,16 @@ export function startStructuredReply(
     if (isCall && faults.has('streamed-calls')) pieces[0] = '';
     const chunks = [
       ...pieces.map((piece, at) => ({
-        choices: [{ index: 0, delta: messageOf(piece, at === 0) }],
+        choices: [{ index: 0, ...said('delta', piece, at === 0), finish_reason: null }],
+        ...(request.stream_options?.continuous_usage_stats && { usage: usageOf(plan, at + 1) }),
       })),
       { choices: [{ index: 0, delta: {}, finish_reason }] },
       ...(request.stream_options?.include_usage ? [{ choices: [], usage }] : []),
     ];
     const envelope = envelopeOf(plan, 'chat.completion.chunk');
-    const events = chunks.map((chunk) => `data: ${JSON.stringify({ ...envelope, ...chunk })}\n\n`);
+    const events = chunks.map((chunk) => wording.events({ ...envelope, ...chunk }));
     response
       .writeHead(200, { 'content-type': 'text/event-stream' })
-      .end(`${events.join('')}data: [DONE]\n\n`);
+      .end(events.join('') + wording.end());
   };
 }

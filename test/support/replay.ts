@@ -1,7 +1,6 @@
 /** Plays a reply's bytes at given times through the client and the audit, without sockets. */
 
 import { resolveSettings } from '../../src/core/options/resolve.ts';
-import { chat } from '../../src/measure/apis/chat.ts';
 import { reconcile } from '../../src/measure/apis/reconcile.ts';
 import { Assessment } from '../../src/measure/audit/assessment.ts';
 import { recountOf, toRecord } from '../../src/measure/load/to-record.ts';
@@ -9,13 +8,14 @@ import { Exchange } from '../../src/measure/transport/exchange.ts';
 
 const HEAD = 'HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n';
 const framed = (text) => `${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`;
+const shape = { api: 'chat', isStreamed: true };
 export const INPUT = 100;
 
 /** Each read is `[ms, bytes]`. It is only the body unless `isFramed`. `tokenize` stands for a tokenizer. */
 export async function replay(reads, { limit, isFramed = false, tokenize }) {
   const connection = { requestsWritten: 1, write: () => {} };
-  const request = { bytes: Buffer.alloc(5 * INPUT), maxTokens: limit, keepsText: true };
-  const exchange = new Exchange(connection, request, { api: chat, secrets: [] });
+  const request = { bytes: Buffer.alloc(5 * INPUT), shape, maxTokens: limit, keepsText: true };
+  const exchange = new Exchange(connection, request, { secrets: [] });
   const wire = isFramed ? reads : [[0, HEAD], ...reads.map(([at, text]) => [at, framed(text)])];
   for (const [at, text] of wire) {
     const bytes = Buffer.from(text);
@@ -25,7 +25,11 @@ export async function replay(reads, { limit, isFramed = false, tokenize }) {
 
   const outcome = { ...(await exchange.outcome), writtenAt: 0 };
   const planned = { inputTokens: INPUT, outputTokens: limit };
-  const record = toRecord({ conversation: 0, turn: 0, planned, dueAt: 0 }, { outcome }, 0);
+  const record = toRecord(
+    { conversation: { index: 0 }, shape, turn: 0, planned, dueAt: 0 },
+    { outcome },
+    0,
+  );
   const recount = tokenize && recountOf(record, planned, outcome);
   if (recount) {
     record.tokens = reconcile({ ...recount.witnesses, tokenized: tokenize(recount.text) });
@@ -33,7 +37,11 @@ export async function replay(reads, { limit, isFramed = false, tokenize }) {
   return record;
 }
 
-const [settings] = resolveSettings({ settings: { name: 'replayed' }, turns: 1 }, {}, {});
+const [settings] = resolveSettings(
+  { settings: { name: 'replayed' }, turns: 1, kinds: [{ uses: [] }] },
+  {},
+  {},
+);
 
 /** Audits the records as one user's requests, one after another. */
 export function assess(records, { isForced = false } = {}) {

@@ -32,7 +32,8 @@ class Call {
     this.body = body ? JSON.parse(body) : {};
     this.prompt = this.body.prompt ?? this.body.messages?.map(({ content }) => content).join(' ');
     this.inputTokens = this.prompt?.trim?.().split(/\s+/).length;
-    this.maxTokens = this.body.max_tokens ?? this.body.max_completion_tokens;
+    const { max_tokens, max_completion_tokens, max_output_tokens } = this.body;
+    this.maxTokens = max_tokens ?? max_completion_tokens ?? max_output_tokens ?? 1;
   }
 
   /** Waits until this long after the request arrived. */

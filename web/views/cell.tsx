@@ -5,6 +5,7 @@ import {
   describeMetric,
   infoOf,
   STATISTICS,
+  shownOf,
   valueAt,
 } from '../../src/core/schema/metrics.ts';
 import type { Cell } from '../../src/core/schema/run.ts';
@@ -68,7 +69,7 @@ export function CellView({ choices }: ViewProps) {
               </dd>
             </div>
           )}
-          {TILES.map((metric) => {
+          {shownOf(TILES, (metric) => valueAt(cell.metrics, metric) !== undefined).map((metric) => {
             const value = valueAt(cell.metrics, metric);
             return value === undefined ? null : (
               <div key={metric}>

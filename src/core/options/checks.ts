@@ -2,7 +2,8 @@
 
 import * as z from 'zod';
 import { isObject } from '../base/json.ts';
-import { APIS, SPECULATING_ENGINES } from '../schema/settings.ts';
+import { CHECKED_APIS } from '../schema/apis.ts';
+import { SPECULATING_ENGINES } from '../schema/settings.ts';
 import { either, keysOf, oneOrMore } from './keys.ts';
 import { type Given, group, option } from './option.ts';
 import { args, command, env } from './process.ts';
@@ -39,7 +40,7 @@ export const EVAL = group('Under each of `evals`', [], {
   args: option(args, 'Further flags of the command.'),
   env: option(env, 'Further variables of the command.'),
   python: option(text, 'The Python that has the harness.', { default: 'python3' }),
-  api: option(choice(APIS), 'The API that the harness calls.', { default: 'chat' }),
+  api: option(choice(CHECKED_APIS), 'The API that the harness calls.', { default: 'chat' }),
   concurrency: option(count(1, 10_000), 'Requests that the harness sends at once.', { default: 8 }),
   timeout: option(positiveDuration, 'The limit for the whole eval.', { default: '4h' }),
   servers,

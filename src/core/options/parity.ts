@@ -3,8 +3,8 @@
 import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseCount } from '../base/units.ts';
+import { CHECKED_APIS } from '../schema/apis.ts';
 import { CACHE_STATES, TOOL_RATES } from '../schema/checks.ts';
-import { APIS } from '../schema/settings.ts';
 import { type Given, givenAmong, group, option, type Resolved, withDefaults } from './option.ts';
 import {
   choice,
@@ -42,7 +42,7 @@ export const RECORDING = group('Recording a reference', ['parity record', 'parit
     default: 'float32',
   }),
   api: option(
-    choice(APIS),
+    choice(CHECKED_APIS),
     'With chat, the prompts are conversations, and the template is checked.',
     {
       otherwise: 'completions',

@@ -1,13 +1,14 @@
 /** What each request says, and how long it may take. */
 
 import * as z from 'zod';
-import { APIS } from '../schema/settings.ts';
+import { APIS } from '../schema/apis.ts';
 import { type Given, group, option } from './option.ts';
 import { choice, decimal, flag, parseJsonObject, positiveDuration, withSyntax } from './values.ts';
 
-const RESERVED_FIELDS = 'model prompt messages stream n max_tokens max_completion_tokens'.split(
-  ' ',
-);
+const RESERVED_FIELDS = [
+  ...['model', 'prompt', 'messages', 'input', 'query', 'documents', 'stream', 'n'],
+  ...['max_tokens', 'max_completion_tokens', 'max_output_tokens'],
+];
 
 const body = withSyntax(
   z.record(z.string(), z.unknown()).superRefine((fields, context) => {
@@ -21,6 +22,7 @@ const body = withSyntax(
 
 export const REQUESTS = group('Requests', ['bench', 'suite', 'workload', 'server'], {
   api: option(choice(APIS), 'The API to call.', { default: 'chat' }),
+  stream: option(flag, 'Stream the replies.', { otherwise: 'yes, or as a log says' }),
   temperature: option(decimal(0, 100), 'The sampling temperature.', { default: 0 }),
   ignoreEos: option(flag, 'Force the length of each reply.', { otherwise: 'where the engine can' }),
   body: option(body, 'Extra fields of the request. A null removes one.', {

@@ -1,6 +1,6 @@
 /** Turns the options of loads, requests and the audit into the settings that a cell stores. */
 
-import { mapKeys, omitBy, snakeCase, uniq } from 'es-toolkit';
+import { omitBy, uniq } from 'es-toolkit';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { formatCount } from '../format/numbers.ts';
@@ -11,7 +11,6 @@ import {
   isOpenLoop,
   type Load,
   type LoadSettings,
-  type RequestSettings,
   type SearchSettings,
   type WorkloadSettings,
 } from '../schema/settings.ts';
@@ -21,7 +20,8 @@ import type { MODEL } from './connection.ts';
 import type { Gates } from './gates.ts';
 import { CLIENT, LOAD, type LoadOptions, MAX_REQUESTS } from './load.ts';
 import { type Given, withDefaults } from './option.ts';
-import { REQUESTS, type RequestOptions } from './requests.ts';
+import type { RequestOptions } from './requests.ts';
+import { checkKinds, type RequestFacts, resolveRequest } from './resolve-request.ts';
 import { percent } from './values.ts';
 import { resolveVerify, type VERIFY } from './verify.ts';
 import type { WorkloadOptions } from './workload.ts';
@@ -38,13 +38,12 @@ const MIN_TIMED_ARRIVALS = 10;
 export const MAX_CELLS = 100_000;
 
 /** What the defaults need to know of a workload. */
-export interface WorkloadFacts {
+export interface WorkloadFacts extends RequestFacts {
   settings: WorkloadSettings;
   /** One pass through the workload has this many requests. An endless workload has no count. */
   requests?: number;
   /** The longest conversation has this many turns. */
   turns: number;
-  hasTools: boolean;
   /** A trace has this many arrivals per second on average. */
   tracePerS?: number;
 }
@@ -55,7 +54,7 @@ type CellOptions = RequestOptions &
 
 /** These metrics improve with load, or do not depend on it, so their limits do not bound a search. They are gates on the load that it finds. */
 const BETTER_UNDER_LOAD =
-  /^(highest|cost|joules|requests|sent|goodput|steady|peak|output|total|kl|top)_/;
+  /^(highest|cost|joules|requests|sent|goodput|steady|peak|inputs?|output|total|kl|top)_/;
 
 /** Gives the settings of one cell for each combination of a rate or speed with a concurrency. */
 export function resolveSettings(
@@ -68,11 +67,13 @@ export function resolveSettings(
     throw new UsageError(
       'search-time limits a search. Give search too, or a duration for each load.',
     );
-  const request = resolveRequest(options);
-  if (workload.hasTools && request.api !== 'chat') throw new UsageError('tools need the chat API.');
+  const request = resolveRequest(options, workload);
+  const limits = slo && { ttft_ms: slo.ttft, tpot_ms: slo.tpot, e2e_ms: slo.e2e };
+  const verify = resolveVerify(options, options.referenceHash);
+  checkKinds(workload, request, { slo: limits, isVerified: verify !== undefined });
 
-  const gated = Object.values(gates).flatMap((limits) =>
-    isObject(limits) ? Object.keys(limits) : [],
+  const gated = Object.values(gates).flatMap((levels) =>
+    isObject(levels) ? Object.keys(levels) : [],
   );
   const counters = uniq(gated.flatMap((metric) => /^counter\.(.+)/.exec(metric)?.[1] ?? []));
   const search = by && resolveSearch(by, workload, load, options);
@@ -90,8 +91,8 @@ export function resolveSettings(
     load: loadSettings,
     starts_cold: load.warmup?.amount === 0 || undefined,
     request,
-    verify: resolveVerify(options, options.referenceHash),
-    slo: slo && { ttft_ms: slo.ttft, tpot_ms: slo.tpot, e2e_ms: slo.e2e },
+    verify,
+    slo: limits,
     audit: resolveAudit(options.audit),
   }));
 }
@@ -300,21 +301,6 @@ function resolveCount(count: LoadOptions['requests'], { concurrency }: Load): nu
     throw new UsageError(`"${count.amount}x" multiplies the concurrency, and none is given.`);
   }
   return count.amount * concurrency;
-}
-
-export function resolveRequest(given: RequestOptions): RequestSettings {
-  const {
-    timeout,
-    firstTokenTimeout,
-    stallTimeout,
-    body = {},
-    ...rest
-  } = withDefaults(REQUESTS, given);
-  return {
-    ...mapKeys(rest, (_, name) => snakeCase(name)),
-    body,
-    timeouts: { request_ms: timeout, first_token_ms: firstTokenTimeout, stall_ms: stallTimeout },
-  } as RequestSettings;
 }
 
 /** A limit is a share or a duration. It is stored under its name in snake case, with `_ms` after a duration. */

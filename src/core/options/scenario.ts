@@ -10,11 +10,12 @@ export interface Scenario {
   /** This is the normalised spelling, such as `D(100,256)`. */
   name: string;
   input: Length;
-  output: Length;
+  /** A scenario for embeddings or rerank needs no output. */
+  output?: Length;
 }
 
 const MAX_TOKENS = 10_000_000;
-const GRAMMAR = /^([DNU])\((\d+),(\d+)\)(?:\/\((\d+),(\d+)\))?$/;
+const GRAMMAR = /^([DNU])\((\d+)(?:,(\d+))?\)(?:\/\((\d+),(\d+)\))?$/;
 
 export function parseScenario(text: string): Scenario {
   const name = text.replace(/\s/g, '').toUpperCase();
@@ -41,6 +42,10 @@ export function parseScenario(text: string): Scenario {
   };
 
   switch (`${form}${numbers.length}`) {
+    case 'D1':
+      return { name, input: fixed(a) };
+    case 'N2':
+      return { name, input: normal(a, b) };
     case 'D2':
       return { name, input: fixed(a), output: fixed(b) };
     case 'N4':

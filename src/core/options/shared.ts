@@ -2,6 +2,7 @@
 
 import { AUDIT } from './audit.ts';
 import { CONNECTION, MODEL, OBSERVING } from './connection.ts';
+import { CONTENT, PART_REQUESTS } from './content.ts';
 import { ABSOLUTE_GATES, RELATIVE_GATES, SIDES } from './gates.ts';
 import { CLIENT, LOAD } from './load.ts';
 import { type OptionsAt, optionsAt, type Parsed, type Place } from './option.ts';
@@ -24,6 +25,7 @@ export const SHARED_GROUPS = [
   CONNECTION,
   MODEL,
   REQUESTS,
+  PART_REQUESTS,
   PROBING,
   PARITY,
   RECORDING,
@@ -34,6 +36,7 @@ export const SHARED_GROUPS = [
   SCENARIO,
   DATASET,
   CONVERSATIONS,
+  CONTENT,
   DOCUMENTS,
   MIX_WEIGHT,
   WHOLE_WORKLOAD,

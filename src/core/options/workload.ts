@@ -3,6 +3,8 @@
 import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseCount, parseDuration, parsePercent } from '../base/units.ts';
+import { APIS } from '../schema/apis.ts';
+import { CONTENT, PART_REQUESTS } from './content.ts';
 import { keysOf, name } from './keys.ts';
 import { type Given, group, mapOf, option } from './option.ts';
 import { parseScenario } from './scenario.ts';
@@ -13,6 +15,7 @@ import {
   duration,
   filePath,
   flag,
+  pairs,
   parsed,
   percent,
   positiveDuration,
@@ -46,12 +49,21 @@ const window = parsed((written) => {
   return { from_ms, to_ms };
 });
 
+/** The parts of a row that `field` can point to. */
+export const MAPPED_FIELDS = [
+  ...['request', 'prompt', 'system', 'tools', 'images', 'reply', 'api', 'model', 'stream'],
+  ...['input-tokens', 'output-tokens', 'time', 'session'],
+] as const;
+export type MappedField = (typeof MAPPED_FIELDS)[number];
+
+const fields = pairs(z.partialRecord(z.enum(MAPPED_FIELDS), text), 'prompt=request.body.messages');
+
 const PART = ['bench', 'workload', 'mix part'] as const;
 
 export const SCENARIO = group('Generated prompts', PART, {
   scenario: option(
     scenario,
-    'Tokens in and out: D(in,out), N(mean,sd)/(mean,sd) or U(min,max)/(min,max).',
+    'Tokens in and out: D(in,out), N(mean,sd)/(mean,sd) or U(min,max)/(min,max). D(in) for embeddings and rerank.',
   ),
   tools: option(count(1, 128), 'Send this many tool definitions, and later turns as tool results.'),
   prefix: option(prefix, 'The part of each prompt that is shared, like 50% or a number of tokens.'),
@@ -60,6 +72,11 @@ export const SCENARIO = group('Generated prompts', PART, {
 
 export const DATASET = group('Datasets and traces', PART, {
   dataset: option(filePath, 'Prompts, conversations or a trace, in place of a scenario.'),
+  replies: option(filePath, "The output file of an OpenAI batch, for its replies' lengths."),
+  fields: option(fields, 'Where a row keeps something, like prompt=request.body.messages.', {
+    flag: 'field',
+    value: '<name=path>',
+  }),
   window: option(window, 'Only this stretch of a trace, like 10m..20m.', { value: '<from..to>' }),
   scale: option(decimal(0.0001, 1000), "Multiply the file's lengths.", { default: 1 }),
   outputTokens: option(count(1, MAX_TOKENS), 'The length of every reply.', {
@@ -106,14 +123,16 @@ export const MIX_WEIGHT = group('Whole workloads', ['mix part'], {
 });
 
 export const PART_OPTIONS = { ...SCENARIO, ...DATASET, ...CONVERSATIONS };
-const MIX_PART = { ...PART_OPTIONS, ...MIX_WEIGHT };
+const MIX_PART = { ...PART_OPTIONS, ...CONTENT, ...PART_REQUESTS, ...MIX_WEIGHT };
 
-/** Reads `3:D(100,256)` or `1:chats.jsonl`. */
+const PART_SYNTAX = new RegExp(`^(?:([\\d.]+):)?(?:(${APIS.join('|')}):)?(.*)$`, 'is');
+
+/** Reads `3:D(100,256)`, `1:chats.jsonl` or `2:embeddings:D(200)`. */
 function readMix(items: string[]): object {
   const parts = items.map((item) => {
-    const [, weight, part = ''] = /^(?:([\d.]+):)?(.*)$/s.exec(item) ?? [];
+    const [, weight, api, part = ''] = PART_SYNTAX.exec(item) ?? [];
     const kind = /^\s*[dnu]\s*\(/i.test(part) ? 'scenario' : 'dataset';
-    return [part, { weight, [kind]: part }] as const;
+    return [api ? `${api}:${part}` : part, { weight, api, [kind]: part }] as const;
   });
   if (new Map(parts).size < parts.length) throw new UsageError('a part is given twice.');
   return Object.fromEntries(parts);
@@ -126,9 +145,13 @@ const mix = withSyntax(z.record(text, mapOf(MIX_PART)), {
 });
 
 export const WHOLE_WORKLOAD = group('Whole workloads', ['bench', 'workload'], {
-  mix: option(mix, "Parts that are sent in proportion, like '3:D(100,256)' and 1:chats.jsonl.", {
-    parseInSuite: z.record(name, keysOf(MIX_PART)),
-  }),
+  mix: option(
+    mix,
+    "Parts that are sent in proportion, like 3:chats.jsonl and '1:embeddings:D(200)'.",
+    {
+      parseInSuite: z.record(name, keysOf(MIX_PART)),
+    },
+  ),
   filler: option(text, 'What fills prompts: random, natural, or a file of text.', {
     default: 'random',
   }),
@@ -149,7 +172,7 @@ export const WHOLE_WORKLOAD = group('Whole workloads', ['bench', 'workload'], {
   ),
 });
 
-export const WORKLOAD_OPTIONS = { ...PART_OPTIONS, ...DOCUMENTS, ...WHOLE_WORKLOAD };
+export const WORKLOAD_OPTIONS = { ...PART_OPTIONS, ...CONTENT, ...DOCUMENTS, ...WHOLE_WORKLOAD };
 
 export type PartOptions = Given<typeof PART_OPTIONS>;
 export type WorkloadOptions = Given<typeof WORKLOAD_OPTIONS>;

@@ -1,3 +1,6 @@
+import type { RequestRecord } from './record.ts';
+import type { RequestShape } from './request-shape.ts';
+
 /** A conversation is the unit of work. It is plain data, so that it can cross threads and machines. */
 export interface Conversation {
   /** Conversations are numbered from 0 within a trial. */
@@ -12,6 +15,12 @@ export interface Conversation {
   session?: [name: string, value: string];
   /** This is its place in a dataset that has text, such as `chats.jsonl:12`. */
   row?: string;
+  /** Without this, its requests have the shape of the cell's own. */
+  shape?: RequestShape;
+  /** A request that is large or comes from a log is serialised before it reaches a load thread. */
+  firstRequest?: Uint8Array;
+  /** These say which groups of the load its records belong to. */
+  groups?: Pick<RequestRecord, 'api' | 'model'>;
   turns: Turn[];
 }
 
@@ -27,10 +36,15 @@ export interface Message {
   content: string | unknown[] | null;
   tool_calls?: ToolCall[];
   tool_call_id?: string;
+  /** These token ids are sent in place of the content. */
+  ids?: number[];
 }
 
 export interface Turn {
-  /** These are the turn's new messages. Earlier turns and the server's replies to them are sent first. */
+  /**
+   * These are the turn's new messages. Earlier turns and the server's replies to them are sent first.
+   * For an API that does not generate, each is one input.
+   */
   messages: Message[];
   /** If the messages are tool results, these calls are put before them, unless the last reply made calls of its own. */
   calls?: ToolCall[];
@@ -45,6 +59,27 @@ export interface Turn {
   leastInputTokens?: number;
   /** The pause between the previous reply and this turn. */
   thinkMs?: number;
+  /** The reply must hold this many vectors or scores. */
+  inputs?: number;
+  /** The prompt holds this many images, whose tokens are not planned. */
+  images?: number;
+  /** `outputTokens` is only a limit, and 0 if there is none. */
+  isLimit?: boolean;
+}
+
+export function promptOf(message: Message): string | number[] {
+  return message.ids ?? textOf(message);
+}
+
+export function countImages(messages: Message[]): number {
+  const parts = messages.flatMap(({ content }) => (Array.isArray(content) ? content : []));
+  return parts.filter((part) => imageUrlOf(part) !== undefined).length;
+}
+
+/** Gives the URL of a content part that is an image. */
+export function imageUrlOf(part: unknown): string | undefined {
+  const { type, image_url: image } = Object(part);
+  return type === 'image_url' ? String(image?.url ?? image) : undefined;
 }
 
 export function textOf({ content, tool_calls = [] }: Message): string {

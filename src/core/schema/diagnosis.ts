@@ -1,9 +1,10 @@
 /** What `doctor` finds out about a server. */
 
-import type { Api, DialectName } from './settings.ts';
+import type { Api, CheckedApi } from './apis.ts';
+import type { DialectName } from './settings.ts';
 
 export type Feature =
-  Api | 'usage' | 'cached_tokens' | 'forced_length' | 'logprobs' | 'tools' | 'metrics';
+  CheckedApi | 'usage' | 'cached_tokens' | 'forced_length' | 'logprobs' | 'tools' | 'metrics';
 
 export interface FeatureResult {
   /** A feature is unknown if the server's answers show neither that it is there nor that it is not. */
@@ -18,8 +19,10 @@ export interface FeatureResult {
 
 export interface Diagnosis {
   url: string;
-  /** Whether at least one API streams a reply without a fault. */
+  /** Whether at least one API gives a reply without a fault. */
   measurable: boolean;
+  /** These APIs answered a request. */
+  apis: Api[];
   /** The name is absent if the engine was not recognised, and the version if it tells none. */
   engine: { name?: string; version?: string; checked_version?: string; dialect: DialectName };
   model: string;

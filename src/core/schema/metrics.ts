@@ -64,6 +64,8 @@ export const SCALARS = {
   cost_per_million_output_tokens: { label: 'Cost', unit: 'per M output', better: 'lower' },
   cost_per_million_total_tokens: { label: 'Cost', unit: 'per M total', better: 'lower' },
   requests_per_s: { label: 'Rate', unit: 'req/s', better: 'higher' },
+  inputs_per_s: { label: 'Inputs', unit: '/s', better: 'higher' },
+  input_tokens_per_s: { label: 'Input', unit: 'tok/s', better: 'higher' },
   sent_per_s: { label: 'Sent', unit: 'req/s', better: 'higher' },
   output_tokens_per_s: { label: 'Output', unit: 'tok/s', better: 'higher' },
   total_tokens_per_s: { label: 'Total', unit: 'tok/s', better: 'higher' },
@@ -118,6 +120,18 @@ export function infoOf(address: string): MetricInfo {
 export function describeMetric(address: string): string {
   const { label, unit } = infoOf(address);
   return `${label} ${address.split('.')[1] ?? unit}`;
+}
+
+/** Embeddings have no output, and a reply that comes whole has no first token. */
+const SUBSTITUTES: Record<string, string> = {
+  output_tokens_per_s: 'inputs_per_s',
+  'ttft_ms.p50': 'e2e_ms.p50',
+  'ttft_ms.p99': 'e2e_ms.p99',
+};
+
+/** Gives the metrics of a report that a result has, each with a substitute if its API cannot give it. */
+export function shownOf(metrics: string[], has: (metric: string) => unknown): string[] {
+  return metrics.flatMap((metric) => [metric, SUBSTITUTES[metric] ?? metric].find(has) ?? []);
 }
 
 export function valueAt(metrics: Metrics, address: string): number | undefined {

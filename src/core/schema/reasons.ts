@@ -43,7 +43,7 @@ const GROUPING_KEYS = [
   'load',
   'timeouts',
 ];
-const FILES = ['dataset', 'filler'];
+const FILES = ['dataset', 'filler', 'replies', 'row_images', 'response_format'];
 
 /**
  * Matches a flag with one or two dashes, and its value, which may be a negative number. The `-c` of a shell is

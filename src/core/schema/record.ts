@@ -5,8 +5,11 @@ export type FailureCause =
   | 'throttled'
   | 'http-error'
   | 'stream-error'
+  | 'reply-error'
   | 'malformed'
   | 'not-a-stream'
+  | 'not-a-reply'
+  | 'bad-result'
   | 'truncated'
   | 'aborted'
   | 'empty'
@@ -24,12 +27,22 @@ export interface Failure {
 /** The times of a reply are those at which the kernel received it, or those at which this process read it. */
 export type Clock = 'kernel' | 'process';
 
+/** A length is not forced where the API cannot do it, where a format ends the reply, or where a log gives only a limit. */
+export type Unforced = 'api' | 'format' | 'limit';
+
 /** Holds the raw facts of one request, as one line of a records file. Times are exact to a microsecond. */
 export interface RequestRecord {
   conversation: number;
   turn: number;
   /** This names the request's part of a mix or of the long-document test. */
   part?: string;
+  /** These are present if the load has several. The first is the name of an API, followed by `unstreamed` if it was. */
+  api?: string;
+  model?: string;
+  /** The reply came whole, so it has no TTFT and no gaps. */
+  unstreamed?: true;
+  /** A request for embeddings or scores had this many inputs, and has no output tokens. */
+  inputs?: number;
   /** A request is `cut-off` if it was still running when the drain ended or the run was interrupted. */
   status: 'ok' | 'failed' | 'cut-off';
   error?: Failure;
@@ -72,6 +85,7 @@ export interface RequestRecord {
     estimated?: true;
     /** The fewest tokens that a prompt of guessed length can have. */
     least_input?: number;
+    unforced?: Unforced;
   };
   tokens: RecordTokens;
 }
@@ -80,7 +94,7 @@ export interface RecordTokens {
   /** This is the planned count, unless the usage has one that can be true. */
   input: number;
   output: number;
-  source: 'usage' | 'tokenizer' | 'events';
+  source: 'usage' | 'tokenizer' | 'events' | 'words';
   cached?: number;
   /** This counts the output tokens up to and including the first output event, if the stream reports them. */
   by_first_event?: number;

@@ -38,10 +38,12 @@ export interface Figures {
     peak_in_flight?: number;
     failed_by_cause: Partial<Record<FailureCause, number>>;
   };
-  /** These totals count only successful requests. */
-  tokens: { input: number; output: number; cached?: number };
+  /** These totals count only successful requests. A load of embeddings or scores has no output. */
+  tokens: { input: number; output?: number; cached?: number };
+  /** The successful requests for embeddings or scores had this many inputs and tokens, and at most `batch` each. */
+  inputs?: { count: number; tokens: number; batch: number };
   /** These totals count both successful and failed requests. */
-  planned_tokens?: { input: number; output: number };
+  planned_tokens?: { input: number; output?: number };
   /** The duration runs from when the first request was written until the last one ended. */
   duration_s?: number;
   /** `steady_output_tokens_per_s` is measured over a window of this length. */
@@ -51,7 +53,14 @@ export interface Figures {
   parts?: Record<string, Figures>;
   /** The figures of each turn are keyed by its number, which starts at 1. */
   turns?: Record<string, Figures>;
+  /** A load with several APIs or models has figures for each. */
+  apis?: Record<string, Figures>;
+  models?: Record<string, Figures>;
 }
+
+/** The figures of a load are also given for each group of these kinds, if it has any. */
+export const GROUPINGS = ['parts', 'turns', 'apis', 'models'] as const;
+export type Grouping = (typeof GROUPINGS)[number];
 
 export interface Measurement extends Figures {
   verdict: Verdict;
@@ -73,12 +82,14 @@ export interface Engine {
   model: string;
   simulated: boolean;
   context_tokens?: number;
-  /** Whether requests forced their length with `ignore_eos`. */
+  /** Whether requests forced their length, with `ignore_eos` or what the API has in its place. */
   ignore_eos: boolean;
   /** The server refused these fields, which the user had not asked for, so requests lacked them. */
   refused_fields?: DefaultField[];
   /** The server refused a limit of one token, so its probes asked for this many. */
   probe_tokens?: number;
+  /** The server has none of the models that a log names, so all rows went to its only one. */
+  replaced_models?: true;
   /** How prompts were brought to their length. */
   prompt_lengths: 'tokenizer' | 'server' | 'assumed';
   /** The server adds this many tokens to every prompt. */

@@ -3,9 +3,8 @@
 import type { JsonObject } from '../base/json.ts';
 import type { Resolved } from '../options/option.ts';
 import type { REQUESTS } from '../options/requests.ts';
-
-export const APIS = ['chat', 'completions'] as const;
-export type Api = (typeof APIS)[number];
+import type { Api } from './apis.ts';
+import type { LoggedPart } from './request-kind.ts';
 
 export const DIALECT_NAMES = [
   'vllm',
@@ -89,7 +88,14 @@ type RequestOptions = Omit<Resolved<typeof REQUESTS>, 'timeout' | `${string}Time
 /** Each option of a request is stored under its name in snake case. One without a default is absent unless it is set. */
 export type RequestSettings = {
   [Name in keyof RequestOptions as SnakeCase<Name>]: RequestOptions[Name];
-} & { body: JsonObject; timeouts: Timeouts };
+} & {
+  body: JsonObject;
+  timeouts: Timeouts;
+  /** A replayed log decides these parts of its requests. */
+  as_logged?: LoggedPart[];
+  /** Every request to the cell's API names its own model, so the server is probed with one of them. */
+  probed_model?: string;
+};
 
 export interface Slo {
   ttft_ms?: number;
@@ -139,6 +145,20 @@ export interface PartSettings {
   time_unit?: string;
   drop_over?: number;
   shuffle?: boolean;
+  replies?: string;
+  fields?: Record<string, string>;
+  /** This covers the images that a dataset's rows name. */
+  row_images?: string;
+  batch?: number;
+  images?: number;
+  image_size?: { width: number; height: number };
+  token_ids?: true;
+  response_format?: string;
+  /** Each model has its share of the requests. */
+  models?: Record<string, number>;
+  /** Only a part of a mix has these two. */
+  api?: Api;
+  stream?: boolean;
 }
 
 export interface WorkloadSettings extends PartSettings {

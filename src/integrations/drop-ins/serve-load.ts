@@ -2,7 +2,7 @@
 
 import { isUndefined, omitBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
-import { resolveRequest } from '../../core/options/resolve.ts';
+import { resolveRequest } from '../../core/options/resolve-request.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import { prepareTarget } from '../../measure/server/target.ts';
 import { resolveEndpoint } from '../../measure/transport/endpoint.ts';

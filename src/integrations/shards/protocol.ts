@@ -9,6 +9,7 @@ import type { Finding } from '../../core/schema/run.ts';
 import type { RunFolder } from '../../core/store/run-folder.ts';
 import type { Share } from '../../measure/load/play.ts';
 import type { Wire } from '../../measure/load/protocol.ts';
+import type { Services } from '../../measure/server/services.ts';
 import type { Phase } from '../../measure/trial/phase.ts';
 import type { Calibration } from '../../measure/workload/calibrate.ts';
 import type { Workload } from '../../measure/workload/outline.ts';
@@ -19,6 +20,7 @@ export interface ShardPhase
   source: Workload['source'];
   wire: Wire;
   calibration: Calibration;
+  services: Services;
   wordTokens?: number;
   suiteFolder: string;
   lanes: Share['lanes'];

@@ -37,7 +37,7 @@ export async function serveShard(
   let running: TrialProgress | undefined;
 
   const play = async (phase: ShardPhase): Promise<void> => {
-    const { source, settings, calibration, wire, lanes } = phase;
+    const { source, settings, calibration, services, wire, lanes } = phase;
     for (const secret of wire.endpoint.secrets) outer.secrets?.add(secret);
     const controls: Controls = {
       env: outer.env,
@@ -61,7 +61,7 @@ export async function serveShard(
     };
 
     const file = openRecords(phase.folder, phase.recordsFile);
-    const target = { wire, tokenizer, calibration, fillerFor: async () => filler };
+    const target = { wire, tokenizer, calibration, services, fillerFor: async () => filler };
     const { endings, clock } = await playPhase(
       { ...phase, workload, target, threads, keep: file.append, share: { lanes, awaitStart } },
       controls,

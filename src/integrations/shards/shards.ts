@@ -101,6 +101,7 @@ export class Shards {
           source: workload.source,
           wire: target.wire,
           calibration: target.calibration,
+          services: target.services,
           wordTokens,
           suiteFolder,
           lanes,

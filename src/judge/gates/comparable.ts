@@ -60,7 +60,9 @@ export function comparabilityOf(
   const askedLengths = distinct(
     ({ cell }) =>
       cell.planned_tokens &&
-      String(Math.round(cell.planned_tokens.output / (cell.requests.ok + cell.requests.failed))),
+      String(
+        Math.round((cell.planned_tokens.output ?? 0) / (cell.requests.ok + cell.requests.failed)),
+      ),
   );
   const isPartlySimulated = distinct(({ cell }) => String(cell.simulated)).length > 1;
   const gapIn = (side: TokenSide): string | undefined =>

@@ -59,6 +59,8 @@ const USUAL_METRICS = [
   'output_tokens_per_s',
   'total_tokens_per_s',
   'requests_per_s',
+  'inputs_per_s',
+  'input_tokens_per_s',
   'goodput_per_s',
   ...['ttft_ms', 'tpot_ms', 'itl_ms', 'e2e_ms'].flatMap((name) =>
     ['mean', 'p50', 'p99'].map((statistic) => `${name}.${statistic}`),

@@ -58,7 +58,8 @@ export function seriesFrom(entries: [Entry, ...Entry[]]): Series {
   return { server, workload, load, entries };
 }
 
-export function hasForcedLengths({ imported, trials }: Cell): boolean {
+export function hasForcedLengths({ imported, trials, findings }: Cell): boolean {
+  if (findings.some(({ code }) => code === 'unforced-length')) return false;
   return Boolean(imported?.forced ?? trials[0]?.engine.ignore_eos);
 }
 

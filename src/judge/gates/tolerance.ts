@@ -63,7 +63,7 @@ export function withoutToleratedDoubts(pair: Pair, gates: Tolerance): Pair {
       const side = SIDE_OF_FINDING[code];
       const tolerance = side && toleranceOf(cell, side, gates);
       if (!side || !tolerance || !part.planned_tokens) return false;
-      return isWithin(part.tokens[side] ?? 0, part.planned_tokens[side], tolerance);
+      return isWithin(part.tokens[side] ?? 0, part.planned_tokens[side] ?? 0, tolerance);
     };
     const inPart = <Part extends CellMeasurement>(part: Part): Part => ({
       ...part,

@@ -38,6 +38,11 @@ export function describeUnlikeSettings(a: CellSettings, b: CellSettings): string
   if (a.request?.api !== b.request?.api)
     return `The APIs differ: ${a.request?.api} and ${b.request?.api}.`;
 
+  if (a.request?.stream !== b.request?.stream)
+    return 'One side streams its replies, and the other does not.';
+  if (String(a.request?.as_logged) !== String(b.request?.as_logged))
+    return 'The sides differ in what they take from their log.';
+
   if (a.verify?.share !== b.verify?.share)
     return 'The sides differ in verify, whose sentinels add to the load.';
 

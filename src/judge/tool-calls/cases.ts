@@ -11,7 +11,7 @@ import { validate } from '../../core/options/validate.ts';
 import { textOf } from '../../core/schema/conversation.ts';
 import { type ToolCase, toolCase } from '../../core/schema/reference.ts';
 import { openTable } from '../../measure/workload/dataset/formats.ts';
-import { flattenEntry } from '../../measure/workload/dataset/logs.ts';
+import { readEntry } from '../../measure/workload/dataset/logs/entry.ts';
 import { BUILT_IN_CASES } from './built-in-cases.ts';
 
 const MAX_CASES = 10_000;
@@ -58,7 +58,8 @@ function caseOf(data: unknown): ToolCase {
     throw new UsageError('a case is a chat request in JSON, with messages and tools.');
   const withoutNulls = (fields: unknown): unknown =>
     isObject(fields) ? omitBy(fields, (value) => value === null) : fields;
-  const { messages, ...rest } = withoutNulls(flattenEntry(data)) as JsonObject;
+  const { row, request } = readEntry(data, false);
+  const { messages, ...rest } = withoutNulls({ ...row, ...request?.body }) as JsonObject;
   const fields = {
     ...rest,
     messages: Array.isArray(messages) ? messages.map(withoutNulls) : messages,

@@ -6,7 +6,7 @@ import { isObject, type JsonObject, parseObject } from '../../core/base/json.ts'
 import type { ToolCall } from '../../core/schema/conversation.ts';
 import type { Dialect } from '../engines/engine.ts';
 import type { Usage } from './api.ts';
-import { decodeChunk, gatherToolCalls } from './chunk.ts';
+import { asOneChunk, decodeChunk, gatherToolCalls } from './chunk.ts';
 import { type Generation, stepsIn } from './logprobs.ts';
 
 /** `text` holds the reasoning and then the content. */
@@ -52,13 +52,9 @@ function firstChoiceOf({ choices }: JsonObject): JsonObject | undefined {
 }
 
 function asOneEvent(body: string): JsonObject {
-  const whole = parseObject(body) ?? {};
-  const choice = firstChoiceOf(whole);
-  if (!choice) throw new BrokenAnswerError('The answer is not a completion: it has no choice.');
-  const message = isObject(choice.message) ? choice.message : {};
-  const calls = Array.isArray(message.tool_calls) ? message.tool_calls : [];
-  const delta = { ...message, tool_calls: calls.map((call, index) => ({ ...call, index })) };
-  return { ...whole, choices: [{ ...choice, delta }] };
+  const chunk = asOneChunk(parseObject(body) ?? {});
+  if (!chunk) throw new BrokenAnswerError('The answer is not a completion: it has no choice.');
+  return chunk;
 }
 
 function eventsIn(body: string): JsonObject[] {

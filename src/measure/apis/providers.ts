@@ -102,7 +102,12 @@ export const PROVIDERS: Record<string, Provider> = {
     reasoningField: 'reasoning_content',
     source: 'BerriAI/litellm, litellm/llms/openrouter/chat/transformation.py',
   },
-  "A gateway that keeps the names of Anthropic's Messages": {
+  "OpenAI's Responses": {
+    cached: 'input_tokens_details.cached_tokens',
+    reasoning: 'output_tokens_details.reasoning_tokens',
+    source: 'the Responses API as vLLM 0.36.0 and llama.cpp b9222 serve it',
+  },
+  "Anthropic's Messages, and a gateway that keeps its names": {
     input: 'input_tokens+cache_read_input_tokens+cache_creation_input_tokens',
     output: 'output_tokens',
     cached: 'cache_read_input_tokens',

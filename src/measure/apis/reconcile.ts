@@ -34,6 +34,8 @@ export interface StreamWitnesses {
   /** The stream held output that is not this reply's. */
   stray?: 'other-choices' | 'output-after-done';
   finishReason?: string;
+  /** The reply came whole, so its text is all that the client saw. */
+  isWhole?: boolean;
 }
 
 export interface Witnesses extends StreamWitnesses {
@@ -41,6 +43,8 @@ export interface Witnesses extends StreamWitnesses {
   limit: number;
   plannedInput: number;
   requestBytes: number;
+  /** The request had this many images. */
+  images?: number;
   gapsUs: number[];
   e2eMs: number;
   /** The time from the first output event to the finish. */
@@ -67,8 +71,9 @@ const MOST_TOKENS_PER_WORD = 2;
 /** A parser drops about this many tokens of markup around reasoning and the answer. */
 const MARKUP_TOKENS = 4;
 
-/** A template, a gateway's system prompt and a linked image add tokens that have no bytes in the request. */
+/** A template and a gateway's system prompt add tokens that have no bytes in the request, and so does each image. */
 const UNSENT_INPUT_TOKENS = 8192;
+const MOST_IMAGE_TOKENS = 65_536;
 
 /** The fastest hosted models decode about a third of this. */
 const MOST_TOKENS_PER_MS = 10;
@@ -82,8 +87,8 @@ export function reconcile(seen: Witnesses): RecordTokens {
   const doubling = isDoubled(seen.text) ? 'doubled-events' : undefined;
   const own: RecordTokens = {
     input: seen.plannedInput,
-    output: seen.tokenized ?? events,
-    source: seen.tokenized === undefined ? 'events' : 'tokenizer',
+    output: seen.tokenized ?? (seen.isWhole ? Math.max(events, seen.text.words) : events),
+    source: seen.tokenized !== undefined ? 'tokenizer' : seen.isWhole ? 'words' : 'events',
   };
   if (!usage || !(usage.output || usage.reasoning)) {
     return { ...own, conflict: seen.stray ?? usage?.flaw ?? doubling };
@@ -120,6 +125,14 @@ export function reconcile(seen: Witnesses): RecordTokens {
   };
 }
 
+/** Decides the counts of a reply with vectors or scores. */
+export function reconcileInputs(seen: Witnesses): RecordTokens {
+  const [usage] = seen.usages;
+  if (usage?.input === undefined)
+    return { input: seen.plannedInput, output: 0, source: 'words', conflict: usage?.flaw };
+  return { ...checkInput(usage, seen), output: 0, source: 'usage' };
+}
+
 /** Whether the events alone bear a count out, so that the tokenizer need not be asked. */
 export function isBorneOut({ source, output }: RecordTokens, outputEvents: number): boolean {
   return source === 'usage' && Math.abs(output - outputEvents) <= LIMIT_SLACK;
@@ -127,9 +140,11 @@ export function isBorneOut({ source, output }: RecordTokens, outputEvents: numbe
 
 function checkInput(
   { input, cached }: Usage,
-  { plannedInput, requestBytes }: Witnesses,
+  { plannedInput, requestBytes, images = 0 }: Witnesses,
 ): Pick<RecordTokens, 'input' | 'cached' | 'conflict'> {
-  if (input !== undefined && input > requestBytes + UNSENT_INPUT_TOKENS) {
+  // A query is counted once for each document, so a plan can exceed the bytes.
+  const sent = Math.max(requestBytes, 2 * plannedInput) + images * MOST_IMAGE_TOKENS;
+  if (input !== undefined && input > sent + UNSENT_INPUT_TOKENS) {
     return { input: plannedInput, conflict: 'input-above-request' };
   }
   const counted = input ?? plannedInput;
@@ -258,7 +273,8 @@ function checkUsages(usage: Usage, seen: Witnesses): TokenConflict | undefined {
  */
 function isAboveText({ output, byFirstEvent = 1 }: Claim, seen: Witnesses): boolean {
   const { text, tokenized, gapsUs } = seen;
-  if (seen.toolCallEvents > 0) return false;
+  // A whole reply shows neither empty events nor pauses.
+  if (seen.toolCallEvents > 0 || seen.isWhole) return false;
   const later = output - byFirstEvent;
   const printed = tokenized === undefined ? text.bytes : TOKENIZER_ERROR * tokenized;
   const unprinted = seen.emptyEvents + seen.silentTokens + MARKUP_TOKENS;

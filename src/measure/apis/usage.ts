@@ -30,13 +30,14 @@ export function usagesIn(chunk: JsonObject): Usage[] {
   const usages: Usage[] = [];
   for (let place = 0; place < PLACES.length; place++) {
     const fields = valueAt(chunk, PLACES[place] as Path);
-    const usage = fields ? readUsage(fields, place) : undefined;
-    if (usage) usages.push(usage);
+    const usage = fields ? usageIn(fields, place) : undefined;
+    // Ollama puts all-zero usage on every chunk but the last, and vLLM counts no output on its first.
+    if (usage && (usage.output || usage.reasoning || usage.flaw)) usages.push(usage);
   }
   return usages;
 }
 
-function readUsage(fields: unknown, place: number): Usage | undefined {
+export function usageIn(fields: unknown, place = 0): Usage {
   const usage: Usage = {
     place,
     input: undefined,
@@ -51,8 +52,7 @@ function readUsage(fields: unknown, place: number): Usage | undefined {
   usage.total = readCount(fields, TOTAL, usage) || undefined;
   usage.cached = readCount(fields, CACHED, usage);
   usage.reasoning = readCount(fields, REASONING, usage);
-  // Ollama puts all-zero usage on every chunk but the last, and vLLM counts no output on its first.
-  return usage.output || usage.reasoning || usage.flaw ? usage : undefined;
+  return usage;
 }
 
 /** Gateways fill the spellings that they do not use with zeros, so a zero contradicts nothing. */

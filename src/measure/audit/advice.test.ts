@@ -2,7 +2,11 @@ import { describe, expect, test } from 'vitest';
 import { resolveSettings } from '../../core/options/resolve.ts';
 import { Assessment } from './assessment.ts';
 
-const [settings] = resolveSettings({ settings: { name: 'D(1000,4)' }, turns: 1 }, {}, {});
+const [settings] = resolveSettings(
+  { settings: { name: 'D(1000,4)' }, turns: 1, kinds: [{ uses: [] }] },
+  {},
+  {},
+);
 
 /** Audits one user's requests of 40 ms, each of which is sent `waitMs` after the one before it. */
 function findingsOf(requests, engine = {}) {

@@ -17,7 +17,11 @@ const healthy = (index) => ({
 
 /** Assesses 1,000 requests in a row, of which the first `count` have `change`. */
 function assess(count = 0, change = {}, options = {}) {
-  const [settings] = resolveSettings({ settings: { name: 'D(200,91)' }, turns: 1 }, {}, options);
+  const [settings] = resolveSettings(
+    { settings: { name: 'D(200,91)' }, turns: 1, kinds: [{ uses: [] }] },
+    {},
+    options,
+  );
   const assessment = new Assessment({ settings, engine: { ignore_eos: true, template_tokens: 8 } });
   for (let index = 0; index < 1000; index++) {
     const record = healthy(index);
@@ -88,7 +92,11 @@ describe('each finding starts at its limit', () => {
 
   test("start-up is not a user's idle time, but the same wait between requests is", () => {
     const codesWithLate = (late) => {
-      const [settings] = resolveSettings({ settings: { name: 'D(200,91)' }, turns: 1 }, {}, {});
+      const [settings] = resolveSettings(
+        { settings: { name: 'D(200,91)' }, turns: 1, kinds: [{ uses: [] }] },
+        {},
+        {},
+      );
       const assessment = new Assessment({ settings, engine: { template_tokens: 8 } });
       for (const index of [0, 1]) {
         const record = {

@@ -14,7 +14,14 @@ import { cutOff, emptyResponses, failedRequests, fewSamples, retriedRequests } f
 import { changedRequests } from './request-fields.ts';
 import type { AuditContext, AuditRule, ServerCounts } from './rule.ts';
 import { bufferedStream, silentTail, slowTrailer } from './streams.ts';
-import { assumedInput, estimatedTokens, inputDrift, longOutput, shortOutput } from './tokens.ts';
+import {
+  assumedInput,
+  estimatedTokens,
+  inputDrift,
+  longOutput,
+  shortOutput,
+  unforcedLength,
+} from './tokens.ts';
 
 /** Every rule that audits a trial. `doubts.ts` says which figures each finding affects. */
 const RULES: ((context: AuditContext) => AuditRule)[] = [
@@ -25,6 +32,7 @@ const RULES: ((context: AuditContext) => AuditRule)[] = [
   mixedStream,
   tokenConflict,
   shortOutput,
+  unforcedLength,
   longOutput,
   inputDrift,
   cutPrompts,

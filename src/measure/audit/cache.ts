@@ -6,6 +6,7 @@ import type { Figures, Finding } from '../../core/schema/run.ts';
 import type { EngineDefinition } from '../engines/engine.ts';
 import { ENGINES } from '../engines/engines.ts';
 import { idealCached } from '../metrics/request.ts';
+import { QUERY_TOKENS } from '../workload/writer.ts';
 import type { AuditContext, AuditRule, ServerCounts } from './rule.ts';
 
 /** Random prompts share about this many leading tokens by chance. */
@@ -24,7 +25,9 @@ export function cacheHits({ settings: { audit, workload }, engine }: AuditContex
         ? ESTIMATE_SLACK.tokens + ESTIMATE_SLACK.share * input
         : CHANCE_TOKENS;
       if (record.status !== 'ok') return;
-      const expected = Math.min(input, idealCached(record) + engine.template_tokens + slack);
+      // The inputs of a batch each have the template, and perhaps a query.
+      const shared = engine.template_tokens + (record.inputs ? QUERY_TOKENS : 0);
+      const expected = Math.min(input, idealCached(record) + (record.inputs ?? 1) * shared + slack);
       allowed += expected;
       hitsInUsage += Math.max(0, cached - expected);
     },
@@ -74,6 +77,8 @@ export function cacheUnchecked(
   repetition: Repetition | undefined,
 ): Finding | undefined {
   if (requests.ok === 0 || (tokens.cached ?? countedCached) !== undefined) return undefined;
+  // No API for embeddings or scores tells cached tokens, and most of their models have no cache.
+  if (tokens.output === undefined) return undefined;
 
   const { risk, remedy } = (repetition && REPETITIONS[repetition]) ?? {};
   const remedies = compact([flags?.cachedTokens, metrics?.cacheHits && flags?.metrics]);

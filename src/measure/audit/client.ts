@@ -38,11 +38,11 @@ export function clientBound({ settings: { audit } }: AuditContext): AuditRule {
       : undefined;
   };
 
-  const describeDelay = ({ client_delay_ms, ttft_ms }: Metrics): string | undefined => {
+  const describeDelay = ({ client_delay_ms, ttft_ms, e2e_ms }: Metrics): string | undefined => {
     const delayMs = client_delay_ms?.mean ?? 0;
-    const ttftMs = ttft_ms?.mean ?? 0;
+    const ttftMs = (ttft_ms ?? e2e_ms)?.mean ?? 0;
     return delayMs > Math.max(audit.client_bound_delay_ms, audit.client_bound * ttftMs)
-      ? `The client read responses about ${formatNumber(delayMs)} ms late on average, which is ${formatPercent(delayMs / ttftMs)} of the mean TTFT and is counted in it.`
+      ? `The client read responses about ${formatNumber(delayMs)} ms late on average, which is ${formatPercent(delayMs / ttftMs)} of the mean ${ttft_ms ? 'TTFT' : 'E2E'} and is counted in it.`
       : undefined;
   };
 

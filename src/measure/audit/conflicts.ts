@@ -72,7 +72,7 @@ function conflictsOf(code: Kind['code'], { settings: { audit } }: AuditContext):
       );
       if (countedOutput !== undefined) {
         sentences.push(
-          `The server's metrics counted ${formatCount(countedOutput)} output tokens, and the figures use ${formatCount(tokens.output)}.`,
+          `The server's metrics counted ${formatCount(countedOutput)} output tokens, and the figures use ${formatCount(tokens.output ?? 0)}.`,
         );
       }
       // A claim that is far off is replaced, so a few such replies hardly move the figures.

@@ -10,11 +10,13 @@ const WHOLE_REPLY = ['e2e_ms', 'e2e_from_due_ms'];
 const EVENT_TIMES = ['itl_ms', 'steady_output_tokens_per_s', 'peak_output_tokens_per_s'];
 const REQUEST_RATES = [
   'requests_per_s',
+  'inputs_per_s',
   'cold_ms_per_request',
   'warm_ms_per_request',
   'round_speedup',
 ];
 const TOTAL_RATES = [
+  'input_tokens_per_s',
   'total_tokens_per_s',
   'total_tokens_per_s_per_gpu',
   'cost_per_million_total_tokens',

@@ -20,14 +20,14 @@ import type { AuditContext, AuditRule } from './rule.ts';
 import { isBuffered } from './streams.ts';
 
 /** A busy machine's scheduler alone causes changes that are smaller than these. */
-const MIN_CHANGE_MS = { TPOT: 0.75, TTFT: 25 };
+const MIN_CHANGE_MS = { TPOT: 0.75, TTFT: 25, E2E: 25 };
 
 /**
  * A shared machine changes its speed by half for a second at a time, and the engine then also splits its
  * batches differently. A short trial cannot see such a change pass, so it needs a larger one.
  */
 const SHORT_TRIAL_MS = 3000;
-const MIN_CHANGE_IN_SHORT_TRIAL_MS = { TPOT: 1.5, TTFT: 100 };
+const MIN_CHANGE_IN_SHORT_TRIAL_MS = { TPOT: 1.5, TTFT: 100, E2E: 100 };
 
 /** In a trial that is shorter still, one pause can pass for any drift but a large rise in TPOT. */
 const BRIEF_TRIAL_MS = 500;
@@ -70,7 +70,10 @@ export function drift({ settings }: AuditContext): AuditRule {
       const widened = given + (STALL_ALLOWANCE * stalledMs) / busyMs;
       const limit = Math.max(given, Math.min(widened, MAX_WIDENED_LIMIT));
       // The cold and warm rounds of documents are meant to differ, and each starts its users anew.
-      const rounds = groupBy(replies, ({ part }) => (workload.documents ? part : undefined));
+      const rounds = groupBy(
+        replies,
+        ({ part, isWhole }) => `${workload.documents && part} ${isWhole}`,
+      );
       const changes = [...rounds.values()].flatMap((round) =>
         driftsIn(round, load, isOpenLoop(settings.load), limit),
       );
@@ -131,13 +134,14 @@ function driftsIn(replies: Reply[], load: Load, isOpen: boolean, limit: number):
   const slower =
     rise('TPOT', tpotByRequest(steady, load)) ?? rise('TPOT', byTime) ?? rise('TPOT', byRequest);
   if (isBrief) return slower ? [slower] : [];
+  const wait = replies[0]?.isWhole ? 'E2E' : 'TTFT';
   return [
     slower ??
       fall(
         'TPOT',
         byTime.filter(({ at }) => at >= startedMs && at <= drainingFromMs),
       ),
-    rise('TTFT', ttftByRequest(steady, load)) ??
-      fall('TTFT', ttftByRequest(steady.filter(isLoaded), load)),
+    rise(wait, ttftByRequest(steady, load)) ??
+      fall(wait, ttftByRequest(steady.filter(isLoaded), load)),
   ].filter((change) => change !== undefined);
 }

@@ -9,6 +9,7 @@ import { type AuditContext, type AuditRule, outOf } from './rule.ts';
 
 const ADVICE: Partial<Record<FailureCause, string>> = {
   throttled: 'The server is throttling; lower the load or raise its limit.',
+  'bad-result': 'Check that the server was started for this API, with a model that is made for it.',
   connect: 'Check that the server is still up.',
   'client-file-limit':
     'The client ran out of open files, not the server; raise "ulimit -n" or cap the concurrency.',

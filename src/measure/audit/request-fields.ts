@@ -16,6 +16,8 @@ export function changedRequests({ engine }: AuditContext): AuditRule {
       const { refused_fields: refused = [], probe_tokens: probeTokens } = engine;
       const sentences = compact([
         ...refused.map((field) => CONSEQUENCES[field]),
+        engine.replaced_models &&
+          "The server has none of the log's models, so every row went to its only one.",
         probeTokens &&
           `The server refused a limit of one token, so each probe asked for ${probeTokens}.`,
       ]);

@@ -13,6 +13,7 @@ export interface AuditContext {
     | 'prompt_lengths'
     | 'refused_fields'
     | 'probe_tokens'
+    | 'replaced_models'
   >;
 }
 

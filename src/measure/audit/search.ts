@@ -15,6 +15,7 @@ const FAULTS = ['failed-requests', 'cut-off'];
 /** Every point keeps these figures, so that a report can draw latency against load. */
 const KEPT = [
   'output_tokens_per_s',
+  'inputs_per_s',
   ...['ttft_ms', 'tpot_ms', 'e2e_ms'].flatMap((name) => [`${name}.p50`, `${name}.p99`]),
 ];
 

@@ -6,7 +6,11 @@ import { Assessment } from './assessment.ts';
 /** Assesses four replies whose first event comes at `ttftMs`, and whose finish follows the last by `tailMs`. */
 function assess({ events, gapMs = 0, ttftMs = 300, tailMs = 0, tokens = {}, gaps = undefined }) {
   const gapsMs = gaps ?? Array(events - 1).fill(gapMs);
-  const [settings] = resolveSettings({ settings: { name: 'D(100,20)' }, turns: 1 }, {}, {});
+  const [settings] = resolveSettings(
+    { settings: { name: 'D(100,20)' }, turns: 1, kinds: [{ uses: [] }] },
+    {},
+    {},
+  );
   const assessment = new Assessment({ settings, engine: { template_tokens: 8 } });
   const counts = { input: 100, output: events, source: 'usage', ...tokens };
   for (let index = 0; index < 4; index++) {

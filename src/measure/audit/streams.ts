@@ -23,7 +23,8 @@ export function silentTail({ settings: { audit } }: AuditContext): AuditRule {
   let outputShares = 0;
   return {
     observe(record) {
-      if (record.status !== 'ok' || laterTokensStreamed(record) !== undefined) return;
+      if (record.status !== 'ok' || record.unstreamed) return;
+      if (laterTokensStreamed(record) !== undefined) return;
       const outputMs = outputSpanMs(record);
       const decodingMs = decodeMs(record);
       const gaps = record.gaps_us.length;
@@ -94,6 +95,7 @@ export function isBuffered(record: RequestRecord): boolean {
   const { tokens, ms } = decodingOf(record);
   const tooFastMs = Math.max(TOGETHER_MS, LEAST_TPOT_MS * tokens);
   return (
+    !record.unstreamed &&
     record.tokens.output >= MIN_TOKENS &&
     ms <= Math.min(tooFastMs, TOGETHER_SHARE * replyMs(record))
   );
@@ -119,6 +121,7 @@ export function bufferedStream({ settings: { audit } }: AuditContext): AuditRule
   return {
     observe(record) {
       const { status, tokens, e2e_ms, client_delay_ms = 0, merged_ms = 0 } = record;
+      if (record.unstreamed) return;
       if (status !== 'ok' || tokens.output < MIN_TOKENS || replyMs(record) < MIN_REPLY_MS) return;
       // Events also pile up while the client is not reading, which `clientBound` reports.
       if (Math.max(client_delay_ms, merged_ms) > e2e_ms / 4) return;

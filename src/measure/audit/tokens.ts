@@ -1,6 +1,7 @@
 /** Audit rules about whether the server did the work that was planned. */
 
 import { formatNumber, formatPercent } from '../../core/format/numbers.ts';
+import type { Unforced } from '../../core/schema/record.ts';
 import { LIMIT_SLACK, TOKENIZER_ERROR } from '../apis/reconcile.ts';
 import { isCut, longerContext } from './cut-prompts.ts';
 import { type AuditContext, type AuditRule, outOf } from './rule.ts';
@@ -13,7 +14,9 @@ export function shortOutput({ settings: { audit }, engine }: AuditContext): Audi
     observe({ status, tokens, planned, finish_reason }) {
       // An event can hold several tokens, so a low count of events does not prove a short reply.
       if (status !== 'ok' || (tokens.source === 'events' && finish_reason === 'length')) return;
-      if (tokens.claimed !== undefined) return;
+      // `unforcedLength` reports the replies that could not be forced for a reason of their own.
+      if (tokens.claimed !== undefined || planned.unforced || tokens.source === 'words') return;
+      if (planned.output === 0) return;
       responses++;
       asked += planned.output;
       missing += Math.max(0, planned.output - tokens.output);
@@ -37,6 +40,37 @@ export function shortOutput({ settings: { audit }, engine }: AuditContext): Audi
   };
 }
 
+const UNFORCED: Record<Unforced, string> = {
+  api: 'this API cannot force a length on this server',
+  format: 'a format or a tool choice ends the reply',
+  limit: 'the log gives only a limit',
+};
+
+export function unforcedLength(): AuditRule {
+  const reasons = new Map<Unforced, { responses: number; asked: number; made: number }>();
+  return {
+    observe({ status, tokens, planned }) {
+      if (status !== 'ok' || !planned.unforced) return;
+      const { responses = 0, asked = 0, made = 0 } = reasons.get(planned.unforced) ?? {};
+      const totals = {
+        responses: responses + 1,
+        asked: asked + planned.output,
+        made: made + tokens.output,
+      };
+      reasons.set(planned.unforced, totals);
+    },
+    conclude({ requests: { ok } }) {
+      if (reasons.size === 0) return undefined;
+      const sentences = [...reasons].map(([reason, { responses, asked, made }]) => {
+        const limit = reason === 'limit' ? '' : `, of ${formatNumber(asked / responses)} asked for`;
+        return `The length of ${outOf(responses, ok)} responses was not forced, since ${UNFORCED[reason]}. They had ${formatNumber(made / responses)} tokens on average${limit}.`;
+      });
+      const message = `${sentences.join(' ')} Another server may do more or less work.`;
+      return { code: 'unforced-length', severity: 'note', message };
+    },
+  };
+}
+
 export function longOutput({ settings: { audit }, engine }: AuditContext): AuditRule {
   let responses = 0;
   let asked = 0;
@@ -45,7 +79,7 @@ export function longOutput({ settings: { audit }, engine }: AuditContext): Audit
   let surplusBesideReasoning = 0;
   return {
     observe({ status, tokens, planned }) {
-      if (status !== 'ok') return;
+      if (status !== 'ok' || planned.output === 0) return;
       const error = tokens.source === 'tokenizer' ? TOKENIZER_ERROR : 1;
       const over = tokens.output - error * planned.output - LIMIT_SLACK;
       responses++;
@@ -116,30 +150,31 @@ export function inputDrift({ settings: { audit }, engine }: AuditContext): Audit
 const MANY_TOKENS_PER_EVENT = 1.5;
 
 export function estimatedTokens({ settings: { audit } }: AuditContext): AuditRule {
-  const uncounted = { tokenizer: 0, events: 0 };
+  const uncounted = { tokenizer: 0, events: 0, words: 0 };
   let unknownFirstEvents = 0;
   let unconfirmedTokens = 0;
   return {
-    observe({ status, tokens, planned, gaps_us, finish_reason }) {
+    observe({ status, tokens, planned, gaps_us, finish_reason, unstreamed, inputs }) {
       // A reply with a refuted count did have usage, and `tokenConflict` reports it.
-      if (status !== 'ok' || tokens.claimed !== undefined) return;
-      if (tokens.source === 'events') {
+      if (status !== 'ok' || tokens.claimed !== undefined || inputs) return;
+      if (tokens.source === 'events' || tokens.source === 'words') {
         // The token limit confirms a count of events only if the reply reached that limit.
         const isAtLimit = finish_reason === 'length' || tokens.output === planned.output;
         unconfirmedTokens += isAtLimit ? Math.abs(planned.output - tokens.output) : tokens.output;
       }
       if (tokens.source !== 'usage') uncounted[tokens.source]++;
       const isBunched = tokens.output > MANY_TOKENS_PER_EVENT * (gaps_us.length + 1);
-      if (isBunched && tokens.by_first_event === undefined) unknownFirstEvents++;
+      if (isBunched && !unstreamed && tokens.by_first_event === undefined) unknownFirstEvents++;
     },
-    conclude({ requests: { ok }, tokens }, { countedOutput } = {}) {
-      const tolerance = audit.token_mismatch * tokens.output;
+    conclude({ requests: { ok }, tokens: { output = 0 } }, { countedOutput } = {}) {
+      const tolerance = audit.token_mismatch * output;
       const isConfirmed =
         unconfirmedTokens <= tolerance ||
-        (countedOutput !== undefined && Math.abs(countedOutput - tokens.output) <= tolerance);
+        (countedOutput !== undefined && Math.abs(countedOutput - output) <= tolerance);
+      const guessed = uncounted.events + uncounted.words;
       const sentences = [
-        uncounted.events > 0 &&
-          `${outOf(uncounted.events, ok)} responses had no usage, so each event was counted as one token. ${isConfirmed ? "The limit or the server's metrics confirm that count." : 'Nothing confirms that count, so token rates and TPOT may be far off. Give a tokenizer, or have the server send usage.'}`,
+        guessed > 0 &&
+          `${outOf(guessed, ok)} responses had no usage, so each ${uncounted.events > 0 ? 'event' : 'word'} was counted as one token. ${isConfirmed ? "The limit or the server's metrics confirm that count." : 'Nothing confirms that count, so token rates and TPOT may be far off. Give a tokenizer, or have the server send usage.'}`,
         uncounted.tokenizer > 0 &&
           `${outOf(uncounted.tokenizer, ok)} responses had no usage, so their text was counted with the tokenizer.`,
         unknownFirstEvents > ok / 10 &&

@@ -1,7 +1,8 @@
 /** What an engine's file may declare. `engines.ts` lists those files. */
 
 import type { JsonObject } from '../../core/base/json.ts';
-import type { Api } from '../../core/schema/settings.ts';
+import type { Api } from '../../core/schema/apis.ts';
+import type { ForcingField } from '../../core/schema/request-shape.ts';
 import type { Speculation } from './speculation.ts';
 
 export interface EngineDefinition {
@@ -37,6 +38,8 @@ export interface EngineDefinition {
    */
   repeatingLabels?: { all: string[]; gauges?: string[] };
   speculation?: Speculation;
+  /** This route beside the API lists LoRA adapters, which a request then chooses by id and not as its model. */
+  adaptersRoute?: string;
   /** Without this, all of the engine's processes get TERM at once. */
   stopping?: Stopping;
 }
@@ -57,7 +60,7 @@ export interface Stopping {
 }
 
 export type Switchable =
-  'chatTemplate' | 'metrics' | 'cachedTokens' | 'toolChoice' | 'longerContext';
+  'chatTemplate' | 'metrics' | 'cachedTokens' | 'toolChoice' | 'longerContext' | 'images';
 
 export const GAUGES = ['running', 'queued', 'kvUse', 'acceptanceLength'] as const;
 
@@ -98,6 +101,8 @@ export interface Dialect {
   signs: { owners?: string[]; serverHeader?: RegExp; hostname?: RegExp };
   /** This is false where the engine is known to refuse or ignore `ignore_eos`. */
   ignoreEos: boolean;
+  /** These APIs force a length otherwise than their rows say. */
+  forcedBy?: Partial<Record<Api, ForcingField | 'none'>>;
   /** The engine can put usage on every chunk, which tells how many tokens the first one holds. */
   continuousUsage: boolean;
   chatLimitField: 'max_tokens' | 'max_completion_tokens';

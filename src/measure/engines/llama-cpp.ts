@@ -9,6 +9,7 @@ export const llamaCpp = {
     chatTemplate: 'a --chat-template',
     metrics: '--metrics',
     toolChoice: '--jinja',
+    images: 'an --mmproj',
     longerContext: 'a larger --ctx-size',
   },
   dialect: {
@@ -26,6 +27,7 @@ export const llamaCpp = {
       tokenize: { textField: 'content', fields: { add_special: true } },
     },
   },
+  adaptersRoute: '/lora-adapters',
   cachesPrompts: true,
   metricPrefix: 'llamacpp',
   metrics: {

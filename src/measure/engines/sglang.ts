@@ -29,6 +29,7 @@ export const sglang = {
   dialect: {
     signs: { owners: ['sglang'] },
     continuousUsage: true,
+    forcedBy: { responses: 'none' },
     ignoresModelName: true,
     parity: {
       takesIds: true,

@@ -10,6 +10,7 @@ export const sim = {
   dialect: {
     signs: { owners: ['tokendyno-sim'] },
     continuousUsage: true,
+    forcedBy: { messages: 'min_tokens' },
     parity: {
       takesIds: true,
       takesLists: true,

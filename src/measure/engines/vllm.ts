@@ -55,6 +55,7 @@ export const vllm = {
   dialect: {
     signs: { owners: ['vllm', 'vllm-frontend-rs'] },
     continuousUsage: true,
+    forcedBy: { messages: 'min_tokens' },
     parity: {
       takesIds: true,
       takesLists: true,

@@ -3,7 +3,7 @@
 import type { Conversation, Turn } from '../../core/schema/conversation.ts';
 import type { ResponseHead } from '../transport/framing.ts';
 import type { Reader } from '../transport/reader.ts';
-import { serialise } from '../transport/serialise.ts';
+import { resultsFor, serialise } from '../transport/serialise.ts';
 import { isOverloadStatus } from './back-off.ts';
 import { messagesAfter, replan } from './next-turn.ts';
 import type { Finished, Wire } from './protocol.ts';
@@ -46,13 +46,25 @@ interface Ending {
   refusal?: ResponseHead;
 }
 
+/** A reply that has no limit is taken for an endless one past this many tokens. */
+const MOST_UNLIMITED_TOKENS = 262_144;
+
+export function prepare(conversation: Conversation, wire: Wire): PreparedConversation {
+  const { shape = wire.shape, firstRequest: given } = conversation;
+  const { messages, outputTokens } = conversation.turns[0] as Turn;
+  const firstRequest = given
+    ? Buffer.from(given.buffer, given.byteOffset, given.length)
+    : serialise(shape, messages, outputTokens, conversation);
+  return { conversation, firstRequest };
+}
+
 export async function playConversation(
   { conversation, firstRequest }: PreparedConversation,
   start: Start,
   { wire, sender, reader, stop, originAt, finished, onLastTurn }: ConversationContext,
 ): Promise<Ending> {
-  const { shape, wantsText, returnsAnswers } = wire;
-  const { index, part, turns, tools, row } = conversation;
+  const { wantsText, returnsAnswers } = wire;
+  const { turns, tools, row, shape = wire.shape } = conversation;
   let planned = turns[0] as Turn;
   const history = [...planned.messages];
   let bytes = firstRequest;
@@ -65,13 +77,15 @@ export async function playConversation(
     hasTurnsLeft = next !== undefined;
     if (!hasTurnsLeft) onLastTurn();
     const keepsText = wantsText || returnsAnswers || next !== undefined;
-    const delivery = await sender.send({ bytes, maxTokens: planned.outputTokens, keepsText });
+    const maxTokens = planned.outputTokens || (planned.isLimit ? MOST_UNLIMITED_TOKENS : 0);
+    const inputs = planned.inputs && resultsFor(planned.inputs, shape.fields);
+    const delivery = await sender.send({ bytes, shape, maxTokens, inputs, keepsText });
     if (!delivery) break;
     await reader.awaitTurn();
 
     const { status, reply, endedAt, head, failure } = delivery.outcome;
     const startsUser = start.startsUser && turn === 0;
-    const sent = { conversation: index, turn, part, planned, dueAt, previousDoneAt, startsUser };
+    const sent = { conversation, shape, turn, planned, dueAt, previousDoneAt, startsUser };
     const record = toRecord(sent, delivery, originAt);
     const recount = wantsText ? recountOf(record, planned, delivery.outcome) : undefined;
     const answered =

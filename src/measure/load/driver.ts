@@ -8,13 +8,13 @@ import type { Clock } from '../../core/schema/record.ts';
 import { DEFAULT_DRAIN_MS } from '../../core/schema/settings.ts';
 import type { Reader } from '../transport/reader.ts';
 import { startReader } from '../transport/readers.ts';
-import { serialise } from '../transport/serialise.ts';
 import { backOffMs } from './back-off.ts';
 import { Channel } from './channel.ts';
 import {
   type ConversationContext,
   type PreparedConversation,
   playConversation,
+  prepare,
   type Start,
 } from './conversation.ts';
 import { type Assignment, batchSizeOf, type Report } from './protocol.ts';
@@ -82,12 +82,9 @@ export class Driver {
   }
 
   supply(conversations: Conversation[], isLast: boolean): void {
-    const { shape } = this.#assignment.wire;
     for (const conversation of conversations) {
-      const [first] = conversation.turns;
-      if (!first) continue;
-      const firstRequest = serialise(shape, first.messages, first.outputTokens, conversation);
-      this.#supply.put({ conversation, firstRequest });
+      if (conversation.turns.length === 0) continue;
+      this.#supply.put(prepare(conversation, this.#assignment.wire));
       this.#unsent++;
     }
     if (isLast) this.#supply.close();

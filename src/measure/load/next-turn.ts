@@ -58,6 +58,7 @@ export function replan(next: Turn, previous: Turn, counted: RecordTokens): Turn 
     ...next,
     inputTokens: cachedTokens + added,
     leastInputTokens: counted.input + leastReply + (next.leastInputTokens ?? 0),
+    images: (previous.images ?? 0) + (next.images ?? 0) || undefined,
     cachedTokens,
     isEstimated: true,
   };

@@ -2,10 +2,10 @@
 
 import type { Conversation, Message } from '../../core/schema/conversation.ts';
 import type { Clock, RequestRecord } from '../../core/schema/record.ts';
+import type { RequestShape } from '../../core/schema/request-shape.ts';
 import type { LoadSettings, Timeouts } from '../../core/schema/settings.ts';
 import type { Witnesses } from '../apis/reconcile.ts';
 import type { Endpoint } from '../transport/endpoint.ts';
-import type { RequestShape } from '../transport/request.ts';
 
 /** What a load thread needs to connect to a server and to build its requests. */
 export interface Wire {

@@ -1,5 +1,4 @@
 import { now } from '../../core/base/clock.ts';
-import { API_DEFINITIONS } from '../apis/apis.ts';
 import type { Connection } from '../transport/connection.ts';
 import {
   Exchange,
@@ -52,7 +51,6 @@ export class Sender {
     this.#signal = signal;
     this.#reusesConnections = wire.reusesConnections;
     this.#context = {
-      api: API_DEFINITIONS[wire.shape.api],
       timeouts: wire.timeouts,
       secrets: wire.endpoint.secrets,
       estimateDelayMs: reader.estimateDelayMs,
@@ -93,7 +91,7 @@ export class Sender {
       connection = await acquired;
     } catch (error) {
       if (this.#signal.aborted) return undefined;
-      return { outcome: unsent(error, this.#context), wasRetried };
+      return { outcome: unsent(request, error, this.#context), wasRetried };
     }
     if (this.#signal.aborted) {
       connection.close();

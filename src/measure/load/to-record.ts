@@ -1,14 +1,15 @@
-import type { Turn } from '../../core/schema/conversation.ts';
+import type { Conversation, Turn } from '../../core/schema/conversation.ts';
 import type { RecordTokens, RequestRecord } from '../../core/schema/record.ts';
-import { isBorneOut, reconcile, type Witnesses } from '../apis/reconcile.ts';
+import type { RequestShape } from '../../core/schema/request-shape.ts';
+import { isBorneOut, reconcile, reconcileInputs, type Witnesses } from '../apis/reconcile.ts';
 import type { Outcome } from '../transport/exchange.ts';
 import type { Finished } from './protocol.ts';
 import type { Delivery } from './sender.ts';
 
 interface Sent {
-  conversation: number;
+  conversation: Pick<Conversation, 'index' | 'part' | 'groups'>;
+  shape: Pick<RequestShape, 'unforced'>;
   turn: number;
-  part?: string;
   planned: Turn;
   dueAt: number;
   /** When the user's previous reply sent `[DONE]`. */
@@ -27,19 +28,25 @@ export function toRecord(sent: Sent, delivery: Delivery, originAt: number): Requ
   const { outcome, connectMs, stalledMs, wasRetried } = delivery;
   const { reply, writtenAt, endedAt } = outcome;
   const witnesses = witnessesOf(sent.planned, outcome);
-  const tokens = reconcile(witnesses);
+  const { inputs } = sent.planned;
+  const tokens = inputs ? reconcileInputs(witnesses) : reconcile(witnesses);
   const sinceWritten = (at: number | undefined): number | undefined =>
     at === undefined ? undefined : toMicrosecond(at - writtenAt);
 
   const trailerWaitMs = (sent.previousDoneAt ?? sent.dueAt) - sent.dueAt;
 
   // If a reply's only token has no text, the finish event is the first sign of it.
-  const firstOutputAt = reply.firstOutputAt ?? (outcome.status === 'ok' ? endedAt : undefined);
+  const isSilent = outcome.status === 'ok' && reply.isStreamed;
+  const firstOutputAt = reply.firstOutputAt ?? (isSilent ? endedAt : undefined);
 
   return {
-    conversation: sent.conversation,
+    conversation: sent.conversation.index,
     turn: sent.turn,
-    part: sent.part,
+    part: sent.conversation.part,
+    api: sent.conversation.groups?.api,
+    model: sent.conversation.groups?.model,
+    unstreamed: !reply.isStreamed || undefined,
+    inputs,
     status: outcome.status,
     error: outcome.failure,
     due_ms: toMicrosecond(sent.dueAt - originAt),
@@ -64,6 +71,7 @@ export function toRecord(sent: Sent, delivery: Delivery, originAt: number): Requ
       cached: sent.planned.cachedTokens,
       estimated: sent.planned.isEstimated || undefined,
       least_input: sent.planned.leastInputTokens,
+      unforced: sent.shape.unforced,
     },
     tokens,
   };
@@ -94,6 +102,7 @@ function witnessesOf(planned: Turn, outcome: Outcome): Witnesses {
     limit: outcome.maxTokens,
     plannedInput: planned.inputTokens,
     requestBytes: outcome.requestBytes,
+    images: planned.images,
     gapsUs: reply.gapsUs(),
     e2eMs: endedAt - writtenAt,
     decodeMs: endedAt - (reply.firstOutputAt ?? endedAt),
@@ -107,7 +116,7 @@ function firstAnswerAt(
   gapsUs: number[],
 ): number | undefined {
   const { reasoning_as_content: reasoning } = tokens;
-  if (!reasoning) return reply.firstAnswerAt;
+  if (!reasoning || !reply.isStreamed) return reply.firstAnswerAt;
   if (!isBorneOut(tokens, reply.outputEvents) || reasoning > gapsUs.length) return undefined;
   const afterUs = gapsUs.slice(0, reasoning).reduce((sum, gapUs) => sum + gapUs, 0);
   return (reply.firstOutputAt ?? 0) + afterUs / 1000;

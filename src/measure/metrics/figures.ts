@@ -1,6 +1,6 @@
 import { sumBy, uniq } from 'es-toolkit';
 import type { Distribution, Metrics } from '../../core/schema/metrics.ts';
-import type { Figures } from '../../core/schema/run.ts';
+import { type Figures, GROUPINGS, type Grouping } from '../../core/schema/run.ts';
 import { type CellSettings, isOpenLoop } from '../../core/schema/settings.ts';
 import { summarise, summariseCounts } from '../../core/stats/distribution.ts';
 import type { Samples } from './samples.ts';
@@ -29,24 +29,37 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     failed_by_cause: Object.fromEntries(addCounts(failures)),
   };
   const hasCached = trials.some((trial) => trial.tokens.cached !== undefined);
+  const batch = Math.max(0, ...trials.map((trial) => trial.inputs.batch));
+  const generates = batch === 0 || trials.some((trial) => trial.generates);
+  const output = sumBy(trials, (trial) => trial.tokens.output);
   const tokens: Figures['tokens'] = {
     input: sumBy(trials, (trial) => trial.tokens.input),
-    output: sumBy(trials, (trial) => trial.tokens.output),
+    ...(generates && { output }),
     ...(hasCached && { cached: sumBy(trials, (trial) => trial.tokens.cached ?? 0) }),
   };
   const planned_tokens = {
     input: sumBy(trials, (trial) => trial.planned.input),
-    output: sumBy(trials, (trial) => trial.planned.output),
+    output: generates ? sumBy(trials, (trial) => trial.planned.output) : undefined,
   };
-  if (requests.ok === 0) return { requests, tokens, metrics: {} };
+  const inputs =
+    batch > 0
+      ? {
+          count: sumBy(trials, (trial) => trial.inputs.count),
+          tokens: sumBy(trials, (trial) => trial.inputs.tokens),
+          batch,
+        }
+      : undefined;
+  if (requests.ok === 0) return tidy({ requests, tokens, inputs, metrics: {} });
 
   const distributions = computeDistributions(trials);
   const durationMs = sumBy(timelines, (timeline) => timeline.durationMs);
-  const outputPerS = perSecond(tokens.output, durationMs);
+  const outputPerS = generates ? perSecond(output, durationMs) : undefined;
+  // The rates of a window need the time of each token, which only a stream gives.
+  const isTimed = generates && !trials.some((trial) => trial.hasWholeText);
 
   const minSteadyMs = Math.max(MIN_STEADY_MS, (distributions.e2e_ms?.mean ?? 0) / 2);
   const steady = timelines.filter(
-    (timeline) => timeline.steadyMs >= minSteadyMs && timeline.steadyTokens > 0,
+    (timeline) => isTimed && timeline.steadyMs >= minSteadyMs && timeline.steadyTokens > 0,
   );
   const steadyMs = sumBy(steady, (timeline) => timeline.steadyMs);
   const steadyTokens = sumBy(steady, (timeline) => timeline.steadyTokens);
@@ -54,21 +67,26 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
   // If requests were left unsent, sending lasted the whole duration, however early the last write.
   const leastSendingMs = requests.unsent > 0 ? (settings.load.duration_ms ?? 0) : 0;
   const sendingMs = sumBy(timelines, (timeline) => Math.max(timeline.sendingMs, leastSendingMs));
-  const longEnough = timelines.filter((timeline) => timeline.durationMs >= 1000);
+  const longEnough = timelines.filter((timeline) => isTimed && timeline.durationMs >= 1000);
   const metSlo = sumBy(trials, (trial) => trial.metSlo);
 
   const ideal = sumBy(trials, (trial) => trial.idealCached);
-  const parts = computeGroups(trials, 'parts', settings);
+  const groups: Pick<Figures, Grouping> = Object.fromEntries(
+    GROUPINGS.map((grouping) => [grouping, computeGroups(trials, grouping, settings)]),
+  );
+  const judged = requests.sent + requests.unsent - sumBy(trials, (trial) => trial.undecidedSlo);
 
   const metrics: Metrics = {
     ...distributions,
     cache_hit_percent:
       tokens.cached === undefined ? undefined : (100 * tokens.cached) / tokens.input,
     ideal_cache_hit_percent: ideal > 0 ? (100 * ideal) / tokens.input : undefined,
-    ...(settings.workload.documents && cacheGains(parts)),
+    ...(settings.workload.documents && cacheGains(groups.parts)),
     requests_per_s: perSecond(requests.ok, durationMs),
     output_tokens_per_s: outputPerS,
-    total_tokens_per_s: perSecond(tokens.input + tokens.output, durationMs),
+    inputs_per_s: inputs && perSecond(inputs.count, durationMs),
+    input_tokens_per_s: inputs && perSecond(tokens.input, durationMs),
+    total_tokens_per_s: perSecond(tokens.input + output, durationMs),
     steady_output_tokens_per_s: perSecond(steadyTokens, steadyMs),
     ...(longEnough.length > 0 && {
       // One-second windows can miss the ends of a short trial, so the peak is at least the mean.
@@ -80,40 +98,39 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     ...(isOpenLoop(settings.load) && {
       sent_per_s: perSecond(requests.sent - trials.length, sendingMs),
     }),
-    ...(settings.slo && {
-      goodput_per_s: perSecond(metSlo, durationMs),
-      slo_met_percent:
-        (100 * metSlo) /
-        (requests.sent + requests.unsent - sumBy(trials, (trial) => trial.undecidedSlo)),
-    }),
+    ...(settings.slo &&
+      judged > 0 && {
+        goodput_per_s: perSecond(metSlo, durationMs),
+        slo_met_percent: (100 * metSlo) / judged,
+      }),
   };
 
   return tidy({
     requests,
     tokens,
+    inputs,
     planned_tokens,
     duration_s: durationMs / 1000,
     steady_s: steadyMs / 1000 || undefined,
     metrics,
-    parts,
-    turns: computeGroups(trials, 'turns', settings),
+    ...groups,
   });
 }
 
 /** The client prepares the warm round of documents once the cold one has ended, and the server is idle meanwhile. */
-function pauseIn({ parts }: Samples, { workload }: CellSettings): Pause | undefined {
+function pauseIn({ groups: { parts } }: Samples, { workload }: CellSettings): Pause | undefined {
   const [cold, warm] = [parts.get('cold'), parts.get('warm')];
   return cold && warm && workload.documents ? cold.timeline.pauseBefore(warm.timeline) : undefined;
 }
 
 function computeGroups(
   trials: Samples[],
-  kind: 'parts' | 'turns',
+  kind: Grouping,
   settings: CellSettings,
 ): Figures['parts'] {
-  const names = uniq(trials.flatMap((trial) => [...trial[kind].keys()]));
+  const names = uniq(trials.flatMap((trial) => [...trial.groups[kind].keys()]));
   const figures = names.map((name) => {
-    const group = trials.flatMap((trial) => trial[kind].get(name) ?? []);
+    const group = trials.flatMap((trial) => trial.groups[kind].get(name) ?? []);
     return [name, computeFigures(group, settings)];
   });
   return names.length > 0 ? Object.fromEntries(figures) : undefined;

@@ -24,6 +24,8 @@ const MAX_MOMENTS = 40;
 /** A reply's times count from the trial's start. */
 export interface Reply {
   part?: string;
+  /** The reply came whole, so `firstTokenMs` is its end. */
+  isWhole: boolean;
   writtenMs: number;
   firstTokenMs: number;
   endMs: number;
@@ -97,15 +99,17 @@ function prefillTokensOf({ planned }: RequestRecord): number {
 }
 
 function replyOf(record: RequestRecord): Reply {
-  const { written_ms, ttft_ms = 0, e2e_ms, tokens } = record;
+  const { written_ms, e2e_ms, unstreamed, ttft_ms = unstreamed ? e2e_ms : 0, tokens } = record;
   return {
     part: record.part,
+    isWhole: unstreamed ?? false,
     writtenMs: written_ms,
     firstTokenMs: written_ms + ttft_ms,
     endMs: written_ms + e2e_ms,
     tpotMs: tpotMs(record),
     stretches: stretchesOf(record),
-    inputTokens: Math.max(1, tokens.input),
+    // The time of a whole reply depends most on how much it generated.
+    inputTokens: Math.max(1, (unstreamed && tokens.output) || tokens.input),
     prefillTokens: prefillTokensOf(record),
   };
 }

@@ -75,7 +75,7 @@ export function countedOutputIn(scrapes: Sampled<Scrape>[]): number | undefined 
  */
 export function tokenMismatch(
   scrapes: Sampled<Scrape>[],
-  { requests, tokens }: Figures,
+  { requests, tokens, inputs }: Figures,
   audit: AuditLimits,
   processes = 1,
 ): Finding | undefined {
@@ -85,15 +85,18 @@ export function tokenMismatch(
   const isOutside = (theirs: number, low: number, high: number): boolean =>
     theirs < low - audit.token_mismatch * high || theirs > high * (1 + audit.token_mismatch);
 
-  // Some engines leave cached tokens out of their count.
-  const uncached = tokens.input - (tokens.cached ?? tokens.input);
+  // Some engines leave cached tokens out of their count, and llama.cpp those of embeddings and scores.
+  const uncached = tokens.input - (tokens.cached ?? tokens.input) - (inputs?.tokens ?? 0);
+  const made = tokens.output ?? 0;
+  // An engine may count the end of each input for embeddings as a token of output.
+  const mostMade = made + (processes - 1) * requests.ok + (inputs?.count ?? 0);
   const mismatches = [
     input !== undefined &&
       isOutside(input, uncached, processes * tokens.input) &&
       `${formatCount(input)} input tokens, and its replies ${formatCount(tokens.input)}`,
     output !== undefined &&
-      isOutside(output, tokens.output, tokens.output + (processes - 1) * requests.ok) &&
-      `${formatCount(output)} output tokens, and its replies ${formatCount(tokens.output)}`,
+      isOutside(output, made, mostMade) &&
+      `${formatCount(output)} output tokens, and its replies ${formatCount(made)}`,
   ].filter(Boolean);
   if (mismatches.length === 0) return undefined;
   const message = `The server's metrics counted ${mismatches.join('; and ')}. Something else may be using the server, its metrics may be those of one replica, or its usage may be wrong. No figure is taken from those metrics.`;
@@ -124,8 +127,8 @@ export function joulesBetween(
 export function powerMetrics(joules: number, { duration_s = 0, tokens }: Figures): Metrics {
   return {
     power_w: joules / duration_s,
-    joules_per_output_token: joules / tokens.output,
-    joules_per_total_token: joules / (tokens.input + tokens.output),
+    joules_per_output_token: tokens.output ? joules / tokens.output : undefined,
+    joules_per_total_token: joules / (tokens.input + (tokens.output ?? 0)),
   };
 }
 

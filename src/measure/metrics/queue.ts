@@ -3,14 +3,15 @@ import { summarise } from '../../core/stats/distribution.ts';
 import { waitMs } from './request.ts';
 
 /**
- * Returns how fast the wait for a first token grew, in seconds per second, from the first quarter
+ * Returns how fast the wait for a first token, or for a whole reply, grew, in seconds per second, from the first quarter
  * of the arrivals to the last. A growth of 0.1 means that a tenth more arrived than was served.
  */
 export async function queueGrowthIn(records: AsyncIterable<RequestRecord>): Promise<number> {
   const arrivals: { dueMs: number; waitedMs: number }[] = [];
   for await (const record of records) {
-    if (record.turn === 0 && record.ttft_ms !== undefined)
-      arrivals.push({ dueMs: record.due_ms, waitedMs: waitMs(record) + record.ttft_ms });
+    const firstMs = record.unstreamed && record.status === 'ok' ? record.e2e_ms : record.ttft_ms;
+    if (record.turn === 0 && firstMs !== undefined)
+      arrivals.push({ dueMs: record.due_ms, waitedMs: waitMs(record) + firstMs });
   }
   arrivals.sort((a, b) => a.dueMs - b.dueMs);
   const quarter = Math.ceil(arrivals.length / 4);

@@ -62,6 +62,7 @@ export function decodingOf(record: RequestRecord): { tokens: number; ms: number 
 }
 
 export function tpotMs(record: RequestRecord): number | undefined {
+  if (record.unstreamed) return undefined;
   const { tokens, ms } = decodingOf(record);
   // If the only output event comes with the finish, it holds every token, and there is no TPOT.
   const togetherMs = record.tokens.by_first_event === undefined ? TOGETHER_MS : 0;
@@ -69,12 +70,17 @@ export function tpotMs(record: RequestRecord): number | undefined {
   return tokens > 0 && !isOneEvent && ms >= LEAST_TPOT_MS * tokens ? ms / tokens : undefined;
 }
 
+/** A reply that comes whole has neither TTFT nor TPOT. */
+export function hasLimit({ unstreamed }: RequestRecord, slo: Slo): boolean {
+  return !unstreamed || slo.e2e_ms !== undefined;
+}
+
 /** The wait before a request is written counts against the SLO, because a user would see it. */
 export function meetsSlo(record: RequestRecord, slo: Slo): boolean {
   const within = (value: number | undefined, limit: number | undefined): boolean =>
     value === undefined || limit === undefined || value <= limit;
   return (
-    within(waitMs(record) + (record.ttft_ms ?? 0), slo.ttft_ms) &&
+    (record.unstreamed || within(waitMs(record) + (record.ttft_ms ?? 0), slo.ttft_ms)) &&
     within(tpotMs(record), slo.tpot_ms) &&
     within(waitMs(record) + record.e2e_ms, slo.e2e_ms)
   );

@@ -1,9 +1,11 @@
+import { mapValues } from 'es-toolkit';
 import type { DistributionName } from '../../core/schema/metrics.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
-import type { Figures } from '../../core/schema/run.ts';
+import type { Figures, Grouping } from '../../core/schema/run.ts';
+import { GROUPINGS } from '../../core/schema/run.ts';
 import type { CellSettings, Slo } from '../../core/schema/settings.ts';
 import { Tally } from '../../core/stats/tally.ts';
-import { couldMeetSlo, idealCached, meetsSlo, tpotMs, waitMs } from './request.ts';
+import { couldMeetSlo, hasLimit, idealCached, meetsSlo, tpotMs, waitMs } from './request.ts';
 import { Timeline } from './timeline.ts';
 
 type PerRequest = Exclude<DistributionName, 'itl_ms'>;
@@ -27,6 +29,17 @@ const PER_REQUEST: Record<PerRequest, (record: RequestRecord) => number | undefi
 /** This turn and all later ones are reported as one group. */
 const LAST_TURN_GROUP = 20;
 
+/** Each gives the name of the group that a request belongs to, if the load has such groups. */
+const GROUPS: Record<Grouping, (record: RequestRecord, hasTurns: boolean) => string | undefined> = {
+  parts: ({ part }) => part,
+  turns({ turn }, hasTurns) {
+    if (!hasTurns) return undefined;
+    return turn + 1 < LAST_TURN_GROUP ? `${turn + 1}` : `${LAST_TURN_GROUP}+`;
+  },
+  apis: ({ api }) => api,
+  models: ({ model }) => model,
+};
+
 /** Keeps the few numbers of each request that the figures need, so that records need not be held. */
 export class Samples {
   readonly requests: Omit<Figures['requests'], 'peak_in_flight'> = {
@@ -38,7 +51,11 @@ export class Samples {
     retried: 0,
     failed_by_cause: {},
   };
-  readonly tokens: Figures['tokens'] = { input: 0, output: 0 };
+  readonly tokens: Figures['tokens'] & { output: number } = { input: 0, output: 0 };
+  readonly inputs = { count: 0, tokens: 0, batch: 0 };
+  /** Whether any request was for text, and whether any such reply came whole. */
+  generates = false;
+  hasWholeText = false;
   readonly planned = { input: 0, output: 0 };
   readonly values = new Map(
     Object.keys(PER_REQUEST).map((name) => [name as PerRequest, [] as number[]]),
@@ -47,11 +64,10 @@ export class Samples {
   readonly gapsUs = new Tally();
   readonly timeline = new Timeline();
   metSlo = 0;
-  /** Counts the requests that were cut off while they could still have met the SLO. */
+  /** Counts the requests that were cut off while they could still have met the SLO, or that it has no limit for. */
   undecidedSlo = 0;
   idealCached = 0;
-  readonly parts = new Map<string, Samples>();
-  readonly turns = new Map<string, Samples>();
+  readonly groups = mapValues(GROUPS, () => new Map<string, Samples>());
   readonly #slo: Slo | undefined;
   readonly #hasTurns: boolean;
   readonly #isGroup: boolean;
@@ -68,10 +84,14 @@ export class Samples {
     if (!this.#isGroup) this.#addToGroups(record);
     requests.sent++;
     if (record.retried) requests.retried++;
+    this.generates ||= !record.inputs;
+    this.hasWholeText ||= !record.inputs && record.unstreamed === true;
+    this.inputs.batch = Math.max(this.inputs.batch, record.inputs ?? 0);
 
     if (record.status !== 'cut-off') {
       this.planned.input += record.planned.estimated ? record.tokens.input : record.planned.input;
-      this.planned.output += record.planned.output;
+      const isLimit = record.planned.unforced === 'limit';
+      this.planned.output += isLimit ? record.tokens.output : record.planned.output;
     }
 
     if (record.status === 'ok') {
@@ -87,14 +107,10 @@ export class Samples {
   }
 
   #addToGroups(record: RequestRecord): void {
-    if (record.part !== undefined) this.#addToGroup(this.parts, record.part, record);
-    if (!this.#hasTurns) return;
-    const turn = record.turn + 1;
-    this.#addToGroup(
-      this.turns,
-      turn < LAST_TURN_GROUP ? `${turn}` : `${LAST_TURN_GROUP}+`,
-      record,
-    );
+    for (const grouping of GROUPINGS) {
+      const name = GROUPS[grouping](record, this.#hasTurns);
+      if (name !== undefined) this.#addToGroup(this.groups[grouping], name, record);
+    }
   }
 
   #addToGroup(groups: Map<string, Samples>, name: string, record: RequestRecord): void {
@@ -112,7 +128,12 @@ export class Samples {
     if (record.tokens.cached !== undefined) {
       tokens.cached = (tokens.cached ?? 0) + record.tokens.cached;
     }
-    if (this.#slo && meetsSlo(record, this.#slo)) this.metSlo++;
+    if (record.inputs) {
+      this.inputs.count += record.inputs;
+      this.inputs.tokens += record.tokens.input;
+    }
+    if (this.#slo && !hasLimit(record, this.#slo)) this.undecidedSlo++;
+    else if (this.#slo && meetsSlo(record, this.#slo)) this.metSlo++;
 
     for (const [name, values] of this.values) {
       const value = PER_REQUEST[name](record);

@@ -24,7 +24,7 @@ interface Fault {
 
 /**
  * Returns the scrapes without the series that cannot be true, and a finding for each reason. Each of
- * several `processes` may hold the same request.
+ * several `processes` may hold the same request, and an engine counts each input of a batch as one.
  */
 export function checkScrapes(
   scrapes: Sampled<Scrape>[],

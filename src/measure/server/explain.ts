@@ -9,6 +9,11 @@ import type { Endpoint } from '../transport/endpoint.ts';
 
 const MODELS_SHOWN = 8;
 
+/** The server answered with status 200, and with something else than the API gives. */
+export function isOtherAnswer(cause: Failure['cause']): boolean {
+  return cause === 'not-a-stream' || cause === 'not-a-reply';
+}
+
 export function listModels(models: ListedModel[]): string {
   const names = models.slice(0, MODELS_SHOWN).map(({ shown }) => `"${excerpt(shown, 100)}"`);
   return names.join(', ') + (models.length > MODELS_SHOWN ? ' and more' : '');
@@ -62,7 +67,7 @@ export function explainRefusal(
 ): string {
   const { url, secure, headers, secrets } = endpoint;
   const { models = [], isWebPage = false } = listing?.catalogue ?? {};
-  const lacksRoute = cause === 'not-a-stream' || [404, 405, 501].includes(status);
+  const lacksRoute = isOtherAnswer(cause) || [404, 405, 501].includes(status);
   if (isWebPage && lacksRoute && /<html|<!doctype/i.test(message)) return explainWebPage(endpoint);
 
   const advise = (): string => {
@@ -82,6 +87,8 @@ export function explainRefusal(
     if (status === 404 || status === 405) return 'Check the path of the URL, --api and --model.';
     if (cause === 'disconnected' && !secure)
       return 'It may be no inference server. If it expects TLS, use https://.';
+    if (cause === 'not-a-stream' && /"(choices|output|content)"/.test(message))
+      return 'It does not stream; measure it with --no-stream.';
     if (status === 0 || status === 501)
       return 'It may be no inference server. Check that the URL is that of a streaming OpenAI-compatible server.';
     return 'Check --model, --api and --body.';

@@ -2,19 +2,28 @@
 
 import { now, sleep } from '../../core/base/clock.ts';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
+import { API_TRAITS, APIS } from '../../core/schema/apis.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import type { Failure } from '../../core/schema/record.ts';
+import type { RequestShape } from '../../core/schema/request-shape.ts';
 import type { DefaultField } from '../../core/schema/run.ts';
 import type { DialectName, RequestSettings, Timeouts } from '../../core/schema/settings.ts';
-import { readCatalogue } from '../transport/catalogue.ts';
+import { type Catalogue, type ListedModel, readCatalogue } from '../transport/catalogue.ts';
 import { asGiven, type Endpoint } from '../transport/endpoint.ts';
 import type { Outcome } from '../transport/exchange.ts';
 import { probe } from '../transport/probe.ts';
-import { type RequestShape, shapeRequests } from '../transport/request.ts';
-import { explainConnection, explainRefusal, explainUnready, type Listing } from './explain.ts';
+import { shapeRequests } from '../transport/request.ts';
+import {
+  explainConnection,
+  explainRefusal,
+  explainUnready,
+  isOtherAnswer,
+  type Listing,
+} from './explain.ts';
 import { chooseModel, explainNoModel, findModel, type ModelQuery } from './identify.ts';
 import { probeWithLeastLimit } from './probe-limit.ts';
 import { refusedField } from './refused-fields.ts';
+import { servedAmong } from './served-apis.ts';
 
 export interface ProbeSettings extends ModelQuery {
   request: RequestSettings;
@@ -23,6 +32,8 @@ export interface ProbeSettings extends ModelQuery {
   probeText(): string;
   /** It is called when the server is up, before it is asked for a token. */
   beforeProbe?(): void;
+  /** By default, a refusal of the API is followed by a probe of each other one. */
+  triesOtherApis?: boolean;
 }
 
 export interface Generating {
@@ -33,6 +44,7 @@ export interface Generating {
   refusedFields: DefaultField[];
   dialect: DialectName;
   model: string;
+  models: ListedModel[];
   contextTokens?: number;
   isSimulated: boolean;
   shape: RequestShape;
@@ -62,7 +74,7 @@ function classify({ cause, http_status: status }: Failure): Trouble {
     const isPassing = (status >= 500 && status !== 501) || status === 429 || status === 408;
     return isPassing ? 'unready' : 'refused';
   }
-  if (cause === 'not-a-stream') return 'refused';
+  if (isOtherAnswer(cause)) return 'refused';
   return cause.endsWith('timeout') || cause === 'too-large' ? 'silent' : 'faulty';
 }
 
@@ -94,7 +106,9 @@ export async function waitUntilGenerating(
       return { ...generating, fault: failure, probes };
     }
     if (trouble === 'refused' && !isSettling) {
-      throw new UsageError(explainRefusal(failure, endpoint, listing));
+      const lack =
+        generating && (await explainLack(failure, generating, settings, listing, controls));
+      throw new UsageError(lack || explainRefusal(failure, endpoint, listing));
     }
     if (trouble === 'unreachable' && startupMs === undefined) {
       throw new UsageError(explainConnection(failure, endpoint, controls.env));
@@ -106,6 +120,39 @@ export async function waitUntilGenerating(
     controls.emit({ kind: 'activity', activity: 'awaiting-server', detail: failure.message });
     await sleep(Math.min(pauseMs, deadline - now()), controls.signal);
   }
+}
+
+/** If the refusal may be of the API itself, this tries the others, and names those that the server has. */
+async function explainLack(
+  { http_status: status = 0, message }: Failure,
+  { endpoint, dialect, model }: Pick<Generating, 'endpoint' | 'dialect' | 'model'>,
+  { request, triesOtherApis = true }: ProbeSettings,
+  listing: Listing | undefined,
+  { signal }: Controls,
+): Promise<string | undefined> {
+  const isLacking =
+    [404, 405, 501].includes(status) || /support.{0,40}\b(api|task)\b/i.test(message);
+  const isOfModel = listing?.unlisted !== undefined && listing.catalogue.models.length > 0;
+  if (!isLacking || isOfModel || !triesOtherApis) return undefined;
+  const others = APIS.filter((api) => api !== request.api);
+  const served = await servedAmong(others, { endpoint, dialect, model, request }, signal);
+  if (served.length === 0) return undefined;
+  return `${endpoint.url} does not serve the ${request.api} API (${message.replace(/\.$/, '')}). It serves ${served.join(', ')}; choose one with --api.`;
+}
+
+/** A workload that names all its models is probed with one of them, unless the server lists only others. */
+function modelFor(
+  settings: ProbeSettings,
+  catalogue: Catalogue,
+  dialect: DialectName,
+): string | undefined {
+  const { probed_model: own } = settings.request;
+  const isListed = catalogue.models.some(({ id, aliases }) => [id, ...aliases].includes(own ?? ''));
+  if (isListed && settings.model === undefined) return own;
+  return (
+    chooseModel(settings, catalogue, dialect) ??
+    (settings.startupMs && catalogue.models.length === 0 ? undefined : own)
+  );
 }
 
 interface Attempt {
@@ -143,7 +190,7 @@ async function attemptEitherBase(
 
 /** Gateways answer a route that they lack with any of these, or with a web page. */
 function mayLackRoute({ cause, http_status: status = 0 }: Failure): boolean {
-  return cause === 'not-a-stream' || (status >= 300 && status <= 405);
+  return isOtherAnswer(cause) || (status >= 300 && status <= 405);
 }
 
 async function attempt(
@@ -159,7 +206,7 @@ async function attempt(
 
   const isListing = catalogue.models.length > 0;
   const dialect = settings.dialect ?? catalogue.dialect;
-  const model = chooseModel(settings, catalogue, dialect);
+  const model = modelFor(settings, catalogue, dialect);
   if (isDown || (model === undefined && (isStarting || listTrouble === 'unready'))) {
     const failure = catalogue.failure ?? { cause: 'empty', message: 'it lists no model' };
     const trouble = listTrouble === 'unreachable' ? listTrouble : 'unready';
@@ -190,7 +237,11 @@ async function attempt(
     return send(maxTokens);
   };
   settings.beforeProbe?.();
-  const { outcome, maxTokens, probes } = await probeWithLeastLimit(send);
+  const { outcome, maxTokens, probes } = await probeWithLeastLimit(
+    send,
+    1,
+    API_TRAITS[request.api].generates ? undefined : 1,
+  );
   const { failure } = outcome;
   let trouble = failure && classify(failure);
   if (trouble === 'silent' && mayHang) trouble = 'unready';
@@ -206,6 +257,7 @@ async function attempt(
       refusedFields,
       dialect,
       model,
+      models: catalogue.models,
       shape,
       contextTokens: listed?.contextTokens,
       isSimulated: catalogue.dialect === 'sim',

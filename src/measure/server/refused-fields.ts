@@ -4,9 +4,9 @@
  */
 
 import type { Failure } from '../../core/schema/record.ts';
+import type { RequestShape } from '../../core/schema/request-shape.ts';
 import type { DefaultField } from '../../core/schema/run.ts';
 import type { RequestSettings } from '../../core/schema/settings.ts';
-import type { RequestShape } from '../transport/request.ts';
 
 /** A field that the user asked for is never returned, since its refusal is the user's to decide on. */
 export function refusedField(

@@ -4,10 +4,12 @@ import { randomUUID } from 'node:crypto';
 import { Memo } from '../../core/base/collections.ts';
 import { seededRandom } from '../../core/base/random.ts';
 import { excerpt } from '../../core/format/text.ts';
-import type { Controls } from '../../core/schema/events.ts';
+import { type Controls, remarkerOf } from '../../core/schema/events.ts';
+import type { RequestForm } from '../../core/schema/request-kind.ts';
 import type { Engine } from '../../core/schema/run.ts';
 import { DIALECTS } from '../engines/engines.ts';
 import type { Wire } from '../load/protocol.ts';
+import type { ListedModel } from '../transport/catalogue.ts';
 import type { Outcome } from '../transport/exchange.ts';
 import { probe } from '../transport/probe.ts';
 import { type MetricsEndpoint, withMetricsRoute } from '../transport/prometheus.ts';
@@ -15,6 +17,7 @@ import {
   type Calibration,
   calibrateByServer,
   calibrateByTokenizer,
+  calibrateLike,
   probeText,
 } from '../workload/calibrate.ts';
 import { askWordTokens, type Filler, naturalFiller, randomFiller } from '../workload/filler.ts';
@@ -23,6 +26,7 @@ import type { Tokenizer } from '../workload/tokenizer/tokenizer.ts';
 import { type ProbeSettings, waitUntilGenerating } from './generating.ts';
 import { type PowerSource, readPower } from './power.ts';
 import { probeWithLeastLimit } from './probe-limit.ts';
+import { keyOf, type Services } from './services.ts';
 
 export interface Watching {
   metricsEndpoint?: MetricsEndpoint;
@@ -42,6 +46,14 @@ export interface Target extends Watching {
   leastLimit: number;
   /** The usage of a probe told its cached tokens. */
   reportsCached: boolean;
+  /** The server lists these. */
+  models: ListedModel[];
+  /** `prepareServices` adds those that a workload needs. */
+  services: Services;
+  /** Prepares another API or model of the same server. */
+  targetFor(form: RequestForm): Promise<Target>;
+  /** Sends a log's requests to this target's model from now on, and says so. */
+  replaceModels(): void;
   fillerFor(workload: Workload): Promise<Filler>;
   /**
    * Sends a probe for at most `mostTokens`, and counts it in `engine`. Resolves to nothing if the
@@ -56,6 +68,8 @@ const PROBE_TRIES = 2;
 interface Preparation extends Omit<ProbeSettings, 'probeText'>, Watching {
   /** How many probes may be in flight, which should not exceed the concurrency of the load. */
   probesAtOnce?: number;
+  /** Another API or model of this server has this calibration. */
+  known?: Calibration;
 }
 
 export async function prepareTarget(
@@ -78,7 +92,7 @@ export async function prepareTarget(
     model: excerpt(generating.model, 500),
     simulated: generating.isSimulated,
     context_tokens: generating.contextTokens,
-    ignore_eos: shape.fields.ignore_eos === true,
+    ignore_eos: shape.forcedBy !== undefined,
     refused_fields: refusedFields.length > 0 ? refusedFields : undefined,
     probe_tokens: generating.probeTokens > 1 ? generating.probeTokens : undefined,
     prompt_lengths: 'assumed',
@@ -114,9 +128,11 @@ export async function prepareTarget(
   const count = async (text: string) => (await ask(text))?.reply.usage?.input;
 
   controls.emit({ kind: 'activity', activity: 'calibrating' });
-  const calibration = tokenizer
-    ? await calibrateByTokenizer(tokenizer, request.api, count, random)
-    : await calibrateByServer(count, random, settings.probesAtOnce);
+  const calibration =
+    (settings.known && (await calibrateLike(settings.known, count, random))) ??
+    (tokenizer
+      ? await calibrateByTokenizer(tokenizer, request.api, count, random)
+      : await calibrateByServer(count, random, settings.probesAtOnce));
   engine.prompt_lengths = calibration.method;
   engine.template_tokens = Math.max(0, calibration.baseTokens - 1);
 
@@ -135,7 +151,42 @@ export async function prepareTarget(
       return naturalFiller(corpus, calibration, measure);
     });
   const { metricsEndpoint, power } = settings;
-  return {
+  const others = new Memo<Promise<Target>>();
+  const prepareOther = async ({
+    api,
+    isStreamed,
+    model = generating.model,
+  }: RequestForm): Promise<Target> => {
+    const isOwnModel = model === generating.model;
+    if (api === request.api && isOwnModel) return target;
+    const other = {
+      ...settings,
+      endpoint,
+      dialect,
+      model,
+      isLaunched: isOwnModel && settings.isLaunched,
+      startupMs: undefined,
+      power: undefined,
+      known: calibration,
+      request: { ...request, api, stream: isStreamed, probed_model: undefined },
+    };
+    // The user's tokenizer is that of the cell's own model.
+    const prepared = await prepareTarget(other, isOwnModel ? tokenizer : undefined, controls);
+    engine.probes += prepared.engine.probes;
+    engine.ignore_eos ||= prepared.engine.ignore_eos;
+    return prepared;
+  };
+  const target: Target = {
+    models: generating.models,
+    services: { dialect, byKey: {} },
+    targetFor: (form) => others.get(keyOf(form), () => prepareOther(form)),
+    replaceModels() {
+      if (engine.replaced_models) return;
+      engine.replaced_models = target.services.replacesModels = true;
+      remarkerOf(controls)(
+        `Changed: the server has none of the log's models, so every row goes to "${engine.model}".`,
+      );
+    },
     leastLimit: probeTokens,
     wire,
     engine,
@@ -149,4 +200,5 @@ export async function prepareTarget(
     fillerFor,
     ask,
   };
+  return target;
 }

@@ -56,6 +56,11 @@ export class Arrivals {
     }
   }
 
+  /** Takes the read that ends a whole reply. Its time is exact, unless the kernel gave it none. */
+  onLastRead(): void {
+    this.#first.unwatchedMs = this.#reads.unstampedMs;
+  }
+
   /** Estimates how much too late the first output's time is, from the pace of the rest of the reply. */
   firstDelayMs({ outputEvents, firstOutputAt = 0, lastOutputAt = 0 }: Reply): number {
     const { unwatchedMs, laterEvents, events } = this.#first;

@@ -38,8 +38,8 @@ export class EventPattern {
     this.#indexAt = indexDigitIn(this.#bytes);
   }
 
-  /** `data` is an event's JSON, and `text` the only output that it carries. */
-  static of(data: string, text: string): EventPattern | undefined {
+  /** `data` is an event's JSON, `text` the only output that it carries, and `name` its name if it has one. */
+  static of(data: string, text: string, name?: string): EventPattern | undefined {
     const literal = JSON.stringify(text);
     const at = data.indexOf(literal);
     const isValue = data[at - 1] === ':' || data.startsWith(': ', at - 2);
@@ -47,7 +47,8 @@ export class EventPattern {
       return undefined;
 
     const after = data.slice(at + literal.length);
-    return new EventPattern(`data: ${data.slice(0, at)}"`, `"${after}\n\n`);
+    const nameLine = name === undefined ? '' : `event: ${name}\n`;
+    return new EventPattern(`${nameLine}data: ${data.slice(0, at)}"`, `"${after}\n\n`);
   }
 
   /**
@@ -96,7 +97,7 @@ export class EventPattern {
 
   /** The JSON of the last match, without its text. */
   get data(): string {
-    return this.#bytes.toString('utf8', 'data: '.length);
+    return this.#bytes.toString('utf8', this.#bytes.indexOf('{'));
   }
 }
 

@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { chat } from '../apis/chat.ts';
 import { toRecord } from '../load/to-record.ts';
 import { tpotMs } from '../metrics/request.ts';
 import { Exchange } from './exchange.ts';
@@ -11,8 +10,13 @@ const UNTIL_CLOSE = 'HTTP/1.0 200 OK\r\n\r\n';
 /** Plays reads of `[time, bytes]` through one reused buffer, as a socket does. */
 function replay(reads) {
   const connection = { requestsWritten: 1, write: () => 0 };
-  const request = { bytes: Buffer.alloc(0), maxTokens: 100, keepsText: true };
-  const exchange = new Exchange(connection, request, { api: chat, secrets: [] });
+  const request = {
+    bytes: Buffer.alloc(0),
+    shape: { api: 'chat', isStreamed: true },
+    maxTokens: 100,
+    keepsText: true,
+  };
+  const exchange = new Exchange(connection, request, { secrets: [] });
   const shared = Buffer.alloc(64 * 1024);
   for (const [at, bytes] of reads) {
     connection.listener?.onBytes(shared.fill('"'), Buffer.from(bytes).copy(shared), at);
@@ -75,7 +79,7 @@ test('text, counts and times are the same wherever a stream is cut', async () =>
     expect(reply.output).toBe(output.map(({ text }) => text).join(''));
     expect(reply.answer).toBe(answers.map(({ text }) => text).join(''));
     expect(reply.usage).toMatchObject({ input: 5, output: tokens });
-    expect(reply.tokensByFirstEvent).toBe(output[0]?.tokens);
+    expect(reply.witnesses.running.first).toBe(output[0]?.tokens);
     expect(reply.firstOutputAt).toBe(times[0]);
     expect(reply.gapsUs()).toEqual(times.slice(1).map((at, index) => 1000 * (at - times[index])));
   });
@@ -86,7 +90,12 @@ const chunk = (choice, usage) => `data: ${JSON.stringify({ choices: [choice], us
 
 async function recordOf(reads) {
   const outcome = await replay([[0, UNTIL_CLOSE], ...reads]);
-  const sent = { planned: { inputTokens: 1, outputTokens: 1 }, dueAt: 0 };
+  const sent = {
+    conversation: { index: 0 },
+    shape: {},
+    planned: { inputTokens: 1, outputTokens: 1 },
+    dueAt: 0,
+  };
   return toRecord(sent, { outcome: { ...outcome, writtenAt: 0 } }, 0);
 }
 

@@ -6,8 +6,9 @@ import { redact } from '../../core/base/redact.ts';
 import { formatCount, formatDuration } from '../../core/format/numbers.ts';
 import { excerpt } from '../../core/format/text.ts';
 import type { Failure, RequestRecord } from '../../core/schema/record.ts';
+import type { RequestShape } from '../../core/schema/request-shape.ts';
 import type { Timeouts } from '../../core/schema/settings.ts';
-import type { ApiDefinition } from '../apis/api.ts';
+import { API_DEFINITIONS } from '../apis/apis.ts';
 import { Arrivals } from './arrivals.ts';
 import type { Connection, ConnectionListener } from './connection.ts';
 import {
@@ -16,12 +17,17 @@ import {
   type ResponseListener,
   ResponseParser,
 } from './framing.ts';
-import { Reply } from './reply.ts';
+import type { Reply } from './reply.ts';
 import { overloadIn, serverMessage } from './server-message.ts';
+import { StreamedReply } from './streamed-reply.ts';
+import { WholeReply } from './whole-reply.ts';
 
 export interface Request {
   bytes: Buffer;
+  shape: Pick<RequestShape, 'api' | 'isStreamed'>;
   maxTokens: number;
+  /** The reply must hold this many vectors or scores. */
+  inputs?: number;
   keepsText: boolean;
 }
 
@@ -43,7 +49,6 @@ export interface Outcome {
 }
 
 export interface ExchangeContext {
-  api: ApiDefinition;
   timeouts: Timeouts;
   secrets: readonly string[];
   /** How long bytes that were read at `readAt` had probably been waiting for this thread. */
@@ -51,6 +56,7 @@ export interface ExchangeContext {
 }
 
 const MIB = 1024 * 1024;
+const MAX_VECTOR_BYTES = 192 * 1024;
 const MAX_MESSAGE_LENGTH = 400;
 const KEPT_BODY_BYTES = 16 * 1024;
 
@@ -70,6 +76,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
   readonly #context: ExchangeContext;
   readonly #maxTokens: number;
   readonly #requestBytes: number;
+  readonly #maxBytes: number;
   readonly #reply: Reply;
   readonly #parser = new ResponseParser(this);
   readonly #writtenAt: number;
@@ -89,7 +96,8 @@ export class Exchange implements ConnectionListener, ResponseListener {
     this.#context = context;
     this.#maxTokens = request.maxTokens;
     this.#requestBytes = request.bytes.length;
-    this.#reply = new Reply(context.api, request.keepsText);
+    this.#maxBytes = 64 * MIB + 4096 * request.maxTokens + MAX_VECTOR_BYTES * (request.inputs ?? 0);
+    this.#reply = replyTo(request);
     if (connection.stampedBy === 'kernel')
       this.#arrivals = new Arrivals(connection, request.maxTokens);
     this.outcome = new Promise((resolve) => {
@@ -98,6 +106,8 @@ export class Exchange implements ConnectionListener, ResponseListener {
 
     connection.listener = this;
     this.#writtenAt = connection.write(request.bytes);
+    // A whole reply has the time of its last bytes, which a late read cannot change.
+    if (connection.stampedBy === 'kernel' && !request.shape.isStreamed) connection.onFirstOutput();
   }
 
   onBytes(bytes: Buffer, length: number, at: number): void {
@@ -111,9 +121,11 @@ export class Exchange implements ConnectionListener, ResponseListener {
       return;
     }
 
-    this.#arrivals?.onRead(reply, at);
-    if (this.#clientDelayMs === undefined && reply.outputEvents > 0) {
+    if (reply.isStreamed) this.#arrivals?.onRead(reply, at);
+    const hasTimedOutput = reply.isStreamed ? reply.hasOutput : this.#parser.isComplete;
+    if (this.#clientDelayMs === undefined && hasTimedOutput) {
       this.#clientDelayMs = this.#context.estimateDelayMs?.(at, this.#writtenAt) ?? 0;
+      if (!reply.isStreamed) this.#arrivals?.onLastRead();
     }
 
     const isDoneAndClosing = reply.doneAt !== undefined && !this.#head?.keepAlive;
@@ -139,7 +151,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
 
   onBody(bytes: Buffer, start: number, end: number, readAt: number): void {
     if (this.#isAccepted) this.#reply.feed(bytes, start, end, readAt);
-    if (!this.#reply.hasEvents && this.#plainBodyBytes < KEPT_BODY_BYTES) {
+    if (!this.#reply.isRecognised && this.#plainBodyBytes < KEPT_BODY_BYTES) {
       this.#plainBody.push(Buffer.from(bytes.subarray(start, end)));
       this.#plainBodyBytes += end - start;
     }
@@ -148,7 +160,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
   /** Called a few times a second, which costs less than moving a timer on every event. */
   checkTimeouts(at: number): void {
     const { request_ms, first_token_ms, stall_ms } = this.#context.timeouts;
-    const { doneAt, finishedAt, lastOutputAt } = this.#reply;
+    const { doneAt, finishedAt, lastOutputAt, isStreamed } = this.#reply;
     const timeOut = (cause: Failure['cause'], what: string, limitMs: number): void =>
       this.#finish(at, { cause, message: `${what} ${formatDuration(limitMs)}` });
 
@@ -156,7 +168,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
       if (at - doneAt > BODY_END_GRACE_MS) this.#finish(at);
     } else if (finishedAt !== undefined) {
       if (at - finishedAt > TRAILER_GRACE_MS) this.#finish(at);
-    } else if (lastOutputAt === undefined && at - this.#writtenAt > first_token_ms) {
+    } else if (isStreamed && lastOutputAt === undefined && at - this.#writtenAt > first_token_ms) {
       timeOut('first-token-timeout', 'no output within', first_token_ms);
     } else if (lastOutputAt !== undefined && at - lastOutputAt > stall_ms) {
       timeOut('stall-timeout', 'no more output for', stall_ms);
@@ -171,12 +183,11 @@ export class Exchange implements ConnectionListener, ResponseListener {
 
   #checkSize(at: number): void {
     const maxEvents = 1024 + 4 * this.#maxTokens;
-    const maxBytes = 64 * MIB + 4096 * this.#maxTokens;
     if (this.#reply.outputEvents > maxEvents) {
       const message = `the reply ran past ${formatCount(maxEvents)} output events`;
       this.#finish(at, { cause: 'too-large', message });
-    } else if (this.#bytesRead > maxBytes) {
-      const message = `the reply ran past ${formatCount(maxBytes / MIB)} MiB`;
+    } else if (this.#bytesRead > this.#maxBytes) {
+      const message = `the reply ran past ${formatCount(this.#maxBytes / MIB)} MiB`;
       this.#finish(at, { cause: 'too-large', message });
     }
   }
@@ -185,7 +196,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
   #finish(at: number, interruption?: Failure | 'cut-off'): void {
     const reply = this.#reply;
     this.#connection.listener = undefined;
-    reply.end();
+    reply.end(this.#isAccepted && (this.#parser.isComplete || !interruption));
 
     const result = this.#findProblem(interruption);
     const failure = result === 'cut-off' ? undefined : result;
@@ -229,8 +240,11 @@ export class Exchange implements ConnectionListener, ResponseListener {
 
     if (reply.finishedAt === undefined && reply.doneAt === undefined) {
       if (interruption) return interruption;
-      return reply.hasEvents || this.#head?.headers.get('content-type')?.includes('event-stream')
-        ? { cause: 'truncated', message: 'the stream ended with no finish reason and no [DONE]' }
+      return reply.isRecognised || this.#head?.headers.get('content-type')?.includes('event-stream')
+        ? {
+            cause: 'truncated',
+            message: 'the stream ended with no finish reason and no last event, such as [DONE]',
+          }
         : {
             cause: 'not-a-stream',
             message: `the answer is not an event stream: ${serverMessage(plainBody())}`,
@@ -243,11 +257,16 @@ export class Exchange implements ConnectionListener, ResponseListener {
 
     const isOneSilentToken =
       this.#maxTokens === 1 && reply.usage?.output === 1 && reply.finishedAt !== undefined;
-    if (reply.outputEvents === 0 && !isOneSilentToken) {
+    if (!reply.hasOutput && !isOneSilentToken) {
       return { cause: 'empty', message: 'the reply finished without any output' };
     }
     return undefined;
   }
+}
+
+function replyTo({ shape, keepsText, inputs }: Request): Reply {
+  const api = API_DEFINITIONS[shape.api];
+  return shape.isStreamed ? new StreamedReply(api, keepsText) : new WholeReply(api, inputs);
 }
 
 export function connectFailure(error: unknown, secrets: readonly string[]): Failure {
@@ -257,12 +276,12 @@ export function connectFailure(error: unknown, secrets: readonly string[]): Fail
 }
 
 /** Returns the outcome of a request for which no connection could be opened. */
-export function unsent(error: unknown, { api, secrets }: ExchangeContext): Outcome {
+export function unsent(request: Request, error: unknown, { secrets }: ExchangeContext): Outcome {
   const at = now();
   return {
     status: 'failed',
     failure: connectFailure(error, secrets),
-    reply: new Reply(api, false),
+    reply: replyTo(request),
     maxTokens: 0,
     requestBytes: 0,
     writtenAt: at,

@@ -1,10 +1,10 @@
 /** This is apart from `request.ts`, so that a load thread does not load the table of engines. */
 
+import type { JsonObject } from '../../core/base/json.ts';
 import type { Conversation, Message } from '../../core/schema/conversation.ts';
+import type { RequestShape } from '../../core/schema/request-shape.ts';
 import { API_DEFINITIONS } from '../apis/apis.ts';
-import type { RequestShape } from './request.ts';
 
-/** Builds the whole request in one buffer, so that sending it takes one write. */
 export function serialise(
   shape: RequestShape,
   messages: Message[],
@@ -12,8 +12,25 @@ export function serialise(
   { tools, session }: Pick<Conversation, 'tools' | 'session'> = {},
 ): Buffer {
   const varying = API_DEFINITIONS[shape.api].body({ messages, maxTokens, tools }, shape.dialect);
-  const body = Buffer.from(JSON.stringify({ ...shape.fields, ...varying }));
+  return frame(shape, varying, maxTokens, session);
+}
+
+/** Builds the whole request in one buffer, so that sending it takes one write. */
+export function frame(
+  { head, fields, forcedBy }: RequestShape,
+  varying: JsonObject,
+  maxTokens: number,
+  session: Conversation['session'],
+): Buffer {
+  const all = { ...fields, ...varying };
+  if (forcedBy === 'min_tokens') all.min_tokens = maxTokens;
+  const body = Buffer.from(JSON.stringify(all));
   const sessionLine = session ? `${session.join(': ')}\r\n` : '';
-  const head = `${shape.head}${sessionLine}content-length: ${body.length}\r\n\r\n`;
-  return Buffer.concat([Buffer.from(head, 'latin1'), body]);
+  const lines = `${head}${sessionLine}content-length: ${body.length}\r\n\r\n`;
+  return Buffer.concat([Buffer.from(lines, 'latin1'), body]);
+}
+
+/** A request to rerank may ask for only its best scores. */
+export function resultsFor(inputs: number, { top_n: most }: JsonObject): number {
+  return typeof most === 'number' && most > 0 ? Math.min(inputs, most) : inputs;
 }

@@ -10,7 +10,7 @@ import { textOf } from '../../core/schema/conversation.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import type { Target } from '../server/target.ts';
 import { randomFiller } from '../workload/filler.ts';
-import type { OutlineTurn, Workload } from '../workload/outline.ts';
+import type { Outline, OutlineTurn, Workload } from '../workload/outline.ts';
 import { writePrompt, writeTag } from '../workload/writer.ts';
 
 import { scheduleOf } from './schedule.ts';
@@ -21,10 +21,12 @@ const DRAWS_CHECKED = 20_000;
 /** Calibration has already sent prompts this long. */
 const KNOWN_TO_FIT_TOKENS = 128;
 
+/** `isOwn` says which of the workload's conversations go to this target. */
 export async function checkLengths(
   target: Target,
   workload: Workload,
   cells: CellSettings[],
+  isOwn: (outline: Outline) => boolean,
   signal: AbortSignal,
 ): Promise<void> {
   const { calibration, engine, tokenizer } = target;
@@ -34,13 +36,16 @@ export async function checkLengths(
   let longest: OutlineTurn = { inputTokens: 0, outputTokens: 0 };
   let longestInput = 0;
   let tooLong = 0;
+  let hasIds = false;
   for (const settings of cells) {
-    const most = workload.requests ?? DRAWS_CHECKED;
+    const most = workload.requests ?? Math.ceil(DRAWS_CHECKED / (workload.settings.batch ?? 1));
     const load = { ...settings.load, requests: Math.min(settings.load.requests ?? most, most) };
     let over = 0;
     const outlines = scheduleOf(workload, settings, load, tokenizer);
     await forEachUntilAborted(outlines, signal, (outline) => {
-      for (const turn of outline.turns) {
+      if (!isOwn(outline)) return;
+      hasIds ||= outline.kind?.uses.includes('ids') ?? false;
+      for (const turn of outline.turns[0]?.inputs ?? outline.turns) {
         longestInput = Math.max(longestInput, turn.inputTokens);
         if (lengthOf(turn) > lengthOf(longest)) longest = turn;
         if (lengthOf(turn) > contextTokens) over++;
@@ -49,7 +54,8 @@ export async function checkLengths(
     tooLong = Math.max(tooLong, over);
   }
 
-  if (longestInput < calibration.baseTokens && !longest.messages) {
+  if (longestInput === 0) return;
+  if (longestInput < calibration.baseTokens && !longest.messages && !hasIds) {
     throw new UsageError(
       `${name} cannot be met: with its template, the shortest prompt is ${calibration.baseTokens} tokens. Ask for longer prompts, or use the completions API.`,
     );
@@ -94,9 +100,11 @@ async function askLength(
   const text = messages
     ? writeTag(random) + messages.map(textOf).join('\n')
     : writePrompt(tokens, randomFiller(target.calibration), random);
-  const outcome = await target.ask(text, outputTokens);
+  const outcome = await target.ask(text, outputTokens || undefined);
   const failure = outcome?.failure;
-  if (failure && [400, 413, 422].includes(failure.http_status ?? 0)) {
+  // llama.cpp refuses an input for embeddings that is longer than its batch with HTTP 500.
+  const isTooLarge = failure?.http_status === 500 && /too (large|long)/i.test(failure.message);
+  if (failure && (isTooLarge || [400, 413, 422].includes(failure.http_status ?? 0))) {
     throw new UsageError(
       `the server refused a prompt of ${messages ? 'about ' : ''}${formatCount(tokens)} tokens (${withoutQuotes(failure.message, [text])}). If its length is the cause: ${advice}`,
     );

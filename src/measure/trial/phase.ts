@@ -15,7 +15,7 @@ import { chooseThreadCount, type Threads } from '../load/threads.ts';
 import type { Target } from '../server/target.ts';
 import type { Markers } from '../workload/markers.ts';
 import type { Workload } from '../workload/outline.ts';
-import { Writer } from '../workload/writer.ts';
+import { Composer } from './composer.ts';
 import { RunningFigures } from './running-figures.ts';
 import { scheduleOf } from './schedule.ts';
 
@@ -25,7 +25,7 @@ export interface Phase {
   settings: CellSettings;
   load: LoadSettings;
   workload: Workload;
-  target: Pick<Target, 'wire' | 'tokenizer' | 'calibration' | 'fillerFor'>;
+  target: Pick<Target, 'wire' | 'tokenizer' | 'calibration' | 'services' | 'fillerFor'>;
   threads: Threads;
   threadCount?: number;
   salt: string;
@@ -118,7 +118,10 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
   };
 
   const { verbatim: isVerbatim, session_header: sessionHeader } = workload.settings;
-  const writer = new Writer({
+  const composer = new Composer({
+    kinds: workload.kinds,
+    request: settings.request,
+    target,
     salt,
     isTagged,
     isVerbatim,
@@ -133,8 +136,8 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
       const next = outlines.next();
       if (next.done) return;
       const lane = threadOf(next.value.index, load, total) - first;
-      if (lane >= 0 && lane < threadCount) yield writer.write(next.value);
-      else writer.pass(next.value);
+      if (lane >= 0 && lane < threadCount) yield composer.compose(next.value);
+      else composer.pass(next.value);
     }
   }
 
@@ -153,7 +156,7 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
       originAt,
       share,
       conversations: take(count),
-      usualInputTokens: workload.usualInputTokens,
+      usualInputTokens: workload.heldTokens ?? workload.usualInputTokens,
       signal: AbortSignal.any([controls.signal, givingUp.signal]),
     });
   }

@@ -63,14 +63,15 @@ export function prometheusObserver(
         return { metrics: {}, findings: signal.aborted ? [] : compact([lost]), samples: [] };
       }
 
-      let checked = checkScrapes(scrapes, figures.requests, processes);
+      const holders = processes * (figures.inputs?.batch ?? 1);
+      let checked = checkScrapes(scrapes, figures.requests, holders);
       if (tokenMismatch(checked.usable, figures, audit, processes)) {
         await sleep(COUNTER_LAG_MS, signal);
         const isRepeated = await sample();
         // The earlier scrape is dropped, unless it shows that the counters fell since.
-        const hasFallen = checkScrapes(scrapes, figures.requests, processes).usable.length === 0;
+        const hasFallen = checkScrapes(scrapes, figures.requests, holders).usable.length === 0;
         if (isRepeated && !hasFallen) scrapes.splice(-2, 1);
-        checked = checkScrapes(scrapes, figures.requests, processes);
+        checked = checkScrapes(scrapes, figures.requests, holders);
       }
 
       const { usable, findings } = checked;
@@ -110,7 +111,7 @@ function withTraffic({ requests, tokens, ...figures }: Figures, beside: Traffic)
     },
     tokens: {
       input: tokens.input + beside.input,
-      output: tokens.output + beside.output,
+      output: (tokens.output ?? 0) + beside.output,
       cached: tokens.cached === undefined ? undefined : tokens.cached + beside.cached,
     },
   };

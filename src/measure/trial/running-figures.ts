@@ -39,7 +39,7 @@ export class RunningFigures {
       finished: this.#finished,
       failed: this.#failed,
       elapsedMs,
-      outputTokensPerS: ratio(1000 * this.#outputTokens, this.#lastEndMs),
+      outputTokensPerS: ratio(1000 * this.#outputTokens, this.#lastEndMs) || undefined,
       meanTtftMs: ratio(this.#ttft.sum, this.#ttft.n),
       meanTpotMs: ratio(this.#tpot.sum, this.#tpot.n),
     };

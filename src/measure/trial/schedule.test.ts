@@ -7,6 +7,8 @@ test('a closed loop with only a duration ends at 10 million requests', () => {
     for (let index = 0; index < 400; index++) yield { turns };
   }
   const load = { concurrency: 8, duration_ms: 3_600_000 };
-  const schedule = [...scheduleOf({ outlines }, { seed: 1, request: {} }, load)];
+  const schedule = [
+    ...scheduleOf({ outlines, kinds: [{ uses: [] }] }, { seed: 1, request: { api: 'chat' } }, load),
+  ];
   expect(schedule.reduce((sum, one) => sum + one.turns.length, 0)).toBe(10_000_000);
 });

@@ -23,7 +23,7 @@ import { type Phase, type Player, playPhase } from './phase.ts';
 import { powerObserver } from './power-observer.ts';
 import { noteAbandoned, prepareServer } from './preparation.ts';
 import { prometheusObserver } from './prometheus-observer.ts';
-import { needsTag, repetitionIn } from './repetition.ts';
+import { announceTag, needsTag, repetitionIn } from './repetition.ts';
 import { scheduleOf } from './schedule.ts';
 
 export interface TrialPlan extends Omit<Phase, 'name' | 'load' | 'salt' | 'keep' | 'reader'> {
@@ -51,6 +51,8 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   const salt = plan.salt ?? randomBytes(8).toString('hex');
   const busy = await prepareServer({ ...plan, salt }, play, controls);
   const isTagged = await needsTag(plan, controls.signal);
+
+  announceTag(plan, isTagged, controls);
 
   const startedAt = new Date();
   const assessment = new Assessment({ settings, engine: target.engine });

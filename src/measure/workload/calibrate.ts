@@ -8,8 +8,8 @@
 
 import { chunk } from 'es-toolkit';
 import { pickRandom, type Random, shuffled } from '../../core/base/random.ts';
+import type { Api } from '../../core/schema/apis.ts';
 import type { Engine } from '../../core/schema/run.ts';
-import type { Api } from '../../core/schema/settings.ts';
 import type { Tokenizer } from './tokenizer/tokenizer.ts';
 import { LETTERS, WORDS } from './words.ts';
 
@@ -74,6 +74,19 @@ export async function calibrateByServer(
 
   const baseTokens = Math.round(stemTokens - STEM_LETTERS.length * tokensPerLetter);
   return { method: 'server', baseTokens, ...chooseWords(words, tokensPerLetter) };
+}
+
+/** Another API or model often has the same vocabulary, which two probes show. Only its template is then new. */
+export async function calibrateLike(
+  known: Calibration,
+  ask: AskServer,
+  random: Random,
+): Promise<Calibration | undefined> {
+  if (known.method === 'assumed' || known.words === LETTERS) return undefined;
+  const words = shuffled(known.words, random).slice(0, 2 * WORDS_PER_PROBE);
+  const stemTokens = (await ask(probeText([], random))) ?? Number.NaN;
+  const isAlike = (await ask(probeText(words, random))) === stemTokens + words.length;
+  return isAlike ? { ...known, baseTokens: stemTokens - STEM_LETTERS.length } : undefined;
 }
 
 /**

@@ -1,5 +1,6 @@
 /** Generates text of a given length in tokens. */
 
+import { range } from 'es-toolkit';
 import { pickRandom, type Random, shuffled } from '../../core/base/random.ts';
 import type { AskServer, Calibration } from './calibrate.ts';
 import type { Tokenizer } from './tokenizer/tokenizer.ts';
@@ -30,6 +31,24 @@ export function randomFiller({ words, tokensPerWord, baseTokens }: Calibration):
       return { text: parts.join(' '), tokens: count * tokensPerWord };
     },
   };
+}
+
+/** Every vocabulary has these ids, and none of the common ones keeps a special token among them. */
+const IDS = range(200, 500).map(String);
+
+/** Writes token ids as words, for `idsIn`. The server adds `addedTokens` to a prompt of ids. */
+export function idFiller(addedTokens: number): Filler {
+  return randomFiller({
+    method: 'server',
+    words: IDS,
+    tokensPerWord: 1,
+    baseTokens: 1 + addedTokens,
+  });
+}
+
+/** A prompt opens with a letter, which stands for an id too. */
+export function idsIn(text: string): number[] {
+  return text.split(' ').map((word) => Number(word) || Number(IDS[word.charCodeAt(0)]));
 }
 
 /** Two passages may start at the same place, so each opens with a few random words. */

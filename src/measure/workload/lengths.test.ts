@@ -17,9 +17,6 @@ test('N(mean,sd)/(mean,sd) has 68% of its lengths within a deviation, and none b
   expect(Math.min(...lengths.map((drawn) => drawn.outputTokens))).toBe(1);
 });
 
-test.each(['D(0,5)', 'D(5)', 'U(9,3)/(1,2)', 'N(1,2)', 'D(99999999,1)'])(
-  '%s is refused',
-  (text) => {
-    expect(() => parseScenario(text)).toThrow(text);
-  },
-);
+test.each(['D(0,5)', 'U(5)', 'U(9,3)/(1,2)', 'N(1)', 'D(99999999,1)'])('%s is refused', (text) => {
+  expect(() => parseScenario(text)).toThrow(text);
+});

@@ -13,7 +13,7 @@ export function lengthsOf(scenario: Scenario, seed: number): () => Lengths {
   const outputs = seededRandom(seed, 'output lengths');
   return () => ({
     inputTokens: draw(scenario.input, inputs),
-    outputTokens: draw(scenario.output, outputs),
+    outputTokens: scenario.output ? draw(scenario.output, outputs) : 0,
   });
 }
 
@@ -28,8 +28,10 @@ function draw(length: Length, random: Random): number {
   }
 }
 
-export function meanLength(length: Length): number {
-  switch (length.kind) {
+export function meanLength(length: Length | undefined): number {
+  switch (length?.kind) {
+    case undefined:
+      return 0;
     case 'fixed':
       return length.tokens;
     case 'normal':

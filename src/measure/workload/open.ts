@@ -1,15 +1,15 @@
 /** Turns options into a workload, and reads the files that they name. */
 
 import { basename, resolve } from 'node:path';
-import { sumBy } from 'es-toolkit';
+import { compact, pick } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { hashFile, readTextFile } from '../../core/base/text-file.ts';
+import { CONTENT, type ContentOptions } from '../../core/options/content.ts';
 import { type Options, withDefaults } from '../../core/options/option.ts';
 import { kebabCase } from '../../core/options/validate.ts';
 import {
   DATASET,
   DOCUMENTS,
-  MIX_WEIGHT,
   PART_OPTIONS,
   type PartOptions,
   SCENARIO,
@@ -18,12 +18,18 @@ import {
 } from '../../core/options/workload.ts';
 import type { RowLimits, WorkloadSource } from '../../core/schema/run-plan.ts';
 import type { PartSettings } from '../../core/schema/settings.ts';
+import { withContent } from './content.ts';
 import { meanLength } from './lengths.ts';
+import { mixOf, partsOf } from './mix.ts';
 import { NATURAL_TEXT } from './natural-text.ts';
-import type { Counting, Outline, OutlineTurn, Workload } from './outline.ts';
+import {
+  type Opened,
+  type Outline,
+  type OutlineTurn,
+  privateTextsOf,
+  type Workload,
+} from './outline.ts';
 import { documentOutlines, scenarioOutlines } from './synthetic.ts';
-
-type Opened = Omit<Workload, 'source'>;
 
 const MAX_FILLER_MIB = 64;
 const MIN_FILLER_WORDS = 100;
@@ -39,11 +45,13 @@ export async function openWorkload(
   );
   if (mix) refuseMisplaced(options, [PART_OPTIONS, DOCUMENTS], 'a part of the mix');
   if (!documents) refuseMisplaced(options, [DOCUMENTS], 'documents');
+  const open = async (part: PartOptions & ContentOptions): Promise<Opened> =>
+    withContent(await openPart(part, folder, signal), part, folder);
   const workload = mix
-    ? await openMix(mix, folder, signal)
+    ? await mixOf(partsOf(mix, options), open)
     : documents
-      ? openDocuments(options)
-      : await openPart(options, folder, signal);
+      ? withContent(openDocuments(options), options, folder)
+      : await open(options);
 
   const file = ['random', 'natural'].includes(filler) ? undefined : resolve(folder, filler);
   const text = file ? readTextFile(file, MAX_FILLER_MIB) : filler === 'natural' && NATURAL_TEXT;
@@ -84,14 +92,6 @@ function* withinLimits(all: Iterator<Outline>, limits: RowLimits): Generator<Out
   }
 }
 
-export function privateTextsOf(all: Pick<Workload, 'privateTexts'>[]): Workload['privateTexts'] {
-  const sources = all.flatMap(({ privateTexts }) => privateTexts ?? []);
-  if (sources.length === 0) return undefined;
-  return function* () {
-    for (const source of sources) yield* source();
-  };
-}
-
 function refuseMisplaced(options: object, groups: Options[], home: string): void {
   const misplaced = groups
     .flatMap((declared) => Object.keys(declared))
@@ -115,6 +115,7 @@ function settingsOf(options: PartOptions): PartSettings {
     time_unit: options.timeUnit,
     drop_over: options.dropOver,
     shuffle: options.shuffle || undefined,
+    fields: options.fields,
   };
 }
 
@@ -129,12 +130,20 @@ async function openPart(
     const file = resolve(folder, dataset);
     // This is imported on demand, since it loads the parsers of all dataset formats.
     const { openDataset } = await import('./dataset/outlines.ts');
-    const opened = await openDataset(file, dataset, options, signal);
+    const replies = options.replies && resolve(folder, options.replies);
+    const { imagesHash, ...opened } = await openDataset(
+      { file, replies },
+      dataset,
+      options,
+      signal,
+    );
     return {
       ...opened,
       settings: {
         name: basename(dataset),
         dataset: await hashFile(file, signal),
+        replies: replies && (await hashFile(replies, signal)),
+        row_images: imagesHash,
         ...settingsOf(options),
       },
     };
@@ -153,7 +162,12 @@ async function openPart(
   return {
     settings: { name: scenario.name, ...settingsOf(options) },
     turns,
-    hasTools: options.tools !== undefined,
+    kinds: [
+      {
+        uses: compact([turns > 1 && 'turns', options.tools && 'tools'] as const),
+        inputsOnly: scenario.output ? undefined : scenario.name,
+      },
+    ],
     remarks: [],
     usualInputTokens: turns * inputTokens,
     usualOutputTokens: meanLength(scenario.output),
@@ -168,7 +182,7 @@ function openDocuments(options: WorkloadOptions): Opened {
     throw new UsageError('documents needs a scenario for their lengths, like "D(10000,200)".');
   refuseMisplaced(
     { ...options, scenario: undefined },
-    [PART_OPTIONS],
+    [PART_OPTIONS, pick(CONTENT, ['batch', 'images', 'models'])],
     'a workload without documents',
   );
   return {
@@ -181,60 +195,12 @@ function openDocuments(options: WorkloadOptions): Opened {
       misses,
     },
     turns: 1,
-    hasTools: false,
+    kinds: [{ uses: ['documents'], inputsOnly: scenario.output ? undefined : scenario.name }],
     requests: documents * (1 + warmRounds),
     roundSizes: [documents, documents * warmRounds],
     remarks: [],
     usualInputTokens: meanLength(scenario.input),
     usualOutputTokens: meanLength(scenario.output),
     outlines: ({ seed }) => documentOutlines(scenario, options, seed),
-  };
-}
-
-async function openMix(
-  mix: NonNullable<WorkloadOptions['mix']>,
-  folder: string,
-  signal?: AbortSignal,
-): Promise<Opened> {
-  const parts: { name: string; share: number; workload: Opened }[] = [];
-  const total = sumBy(Object.values(mix), (part) => withDefaults(MIX_WEIGHT, part).weight);
-  // The parts are sorted, so that the order of the keys does not change the work.
-  for (const [name, options] of Object.entries(mix).sort(([a], [b]) => (a < b ? -1 : 1))) {
-    const share = withDefaults(MIX_WEIGHT, options).weight / total;
-    parts.push({ name, share, workload: await openPart(options, folder, signal) });
-  }
-  if (parts.length < 2) throw new UsageError('a mix needs at least two parts.');
-
-  /**
-   * The part that is furthest behind its share goes next, so that even a short trial has the right
-   * proportions.
-   */
-  function* outlines(counting: Counting): Generator<Outline> {
-    const streams = parts.map((part, index) => ({
-      ...part,
-      owed: 0,
-      source: part.workload.outlines({ ...counting, seed: counting.seed + index }),
-    }));
-    for (;;) {
-      for (const stream of streams) stream.owed += stream.share;
-      const next = streams.reduce((most, stream) => (stream.owed > most.owed ? stream : most));
-      next.owed--;
-      yield { ...next.source.next().value, part: next.name };
-    }
-  }
-
-  const partSettings = parts.map(({ name, share, workload }) => {
-    const { name: _, ...settings } = workload.settings;
-    return [name, { share, ...settings }] as const;
-  });
-  return {
-    settings: { name: 'mix', mix: Object.fromEntries(partSettings) },
-    turns: Math.max(...parts.map(({ workload }) => workload.turns)),
-    hasTools: parts.some(({ workload }) => workload.hasTools),
-    remarks: parts.flatMap(({ workload }) => workload.remarks),
-    usualInputTokens: sumBy(parts, ({ share, workload }) => share * workload.usualInputTokens),
-    usualOutputTokens: sumBy(parts, ({ share, workload }) => share * workload.usualOutputTokens),
-    privateTexts: privateTextsOf(parts.map(({ workload }) => workload)),
-    outlines,
   };
 }

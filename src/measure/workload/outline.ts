@@ -3,10 +3,13 @@
  * the work of a cell, without a server.
  */
 
+import type { JsonObject } from '../../core/base/json.ts';
 import type { WorkloadFacts } from '../../core/options/resolve.ts';
+import type { Api } from '../../core/schema/apis.ts';
 import type { Message, ToolCall } from '../../core/schema/conversation.ts';
+import type { RequestKind } from '../../core/schema/request-kind.ts';
 import type { WorkloadSource } from '../../core/schema/run-plan.ts';
-import type { Api } from '../../core/schema/settings.ts';
+import type { RequestSettings } from '../../core/schema/settings.ts';
 import type { Tokenizer } from './tokenizer/tokenizer.ts';
 
 /** Describes a shared prefix. Prompts with the same leading blocks get the same leading text. */
@@ -33,6 +36,31 @@ export interface OutlineTurn {
   fillerTokens?: number;
   sharing?: Sharing;
   calls?: ToolCall[];
+  /** A request for embeddings or scores has these inputs, and `inputTokens` is their sum. */
+  inputs?: OutlineTurn[];
+  /** `outputTokens` is only a limit, and 0 if there is none. */
+  isLimit?: boolean;
+  /** A batch may hold rows from two passes through a dataset, so each input says which it is of. */
+  lap?: number;
+}
+
+/** What all of a part's requests hold besides their text. */
+export interface Content {
+  images?: { count: number; width: number; height: number };
+  /** Replies are asked to be JSON, which fits the schema if there is one. */
+  format?: { schema?: JsonObject };
+}
+
+/** The request that a row of a log holds. */
+export interface LoggedRequest {
+  /** These are the fields of its prompt and tools. They are absent if other text stands in. */
+  prompt?: JsonObject;
+  /** These are all its other fields, but for its model, its streaming and its limit. */
+  fields: JsonObject;
+  limitField?: string;
+  hasStreamField: boolean;
+  /** The log has the request's own fields, so one that it lacks was not sent. */
+  isWhole: boolean;
 }
 
 export interface Outline {
@@ -46,6 +74,10 @@ export interface Outline {
   session?: string;
   /** This is its place in a dataset that has text. */
   row?: string;
+  /** This is one of the workload's `kinds`. Without it, the conversation is of the first. */
+  kind?: RequestKind;
+  content?: Content;
+  logged?: LoggedRequest;
   turns: OutlineTurn[];
 }
 
@@ -60,8 +92,12 @@ export interface Workload extends WorkloadFacts {
   source: WorkloadSource;
   /** Sentences for the user on how the workload's files were read. */
   remarks: string[];
+  /** Says what is sent otherwise than the workload's files have it, under these settings. */
+  describeRequests?(request: RequestSettings): string[];
   usualInputTokens: number;
   usualOutputTokens: number;
+  /** A conversation takes as much memory as a prompt of this many tokens, if that is not `usualInputTokens`. */
+  heldTokens?: number;
   /** The number of conversations in each round. A round ends before the next begins. */
   roundSizes?: number[];
   /** The words of the natural text that prompts are filled with. */
@@ -72,7 +108,11 @@ export interface Workload extends WorkloadFacts {
   outlines(counting: Counting): Iterator<Outline>;
 }
 
+/** A workload, or a part of a mix, before it is told where it came from. */
+export type Opened = Omit<Workload, 'source'>;
+
 export interface Scheduled extends Outline {
+  kind: RequestKind;
   index: number;
   dueMs?: number;
 }
@@ -82,4 +122,22 @@ const CHARACTERS_PER_TOKEN = 4;
 
 export function estimateTokens(text: string): number {
   return Math.ceil(text.length / CHARACTERS_PER_TOKEN);
+}
+
+export function privateTextsOf(all: Pick<Workload, 'privateTexts'>[]): Workload['privateTexts'] {
+  const sources = all.flatMap(({ privateTexts }) => privateTexts ?? []);
+  if (sources.length === 0) return undefined;
+  return function* () {
+    for (const source of sources) yield* source();
+  };
+}
+
+/** Makes one request for embeddings or scores of several prompts. */
+export function batchOf(inputs: OutlineTurn[]): OutlineTurn {
+  return {
+    inputTokens: inputs.reduce((sum, input) => sum + input.inputTokens, 0),
+    outputTokens: 0,
+    isEstimated: inputs.some((input) => input.isEstimated),
+    inputs: inputs.map((input) => ({ ...input, outputTokens: 0, isLimit: undefined })),
+  };
 }

@@ -4,6 +4,7 @@
  */
 
 import { hash } from 'node:crypto';
+import { sumBy } from 'es-toolkit';
 import { Memo } from '../../core/base/collections.ts';
 import { pickRandom, type Random, seededRandom } from '../../core/base/random.ts';
 import {
@@ -20,7 +21,6 @@ import { LETTERS, WORDS } from './words.ts';
 
 export interface WriterSettings {
   salt: string;
-  filler: Filler;
   /** Whether a dataset's text gets a random prefix on the first pass through the dataset too. */
   isTagged: boolean;
   isVerbatim?: boolean;
@@ -34,7 +34,14 @@ export interface WriterSettings {
   stream?: number;
 }
 
+/** What the API and the model of a conversation decide about its text. */
+export interface Wording {
+  filler: Filler;
+  hasQuery?: boolean;
+}
+
 const TAG_TOKENS = 3;
+export const QUERY_TOKENS = 16;
 const CHUNK_CHARACTERS = 64;
 const MAX_CHUNKS_REMEMBERED = 2_000_000;
 
@@ -68,11 +75,15 @@ export class Writer {
     this.#random = seededRandom(settings.salt, 'text', settings.stream ?? 0);
   }
 
-  write(outline: Scheduled): Conversation {
+  write(outline: Scheduled, wording: Wording): Conversation {
     const { index, dueMs, part, tools, row } = outline;
     const { salt, sessionHeader } = this.#settings;
     const turns = outline.turns.map((turn, at) =>
-      at === 0 ? this.#firstTurn(turn, outline) : this.#laterTurn(turn),
+      turn.inputs
+        ? this.#batch(turn.inputs, outline, wording)
+        : at === 0
+          ? this.#firstTurn(turn, outline, wording.filler)
+          : this.#laterTurn(turn, wording.filler),
     );
     // The session id is a hash, so that the salt is not sent to the server.
     const id = `${salt} ${part} ${outline.lap} ${outline.session ?? index}`;
@@ -82,11 +93,17 @@ export class Writer {
     return { index, dueMs, part, tools, session, row, turns };
   }
 
+  /** Gives what is put before the text of a dataset's row, if it may have been sent before. */
+  tagOf({ lap = 0 }: Pick<Scheduled, 'lap'>): string {
+    const { salt, isTagged, isVerbatim } = this.#settings;
+    return (isTagged || lap > 0) && !isVerbatim ? writeTag(seededRandom(salt, 'tag', lap)) : '';
+  }
+
   /** Records what a conversation will leave in the server's cache when another host sends it. */
-  pass(outline: Scheduled): void {
+  pass(outline: Scheduled, { filler }: Wording): void {
     const [turn] = outline.turns;
     const { blocks = [], from = 0, to = 0 } = turn?.sharing ?? {};
-    if (turn?.messages) this.#firstTurn(turn, outline);
+    if (turn?.messages) this.#firstTurn(turn, outline, filler);
     for (let at = from; at < to; at++) this.#seenIn(namespaceOf(outline)).add(blocks[at] as number);
   }
 
@@ -94,9 +111,37 @@ export class Writer {
     return this.#seenBlocks.get(namespace, () => new Seen());
   }
 
-  #laterTurn({ messages, fillerTokens = 0, sharing, ...turn }: OutlineTurn): Turn {
+  /** The server counts the query once with each document, so it takes a part of each one's length. */
+  #batch(inputs: OutlineTurn[], outline: Scheduled, { filler, hasQuery }: Wording): Turn {
+    const shortest = Math.min(...inputs.map((input) => input.inputTokens)) - filler.baseTokens;
+    const query = filler.piece(
+      hasQuery ? Math.min(QUERY_TOKENS - 1, shortest / 4) : 0,
+      this.#random,
+    );
+    const turns = inputs.map(({ fillerTokens, lap = outline.lap, ...input }) => {
+      const shortened = { ...input, fillerTokens: fillerTokens && fillerTokens - query.tokens };
+      const inputTokens = input.inputTokens - (fillerTokens ? query.tokens : 0);
+      return this.#firstTurn({ ...shortened, inputTokens }, { ...outline, lap }, filler);
+    });
+    const texts = turns.map(({ messages }) => messages.map(textOf).join('\n\n'));
+    if (hasQuery) texts.unshift(pickRandom(LETTERS, this.#random) + query.text);
+    return {
+      messages: texts.map((content) => ({ role: 'user', content })),
+      inputTokens: Math.round(sumBy(turns, (turn) => turn.inputTokens + query.tokens)),
+      outputTokens: 0,
+      inputs: inputs.length,
+      cachedTokens: sumBy(turns, (turn) => turn.cachedTokens ?? 0) || undefined,
+      isEstimated: turns.some((turn) => turn.isEstimated) || undefined,
+      leastInputTokens: sumBy(turns, (turn) => turn.leastInputTokens ?? 0) || undefined,
+    };
+  }
+
+  #laterTurn(
+    { messages, fillerTokens = 0, sharing, inputs, ...turn }: OutlineTurn,
+    filler: Filler,
+  ): Turn {
     if (messages) return { ...turn, messages, leastInputTokens: wordsIn(messages) };
-    const content = this.#settings.filler.piece(fillerTokens, this.#random).text.trimStart() || 'a';
+    const content = filler.piece(fillerTokens, this.#random).text.trimStart() || 'a';
     const [call] = turn.calls ?? [];
     const message: Message = call
       ? { role: 'tool', content, tool_call_id: call.id }
@@ -104,7 +149,7 @@ export class Writer {
     return { ...turn, messages: [message], leastInputTokens: wordsIn([message]) };
   }
 
-  #firstTurn(turn: OutlineTurn, outline: Scheduled): Turn {
+  #firstTurn({ inputs, ...turn }: OutlineTurn, outline: Scheduled, filler: Filler): Turn {
     const { messages, fillerTokens = 0, sharing } = turn;
     // A template puts the definitions of tools before the messages.
     const toolTokens =
@@ -112,13 +157,14 @@ export class Writer {
     this.#hasSentTools ||= outline.tools !== undefined;
     if (messages) return this.#datasetTurn({ ...turn, messages }, outline, toolTokens);
 
-    const { text, tokens, cached } = this.#fillerPrompt(fillerTokens, sharing, outline);
+    const { text, tokens, cached } = this.#fillerPrompt(fillerTokens, sharing, outline, filler);
     return {
       messages: [{ role: 'user', content: text }],
       inputTokens: turn.inputTokens - fillerTokens + Math.round(tokens),
       outputTokens: turn.outputTokens,
       cachedTokens: Math.round(cached) + toolTokens || undefined,
-      isEstimated: turn.isEstimated || this.#settings.filler.isEstimated || undefined,
+      isEstimated: turn.isEstimated || filler.isEstimated || undefined,
+      isLimit: turn.isLimit,
     };
   }
 
@@ -126,8 +172,9 @@ export class Writer {
     wholeLength: number,
     sharing: Sharing | undefined,
     outline: Scheduled,
+    filler: Filler,
   ): { text: string; tokens: number; cached: number } {
-    const { filler, salt, markers } = this.#settings;
+    const { salt, markers } = this.#settings;
     const hasRoom = markers && wholeLength - filler.baseTokens >= markers.tokens;
     const [marker, markerTokens] = hasRoom
       ? [` ${markers.issue(outline.index)}`, markers.tokens]
@@ -167,10 +214,10 @@ export class Writer {
    * All prompts in one pass through a dataset get the same tag, so that they still share the
    * prefixes that they share in the file.
    */
-  #datasetTurn(turn: Turn, { lap = 0, index }: Scheduled, toolTokens: number): Turn {
-    const { salt, isTagged, isVerbatim, markers } = this.#settings;
-    const tag = writeTag(seededRandom(salt, 'tag', lap));
-    const hasTag = (isTagged || lap > 0) && !isVerbatim;
+  #datasetTurn(turn: Turn, { lap, index }: Scheduled, toolTokens: number): Turn {
+    const { isVerbatim, markers } = this.#settings;
+    const tag = this.tagOf({ lap });
+    const hasTag = tag !== '';
     const tagged = hasTag
       ? turn.messages.map((message, at) => (at === 0 ? withText(message, tag, '') : message))
       : turn.messages;

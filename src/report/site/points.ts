@@ -14,8 +14,9 @@ import type { SloResult } from '../tables/capacity.ts';
 const MEASURES = {
   output: (metrics) => metrics.output_tokens_per_s,
   total: (metrics) => metrics.total_tokens_per_s,
-  input: ({ total_tokens_per_s: total, output_tokens_per_s: output }) =>
-    total && output && total - output,
+  input: ({ total_tokens_per_s: total, output_tokens_per_s: output, input_tokens_per_s: own }) =>
+    own ?? (total && output && total - output),
+  inputs: (metrics) => metrics.inputs_per_s,
   speed: ({ user_tokens_per_s, tpot_ms }) =>
     user_tokens_per_s?.p50 ?? (tpot_ms?.p50 && 1000 / tpot_ms.p50),
   ttft: (metrics) => metrics.ttft_ms?.p50,
@@ -123,6 +124,7 @@ export const X_AXES = {
 export const Y_AXES = {
   output: { label: 'Output tokens/s', better: 'higher', measure: 'output' },
   total: { label: 'Input + output tokens/s', better: 'higher', measure: 'total' },
+  inputs: { label: 'Inputs/s (embeddings and rerank)', better: 'higher', measure: 'inputs' },
   'output-gpu': {
     label: 'Output tokens/s per GPU (all GPUs)',
     better: 'higher',

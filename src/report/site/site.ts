@@ -225,7 +225,10 @@ export class Site {
 
   /** Gives the recent changes in the series of this run, or in all series if the store has only imports. */
   #recentChanges(id: string | undefined): Note[] {
-    return this.#history('output_tokens_per_s').series.flatMap((series) => {
+    const all = ['output_tokens_per_s', 'inputs_per_s'].flatMap(
+      (metric) => this.#history(metric).series,
+    );
+    return all.flatMap((series) => {
       const { points, failures, steps, unconfirmed } = series;
       const own = id ? [...points, ...failures].find(({ run }) => run === id) : points.at(-1);
       if (!own) return [];

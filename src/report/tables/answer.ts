@@ -6,7 +6,7 @@ import { describeCell } from '../../core/format/names.ts';
 import { formatChange, formatCount, plural } from '../../core/format/numbers.ts';
 import { excerpt } from '../../core/format/text.ts';
 import type { Comparison } from '../../core/schema/comparison.ts';
-import { describeMetric } from '../../core/schema/metrics.ts';
+import { describeMetric, shownOf } from '../../core/schema/metrics.ts';
 import type { Cell, Run } from '../../core/schema/run.ts';
 import { conclude, type Judged, type Ruled, verdictsOf } from '../../judge/outcome.ts';
 import { capacityOf, isUnsettled, sloResultsOf } from './capacity.ts';
@@ -197,7 +197,7 @@ function worseFirst(a: Note, b: Note): number {
 }
 
 function changeIn(comparison: Comparison): ChangeNote[] {
-  const news = METRICS.flatMap((metric) => {
+  const news = shownOf(METRICS, (metric) => comparison.metrics[metric]).flatMap((metric) => {
     const change = comparison.metrics[metric];
     if (!change) return [];
     const { reading } = readingOf(metric, change);

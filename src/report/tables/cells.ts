@@ -67,6 +67,7 @@ function columnsFor(
     ({ metrics }) => metrics.first_answer_ms?.p50 !== metrics.ttft_ms?.p50,
   );
 
+  const isStreamed = cells.some(({ metrics }) => metrics.ttft_ms);
   const isRepeated = cells.some((cell) => cell.trials.length > 1);
 
   const candidates: (ColumnSource | false)[] = [
@@ -79,6 +80,8 @@ function columnsFor(
     scalar('requests_per_s', 6),
     scalar('goodput_per_s'),
     scalar('slo_met_percent', 8),
+    scalar('inputs_per_s'),
+    scalar('input_tokens_per_s', isStreamed ? 0 : undefined),
     scalar('output_tokens_per_s'),
     scalar('steady_output_tokens_per_s', 4),
     statistic('user_tokens_per_s', 'p50', 2),
@@ -89,7 +92,8 @@ function columnsFor(
     statistic('tpot_ms', 'p50'),
     statistic('tpot_ms', 'p99', 7),
     statistic('itl_ms', 'p99', 1),
-    statistic('e2e_ms', 'p50', 3),
+    statistic('e2e_ms', 'p50', isStreamed ? 3 : undefined),
+    !isStreamed && statistic('e2e_ms', 'p99'),
     isOpen && statistic('e2e_from_due_ms', 'p50', 3),
     statistic('client_delay_ms', 'mean', 11),
     scalar('kl_divergence'),
@@ -104,9 +108,14 @@ function columnsFor(
     .filter((column) => cells.some((cell) => column.valueIn(cell) !== undefined));
 }
 
+function describeApi({ apis, settings }: Cell): string {
+  if (apis) return 'several APIs';
+  return `${settings?.request.api} API${settings?.request.stream === false ? ', unstreamed' : ''}`;
+}
+
 function describeServers(cells: Cell[]): string[] {
   const lines = cells.flatMap((cell) => {
-    const { server, simulated, settings, labels = {}, synthetic_acceptance, imported } = cell;
+    const { server, simulated, labels = {}, synthetic_acceptance, imported } = cell;
     const [trial] = cell.trials;
     const synthetic = synthetic_acceptance && `SYNTHETIC acceptance of ${synthetic_acceptance}`;
     if (imported) {
@@ -124,7 +133,7 @@ function describeServers(cells: Cell[]): string[] {
     const engine = simulated ? 'SIMULATED engine' : dialect;
     const labelled = Object.entries(labels).map(([name, value]) => `${name} ${value}`);
     if (synthetic) labelled.unshift(synthetic);
-    return `${server}: ${[model, engine, `${settings?.request.api} API`, ...labelled, `${cell.clock} clock`].join(', ')}`;
+    return `${server}: ${[cell.models ? 'several models' : model, engine, describeApi(cell), ...labelled, `${cell.clock} clock`].join(', ')}`;
   });
   return [...new Set(lines)];
 }

@@ -4,7 +4,7 @@ import { describeCell, describeLoad } from '../../core/format/names.ts';
 import { formatChange, formatPercent } from '../../core/format/numbers.ts';
 import type { Change, Comparison, GateResult, Judgement } from '../../core/schema/comparison.ts';
 import { cellId } from '../../core/schema/ids.ts';
-import { infoOf } from '../../core/schema/metrics.ts';
+import { infoOf, shownOf } from '../../core/schema/metrics.ts';
 import { hasTwoBaselines } from '../../judge/outcome.ts';
 import { explanationSections } from './explanation.ts';
 import { notesOn, OUTCOME_TONES } from './outcome.ts';
@@ -60,7 +60,7 @@ function comparisonSection(comparisons: [Comparison, ...Comparison[]]): Section 
     about: [`Trials: ${[...new Set(counts)].join('; ')}`],
     columns: [words('Workload'), words('Load'), words('Metric'), ...FIGURES, words('Reading')],
     rows: comparisons.flatMap(({ workload, load, metrics }) =>
-      SHOWN.flatMap((metric) => {
+      shownOf(SHOWN, (metric) => metrics[metric]).flatMap((metric) => {
         const change = metrics[metric];
         if (!change) return [];
         const { reading, tone } = readingOf(metric, change);

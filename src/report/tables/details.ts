@@ -14,6 +14,7 @@ import { isSettled, outcomeOf } from '../../core/stats/search.ts';
 import { type Column, figure, numbers, type Section, section, words } from './section.ts';
 
 const BREAKDOWN = [
+  'inputs_per_s',
   'output_tokens_per_s',
   'ttft_ms.p50',
   'ttft_ms.p99',
@@ -95,7 +96,7 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
       })),
     );
     return tableOf(
-      `${workload}, by ${label.toLowerCase()}`,
+      `${workload}, by ${label === 'API' ? label : label.toLowerCase()}`,
       [...heads, words(label), numbers('OK'), numbers('Input', 'tokens')],
       lines,
       BREAKDOWN,
@@ -117,6 +118,8 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
 
   return [
     breakdown('Part', (cell) => cell.parts),
+    breakdown('API', (cell) => cell.apis),
+    breakdown('Model', (cell) => cell.models),
     breakdown('Turn', (cell) => cell.turns),
     ...cells.flatMap((cell) => searchSections(workload, cell)),
     tableOf(`${workload}, prefix cache`, heads, whole(cached), CACHE),
@@ -155,6 +158,7 @@ const POINT_TONES = { met: 'good', missed: 'warn', unsettled: 'quiet' } as const
 function shownOf(points: SearchPoint[], { search, slo = {} }: CellSettings): string[] {
   const wanted = [
     'output_tokens_per_s',
+    'inputs_per_s',
     ...Object.entries(slo).flatMap(([name, limit]) => (limit === undefined ? [] : `${name}.p99`)),
     ...Object.keys({ ...search?.max, ...search?.min }),
   ];

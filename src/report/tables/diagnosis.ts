@@ -31,6 +31,7 @@ export function diagnosisSection(diagnosis: Diagnosis): Section {
   return section(`${name} at ${url}`, {
     about: compact([
       context ? `${model}, with a context of ${formatCount(context)} tokens` : model,
+      diagnosis.apis.length > 0 && `APIs: ${diagnosis.apis.join(', ')}`,
       engine.version &&
         isOtherVersion &&
         `tokendyno was checked against ${engine.checked_version}.`,
@@ -52,9 +53,9 @@ export function diagnosisSection(diagnosis: Diagnosis): Section {
   });
 }
 
-export function describeOutcome({ measurable, features }: Diagnosis): string {
+export function describeOutcome({ measurable, features, apis }: Diagnosis): string {
   if (!measurable) return 'This server cannot be measured: no API streams a reply without a fault.';
   return features.chat.status === 'present'
     ? 'This server can be measured.'
-    : 'This server can be measured, with --api completions.';
+    : `This server can be measured, with --api ${apis[0]}.`;
 }

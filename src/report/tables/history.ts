@@ -8,6 +8,7 @@ import { figure, type Note, numbers, type Row, type Section, words } from './sec
 export const HISTORY_METRICS = [
   'output_tokens_per_s',
   'total_tokens_per_s',
+  'inputs_per_s',
   'ttft_ms.p50',
   'ttft_ms.p99',
   'tpot_ms.p50',

@@ -5,12 +5,13 @@ import { mapValues } from 'es-toolkit';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
 import { seededRandom } from '../../core/base/random.ts';
 import { excerpt } from '../../core/format/text.ts';
-import { resolveRequest } from '../../core/options/resolve.ts';
+import { resolveRequest } from '../../core/options/resolve-request.ts';
 import type { OptionsOf } from '../../core/options/shared.ts';
+import { APIS, type Api, CHECKED_APIS } from '../../core/schema/apis.ts';
 import type { Diagnosis } from '../../core/schema/diagnosis.ts';
-import type { Api } from '../../core/schema/settings.ts';
 import { askEngine } from '../../measure/server/ask-engine.ts';
 import { type Generating, waitUntilGenerating } from '../../measure/server/generating.ts';
+import { servedAmong } from '../../measure/server/served-apis.ts';
 import { resolveEndpoint } from '../../measure/transport/endpoint.ts';
 import { probeText } from '../../measure/workload/calibrate.ts';
 import type { RunContext } from '../context.ts';
@@ -40,6 +41,7 @@ export async function doctor(
       model,
       request: { ...request, api },
       startupMs,
+      triesOtherApis: false,
       probeText: () => probeText([], random),
     };
     return waitUntilGenerating(settings, context).catch((error: unknown) => {
@@ -52,10 +54,17 @@ export async function doctor(
   const chat = await reach('chat', options.startupTimeout);
   const completions = await reach('completions');
   const answering = [chat, completions].filter((api): api is Generating => !(api instanceof Error));
-  const [first] = answering;
+  const { signal } = context;
+  const others = APIS.filter((api) => !CHECKED_APIS.some((checked) => checked === api));
+  let [first] = answering;
+  // A server for embeddings or scores has neither of the usual APIs.
+  for (const api of chat instanceof UsageError && !first ? others : []) {
+    const reached = await reach(api);
+    if (!(reached instanceof Error) && !reached.fault) first = reached;
+    if (first) break;
+  }
   if (!first) throw chat;
 
-  const { signal } = context;
   let server = first;
   let found = UNTRIED;
   for (const api of answering.filter(({ fault }) => !fault)) {
@@ -75,6 +84,10 @@ export async function doctor(
   return context.secrets.hide({
     url: server.endpoint.url,
     measurable: !server.fault,
+    apis: [
+      ...answering.filter(({ fault }) => !fault).map(({ shape }) => shape.api),
+      ...(server.fault ? [] : await servedAmong(others, { ...server, request }, signal)),
+    ],
     engine: {
       name: engine?.title,
       version,

@@ -10,12 +10,12 @@ import { describeCell } from '../../core/format/names.ts';
 import type { LoadOptions } from '../../core/options/load.ts';
 import { withDefaults } from '../../core/options/option.ts';
 import { PARITY } from '../../core/options/parity.ts';
+import { countLoads, MAX_CELLS, resolveSettings } from '../../core/options/resolve.ts';
 import {
-  countLoads,
-  MAX_CELLS,
+  RequestError,
+  refuseIdleOptions,
   resolveRequest,
-  resolveSettings,
-} from '../../core/options/resolve.ts';
+} from '../../core/options/resolve-request.ts';
 import type { WrittenServer } from '../../core/options/server.ts';
 import type { WrittenSuite } from '../../core/options/suite.ts';
 import type { Path, Problem } from '../../core/options/validate.ts';
@@ -23,7 +23,7 @@ import { fingerprintOf } from '../../core/schema/fingerprint.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import type { PlannedCell, PlannedServer } from '../../core/schema/run-plan.ts';
 import type { ServerSpec } from '../../core/schema/server.ts';
-import { loadOf, type RequestSettings } from '../../core/schema/settings.ts';
+import { type CellSettings, loadOf, type RequestSettings } from '../../core/schema/settings.ts';
 import { hashSentinels } from '../../judge/parity/reference-file.ts';
 import type { Endpoint } from '../../measure/transport/endpoint.ts';
 import { checkServer } from './check-server.ts';
@@ -214,7 +214,9 @@ function cellsOf(
           ? resolve(folder, options.verifyReference)
           : undefined;
       const referenceHash = file && referenceHashes.get(file, () => hashSentinels(file));
-      return resolveSettings(source, load, { ...options, referenceHash }).map((settings) => ({
+      const all = resolveSettings(source, load, { ...options, referenceHash });
+      refuseIdleOptions(workload, source, (all[0] as CellSettings).request);
+      return all.map((settings) => ({
         server: name,
         workload: workloadName,
         load: loadOf(settings.load),
@@ -227,7 +229,8 @@ function cellsOf(
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       const [path = []] = loads.findLast(([, load]) => load) ?? [];
-      report({ path: [...path, 'load'], message: error.message, atKey: true });
+      const place = error instanceof RequestError ? ['workloads', workloadName] : [...path, 'load'];
+      report({ path: place, message: error.message, atKey: true });
       return [];
     }
   });

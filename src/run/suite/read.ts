@@ -1,7 +1,7 @@
 /** Reads a suite's file into its servers and cells, or reports every mistake in it. */
 
 import { dirname, resolve } from 'node:path';
-import { mapValues, sortBy, uniqBy } from 'es-toolkit';
+import { mapValues, sortBy, uniq, uniqBy } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import { KnownSecrets } from '../../core/base/known-secrets.ts';
@@ -109,8 +109,18 @@ async function expandSuite(
     workloads: mapValues(Object.fromEntries(workloads), plannedWorkloadOf),
     files,
     storedBaseline,
-    remarks: [...workloads.values()].flatMap(({ remarks }) => remarks),
+    remarks: [...workloads].flatMap(([name, workload]) => remarksOn(name, workload, servers)),
   };
+}
+
+function remarksOn(name: string, workload: Workload, servers: PlannedServer[]): string[] {
+  const requests = servers.flatMap(
+    ({ cells }) => cells.find((cell) => cell.workload === name)?.settings.request ?? [],
+  );
+  const described = uniqBy(requests, (request) => JSON.stringify(request)).flatMap(
+    (request) => workload.describeRequests?.(request) ?? [],
+  );
+  return [...workload.remarks, ...uniq(described)];
 }
 
 /** Lists the mistakes of the suite by itself, and with each of its profiles. */

@@ -37,9 +37,9 @@ function callOf(call: unknown, index: number): ToolCall {
   };
 }
 
-function messageOf(item: unknown): Message {
+export function messageOf(item: unknown): Message {
   const fields = mapKeys(isObject(item) ? item : {}, (_, name) => name.toLowerCase());
-  const { tool_calls, tool_call_id } = fields;
+  const { tool_calls, tool_call_id, ids } = fields;
   const { role: said = fields.from, content = fields.value ?? fields.text ?? null } = fields;
   const role = ROLES.get(String(said).toLowerCase());
   if (!role)
@@ -57,6 +57,7 @@ function messageOf(item: unknown): Message {
     content,
     ...(calls && { tool_calls: calls }),
     ...(typeof tool_call_id === 'string' && { tool_call_id }),
+    ...(Array.isArray(ids) && content === '' && { ids }),
   };
 }
 

@@ -4,33 +4,28 @@ import { sumBy } from 'es-toolkit';
 import { UsageError } from '../../../core/base/errors.ts';
 import { seededRandom, shuffled } from '../../../core/base/random.ts';
 import { formatCount, plural } from '../../../core/format/numbers.ts';
-import { type Resolved, withDefaults } from '../../../core/options/option.ts';
+import type { ContentOptions } from '../../../core/options/content.ts';
+import { withDefaults } from '../../../core/options/option.ts';
 import { PART_OPTIONS, type PartOptions } from '../../../core/options/workload.ts';
-import { type Message, textOf } from '../../../core/schema/conversation.ts';
-import {
-  type Counting,
-  estimateTokens,
-  type Outline,
-  type OutlineTurn,
-  type Workload,
-} from '../outline.ts';
-import type { Exchange } from './dialogue.ts';
-import { type Row, type Rows, readRows } from './rows.ts';
+import { API_TRAITS } from '../../../core/schema/apis.ts';
+import { textOf } from '../../../core/schema/conversation.ts';
+import { HELD_TOKENS_PER_IMAGE } from '../images.ts';
+import type { Counting, Opened, Outline, OutlineTurn } from '../outline.ts';
+import { assignKinds } from './kinds.ts';
+import { describeReplay, loggedAmong, loggedPartsOf } from './logs/account.ts';
+import { type DatasetFiles, type Row, type Rows, readRows } from './rows.ts';
+import { DEFAULT_OUTPUT_TOKENS, outlineTurns } from './turns.ts';
 
-const DEFAULT_OUTPUT_TOKENS = 256;
 const ROWS_SAMPLED = 1000;
 
-/** A chat template adds about this many tokens to each message. */
-const MESSAGE_TOKENS = 4;
-
 export async function openDataset(
-  path: string,
+  files: DatasetFiles,
   name: string,
-  given: PartOptions,
+  given: PartOptions & ContentOptions,
   signal?: AbortSignal,
-): Promise<Omit<Workload, 'settings' | 'source'>> {
+): Promise<Omit<Opened, 'settings'> & Pick<Rows, 'imagesHash'>> {
   const options = withDefaults(PART_OPTIONS, given);
-  const file = await readRows(path, name, options, signal);
+  const file = await readRows(files, name, options, signal);
   const estimating: Counting = { seed: 0, api: 'chat' };
   const turnsOf = (row: Row, counting = estimating): OutlineTurn[] =>
     outlineTurns(row, file, options, counting);
@@ -49,14 +44,21 @@ export async function openDataset(
 
   const unsized = options.outputTokens
     ? 0
-    : sumBy(rows, (row) => (row.outputTokens || row.reply ? 0 : 1));
-  const usualLength =
-    unsized > 0
-      ? ` In ${plural(unsized, 'row')} the reply has no length, so it gets ${DEFAULT_OUTPUT_TOKENS} tokens.`
-      : '';
+    : sumBy(rows, (row) => (row.outputTokens || row.reply || row.replayed ? 0 : 1));
+  const logged = loggedAmong(rows);
+  const describeRequests: Opened['describeRequests'] = (request) => [
+    ...(unsized > 0 && API_TRAITS[given.api ?? request.api].generates
+      ? [
+          `In ${plural(unsized, 'row')} of ${name} the reply has no length, so it gets ${DEFAULT_OUTPUT_TOKENS} tokens.`,
+        ]
+      : []),
+    ...(logged.length > 0 ? describeReplay(name, logged, request, given) : []),
+  ];
 
   const countOf = (row: Row): number =>
     Math.min(1 + (row.later?.length ?? 0), options.turns ?? Number.POSITIVE_INFINITY);
+  const kinds = assignKinds(rows, countOf);
+  const hasImages = kinds.some(({ uses }) => uses.includes('images'));
   const startMs = rows[0]?.atMs ?? 0;
   const spanMs = (rows.at(-1)?.atMs ?? 0) - startMs;
   const lapMs = spanMs + (spanMs / (rows.length - 1) || 1000);
@@ -70,6 +72,8 @@ export async function openDataset(
   function* privateTexts(): Generator<string> {
     for (const row of drawn) {
       if (row.tools) yield JSON.stringify(row.tools);
+      // A schema or a user's id is as private as a prompt.
+      if (row.replayed) yield JSON.stringify(row.replayed.logged.fields);
       for (const { messages = [], reply } of [row, ...(row.later ?? [])])
         yield* messages.concat(reply ?? []).map(textOf);
     }
@@ -84,13 +88,15 @@ export async function openDataset(
       for (const row of order) {
         const turns = known?.get(row) ?? turnsOf(row, counting);
         if (row.messages) known?.set(row, turns);
-        if (row.messages) drawn.add(row);
+        if (row.messages || row.replayed) drawn.add(row);
         yield {
           lap,
           atMs: isTrace ? (row.atMs ?? 0) - startMs + lap * lapMs : undefined,
           tools: row.tools,
           session: row.session,
           row: row.place && name + row.place,
+          kind: row.kind ?? kinds[0],
+          logged: row.replayed?.logged,
           turns,
         };
       }
@@ -100,13 +106,15 @@ export async function openDataset(
   return {
     requests: sumBy(rows, countOf),
     turns: rows.reduce((most, row) => Math.max(most, countOf(row)), 1),
-    hasTools: rows.some((row) => row.tools),
+    kinds,
+    loggedParts: loggedPartsOf(logged, options.outputTokens !== undefined),
     tracePerS: isTrace ? (1000 * rows.length) / Math.max(1000, spanMs) : undefined,
-    remarks: [
-      `${name} (${file.format}): ${plural(rows.length, 'row')} kept${leftOut}.${usualLength}`,
-    ],
+    remarks: [`${name} (${file.format}): ${plural(rows.length, 'row')} kept${leftOut}.`],
+    describeRequests,
+    imagesHash: file.imagesHash,
     usualInputTokens: usual('inputTokens'),
     usualOutputTokens: usual('outputTokens'),
+    heldTokens: usual('inputTokens') + (hasImages ? HELD_TOKENS_PER_IMAGE : 0),
     privateTexts: rows.some((row) => row.messages) ? privateTexts : undefined,
     outlines,
   };
@@ -145,57 +153,4 @@ function selectRows(
     );
   }
   return { rows, isTrace };
-}
-
-/** A later turn is counted with the dataset's own replies in its history. */
-function outlineTurns(
-  row: Row,
-  file: Rows,
-  options: Resolved<typeof PART_OPTIONS>,
-  { tokenizer, api }: Counting,
-): OutlineTurn[] {
-  const { scale, think } = options;
-  const scaled = (tokens: number): number => Math.max(1, Math.round(tokens * scale));
-  const outputOf = ({ outputTokens, reply }: Exchange): number => {
-    const text = reply && textOf(reply);
-    const own =
-      outputTokens ?? (text ? (tokenizer?.countText(text) ?? estimateTokens(text)) : undefined);
-    return options.outputTokens ?? (own === undefined ? DEFAULT_OUTPUT_TOKENS : scaled(own));
-  };
-
-  const turns: OutlineTurn[] = [];
-  const history: Message[] = [];
-  let before = row.tools ? estimateTokens(JSON.stringify(row.tools)) : 0;
-  let calls: Message['tool_calls'];
-  for (const exchange of [row, ...(row.later ?? [])].slice(0, options.turns)) {
-    const { messages, reply } = exchange;
-    const isFirst = turns.length === 0;
-    const turn: OutlineTurn = { inputTokens: 0, outputTokens: outputOf(exchange) };
-    if (messages) {
-      const isWhole = tokenizer && history.length >= 2 * turns.length;
-      history.push(...messages);
-      const added = sumBy(messages, (message) => MESSAGE_TOKENS + estimateTokens(textOf(message)));
-      Object.assign(turn, {
-        messages,
-        isEstimated: !isWhole,
-        inputTokens: isWhole ? tokenizer.countMessages(history, api, row.tools) : before + added,
-      });
-      if (reply) history.push(reply);
-    } else {
-      turn.fillerTokens = scaled(exchange.inputTokens ?? 1);
-      turn.inputTokens = before + turn.fillerTokens;
-      if (isFirst && row.blocksTo > row.blocksFrom) {
-        turn.sharing = {
-          blocks: file.blocks,
-          from: row.blocksFrom,
-          to: row.blocksTo,
-          blockTokens: file.blockTokens * scale,
-        };
-      }
-    }
-    turns.push(isFirst ? turn : { ...turn, calls, thinkMs: think ?? exchange.thinkMs });
-    before = turn.inputTokens + turn.outputTokens;
-    calls = reply?.tool_calls;
-  }
-  return turns;
 }

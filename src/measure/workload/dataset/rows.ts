@@ -1,29 +1,21 @@
 /** Turns a file's rows into requests, and counts the rows that were dropped, by reason. */
 
+import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { UsageError } from '../../../core/base/errors.ts';
-import { isObject, type JsonObject } from '../../../core/base/json.ts';
 import { unreadable } from '../../../core/base/text-file.ts';
 import type { PartOptions } from '../../../core/options/workload.ts';
+import type { RequestKind } from '../../../core/schema/request-kind.ts';
 import { Clock, WholeFileError } from './clock.ts';
-import { type Exchange, exchangesOf } from './dialogue.ts';
-import {
-  type Columns,
-  columnsAmong,
-  countOf,
-  type Field,
-  holdsPrompts,
-  isBlank,
-  KNOWN_COLUMNS,
-  listOf,
-  mayHoldOutputLengths,
-  plainName,
-  quoted,
-} from './fields.ts';
+import { ColumnReader, fieldsOf, withImagesOf } from './columns.ts';
+import type { Exchange } from './dialogue.ts';
+import { type Columns, countOf, type Field, listOf } from './fields.ts';
 import { openTable } from './formats.ts';
-import { flattenEntry, isGatewayCacheHit } from './logs.ts';
+import { ImageFiles } from './image-files.ts';
+import { Entries } from './logs/entries.ts';
+import type { Entry, RawRequest } from './logs/entry.ts';
+import { type Replayed, replayOf } from './logs/request.ts';
 import type { RawRow, Table } from './table.ts';
-import { mayHoldTimes, type TimeColumn, timeColumnAmong } from './time-column.ts';
 import { Totals } from './totals.ts';
 
 /**
@@ -40,6 +32,10 @@ export interface Row extends Exchange {
   session?: string;
   /** A row with text keeps its place in the file, so that it can be named without being quoted. */
   place?: string;
+  /** A row of a log holds a whole request. */
+  replayed?: Replayed;
+  /** Without this, the row is of the dataset's first kind. */
+  kind?: RequestKind;
 }
 
 export interface Rows {
@@ -50,16 +46,11 @@ export interface Rows {
   blockTokens: number;
   /** The number of dropped rows for each reason. */
   dropped: Map<string, number>;
-}
-
-interface Layout {
-  names: string[];
-  columns: Columns;
-  time?: TimeColumn;
+  /** This covers the images that the rows name outside their messages, and the content of image files. */
+  imagesHash?: string;
 }
 
 const MAX_ROWS = 20_000_000;
-const MAX_UNUSED_NAMED = 10;
 const TOTAL = 'summed up other rows';
 const MAX_BLOCKS = 500_000_000;
 
@@ -69,48 +60,69 @@ const MAX_BLOCKS = 500_000_000;
  */
 const BLOCK_TOKENS = { usual: 512, withChatIds: 16 };
 
+export interface DatasetFiles {
+  file: string;
+  /** This is the second file of an OpenAI batch. */
+  replies?: string;
+}
+
 export async function readRows(
-  path: string,
+  { file, replies }: DatasetFiles,
   name: string,
   options: PartOptions,
   signal?: AbortSignal,
 ): Promise<Rows> {
-  const table = await openTable(path, name);
-  const reader = new RowReader(table, options);
+  const table = await openTable(file, name);
+  const entries = new Entries(options, table.format === 'CSV');
+  const reader = new RowReader(table, options, new ImageFiles(dirname(file)));
   const firstPlaces = new Map<string, string>();
   const dropAt = (place: string, reason: string): void => {
-    if (!firstPlaces.has(reason)) firstPlaces.set(reason, name + place);
+    if (!firstPlaces.has(reason)) firstPlaces.set(reason, place);
     reader.drop(`${reason}, first at ${firstPlaces.get(reason)}`);
   };
-  const onRow = ({ place, data, problem, leftOut }: RawRow): void => {
+  const reading = (place: string, read: () => void): void => {
     signal?.throwIfAborted();
     try {
-      if (problem) throw new UsageError(problem);
-      const reason = leftOut ?? reader.add(data, place);
-      if (reason && (leftOut || reason === TOTAL)) dropAt(place, reason);
-      else if (reason) reader.drop(reason);
+      read();
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
-      const message = `${name}${place}: ${error.message}`;
+      const message = `${place}: ${error.message}`;
       if (error instanceof WholeFileError) throw new UsageError(message);
       if (!options.skipBadRows)
         throw new UsageError(`${message} To go on without such rows, add skip-bad-rows.`);
       dropAt(place, 'could not be parsed');
     }
   };
-  await table.read(onRow).catch((error: unknown) => {
-    signal?.throwIfAborted();
-    throw error instanceof UsageError ? error : unreadable(name, error);
-  });
-  return reader.finish(name);
-}
-
-/** Returns a function that reads a field of this row. A blank cell counts as absent. */
-function fieldsOf(data: JsonObject, columns: Columns): (field: Field) => unknown {
-  return (field) => {
-    const value = columns[field] === undefined ? undefined : data[columns[field]];
-    return isBlank(value) ? undefined : value;
+  const add = (entry: Entry, place: string): void => {
+    const reason = entry.leftOut ?? reader.add(entry, place);
+    if (reason === TOTAL) dropAt(name + place, reason);
+    else if (reason) reader.drop(reason);
   };
+  const readAll = (source: Table, shown: string, take: (data: unknown, place: string) => void) =>
+    source
+      .read(({ place, data, problem, leftOut }: RawRow) => {
+        if (leftOut) return dropAt(shown + place, leftOut);
+        reading(shown + place, () => {
+          if (problem) throw new UsageError(problem);
+          take(data, place);
+        });
+      })
+      .catch((error: unknown) => {
+        signal?.throwIfAborted();
+        throw error instanceof UsageError ? error : unreadable(shown, error);
+      });
+
+  await readAll(table, name, (data, place) => {
+    for (const entry of entries.in(data, place)) add(entry, place);
+  });
+  if (replies) {
+    const shown = options.replies ?? replies;
+    await readAll(await openTable(replies, shown), shown, (data, place) =>
+      entries.addToBatch(data, place),
+    );
+  }
+  for (const { entry, place } of entries.rest(name)) reading(name + place, () => add(entry, place));
+  return reader.finish(name, entries.source);
 }
 
 class RowReader {
@@ -120,19 +132,21 @@ class RowReader {
   readonly #dropped = new Map<string, number>();
   readonly #sessions = new Map<string, Row>();
   readonly #clock: Clock;
+  readonly #columns: ColumnReader;
+  readonly #images: ImageFiles;
   readonly #totals = new Totals();
-  readonly #unused = new Set<string>();
-  #unusedTimes: string | undefined;
   /** The buffer is resized in place, since a copy would double the memory of a long trace. */
   readonly #store = new ArrayBuffer(0, { maxByteLength: 4 * MAX_BLOCKS });
   readonly #blocks = new Uint32Array(this.#store);
   #blockCount = 0;
-  #layout: Layout = { names: [], columns: {} };
+  #hasImageColumn = false;
 
-  constructor(table: Table, options: PartOptions) {
+  constructor(table: Table, options: PartOptions, images: ImageFiles) {
     this.#table = table;
     this.#options = options;
+    this.#images = images;
     this.#clock = new Clock(options.timeUnit, table.delimiter === ';');
+    this.#columns = new ColumnReader(options, table.format.startsWith('JSON'));
   }
 
   drop(reason: string): void {
@@ -140,22 +154,24 @@ class RowReader {
   }
 
   /** Returns why the row is left out, if it is. */
-  add(written: unknown, place: string): string | undefined {
-    let entry = written;
-    if (typeof written === 'string') entry = { prompt: written };
-    if (Array.isArray(written)) entry = { messages: written };
-    if (!isObject(entry)) throw new UsageError(`it is ${quoted(entry)}, and not a prompt.`);
-    if (isGatewayCacheHit(entry)) return "were answered from the gateway's cache";
-    const data = flattenEntry(entry);
-    const { columns, time } = this.#layoutOf(data);
+  add({ row: data, request }: Entry, place: string): string | undefined {
+    const { columns, time } = this.#columns.layoutOf(data);
     const get = fieldsOf(data, columns);
+    const timeOf = (): number | undefined =>
+      time && this.#clock.read(data[time.name], time, get('date'));
+    if (request) return this.#addRequest(request, get, columns, timeOf, place);
+
     const mayBeTotal =
       this.#table.format === 'CSV' ||
       (columns.inputTokens !== undefined && columns.prompt === undefined);
     if (mayBeTotal && this.#totals.isTotal(data, columns, time?.name)) return TOTAL;
 
-    const [first, ...later] = this.#exchangesIn(data);
-    const atMs = time && this.#clock.read(data[time.name], time, get('date'));
+    const [first, ...later] = this.#withImages(
+      this.#columns.exchangesIn(data),
+      get('images'),
+      columns,
+    );
+    const atMs = timeOf();
     if (!first || first.inputTokens === 0) return 'had no prompt';
     // BurstGPT marks a failed request with zero output tokens.
     if (first.outputTokens === 0) return 'had no output';
@@ -182,25 +198,66 @@ class RowReader {
     if (later.length > 0) row.later = later;
     if (get('tools') !== undefined) row.tools = listOf(get('tools'), columns.tools);
     if (session !== undefined) this.#sessions.set(session, Object.assign(row, { session }));
-    if (this.#rows.push(row) > MAX_ROWS)
-      throw new WholeFileError(`there are over ${MAX_ROWS} rows.`);
+    this.#keep(row);
     return undefined;
   }
 
-  finish(name: string): Rows {
+  /** A logged request holds its own history, so rows of one session are never joined. */
+  #addRequest(
+    request: RawRequest,
+    get: (field: Field) => unknown,
+    columns: Columns,
+    timeOf: () => number | undefined,
+    place: string,
+  ): string | undefined {
+    const [input, output] = (['inputTokens', 'outputTokens'] as const).map((field) =>
+      get(field) === undefined ? undefined : countOf(get(field), columns[field]),
+    );
+    const replayed = replayOf(request, { input, output });
+    if (typeof replayed === 'string') return replayed;
+    const [reply, session] = [get('reply'), get('session')];
+    this.#keep({
+      atMs: timeOf(),
+      blocksFrom: 0,
+      blocksTo: 0,
+      inputTokens: input || undefined,
+      outputTokens: replayed.outputTokens,
+      messages: replayed.messages,
+      reply: typeof reply === 'string' ? { role: 'assistant', content: reply } : undefined,
+      tools: replayed.tools,
+      session: session === undefined ? undefined : String(session),
+      place,
+      replayed,
+    });
+    return undefined;
+  }
+
+  #keep(row: Row): void {
+    if (this.#rows.push(row) > MAX_ROWS)
+      throw new WholeFileError(`there are over ${MAX_ROWS} rows.`);
+  }
+
+  #withImages(exchanges: Exchange[], cell: unknown, columns: Columns): Exchange[] {
+    this.#hasImageColumn ||= cell !== undefined;
+    const all = cell === undefined ? exchanges : withImagesOf(exchanges, cell, columns.images);
+    for (const exchange of all) exchange.messages &&= this.#images.locate(exchange.messages);
+    return all;
+  }
+
+  finish(name: string, source: string | undefined): Rows {
     const doubt = this.#clock.doubtAboutUnit();
     if (doubt) throw new UsageError(`${name}: ${doubt}`);
     const { format, headerLine = 1 } = this.#table;
-    const hasChatIds = this.#layout.names.map(plainName).includes('chatid');
+    const { hasChatIds } = this.#columns;
     const blockTokens =
       this.#options.blockTokens ?? BLOCK_TOKENS[hasChatIds ? 'withChatIds' : 'usual'];
     const remarks = [
       headerLine > 1 ? `${format} from line ${headerLine}` : format,
+      source,
       this.#clock.unit && `times in ${this.#clock.unit}`,
-      this.#unusedTimes &&
-        this.#rows.every(({ atMs }) => atMs === undefined) &&
-        `without times; to replay those of ${quoted(this.#unusedTimes)}, name it timestamp`,
-      this.#unused.size > 0 && `not using ${quoted([...this.#unused])}`,
+      ...(source
+        ? []
+        : this.#columns.describeUnused(this.#rows.some(({ atMs }) => atMs !== undefined))),
     ];
     return {
       format: remarks.filter(Boolean).join(', '),
@@ -208,91 +265,8 @@ class RowReader {
       blocks: this.#blocks,
       blockTokens,
       dropped: this.#dropped,
+      imagesHash: this.#images.hash ?? (this.#hasImageColumn ? 'urls' : undefined),
     };
-  }
-
-  /** The layout is reused, since nearly every row has the same keys as the one before. */
-  #layoutOf(data: JsonObject): Layout {
-    const names = Object.keys(data);
-    const last = this.#layout.names;
-    if (names.length !== last.length || names.some((name, at) => name !== last[at])) {
-      const columns = columnsAmong(names);
-      const time = timeColumnAmong(names, columns, this.#table.format.startsWith('JSON'));
-      this.#layout = { names, columns, time };
-      if (!time) this.#unusedTimes ??= names.find(mayHoldTimes);
-      const used = [...Object.values(columns), time?.name];
-      for (const name of names)
-        if (!used.includes(name) && this.#unused.size < MAX_UNUSED_NAMED) this.#unused.add(name);
-    }
-    return this.#layout;
-  }
-
-  #exchangesIn(data: JsonObject): Exchange[] {
-    const { columns, names } = this.#layoutOf(data);
-    const get = fieldsOf(data, columns);
-    if (!holdsPrompts(columns))
-      throw new UsageError(`it has ${quoted(names)}, and none of ${KNOWN_COLUMNS}.`);
-    if (get('turns') !== undefined && !get('prompt') && !get('messages')) {
-      return listOf(get('turns'), columns.turns).flatMap((written) => {
-        const turn = isObject(written) ? written : { prompt: written };
-        const { time } = this.#layoutOf(turn);
-        if (time) this.#unused.add(`${time.name} of turns`);
-        return this.#exchangesIn(turn);
-      });
-    }
-
-    const [prompt, reply, delay] = [get('prompt'), get('reply'), get('delay')];
-    const isList = Array.isArray(prompt) && prompt.some(isObject);
-    const list = isList ? prompt : get('messages');
-    const isLength = list === undefined && prompt === undefined;
-    if (isLength && columns.inputTokens === undefined) return [];
-    const outputTokens =
-      get('outputTokens') !== undefined || (isLength && columns.outputTokens !== undefined)
-        ? countOf(get('outputTokens'), columns.outputTokens)
-        : undefined;
-    const thinkMs = delay === undefined ? undefined : Number(delay);
-    if (thinkMs !== undefined && !(Number.isFinite(thinkMs) && thinkMs >= 0))
-      throw new UsageError(`delay is ${quoted(delay)}, and not a number of milliseconds.`);
-
-    const unread =
-      isLength && !columns.outputTokens && !this.#options.outputTokens
-        ? names.find(mayHoldOutputLengths)
-        : undefined;
-    if (unread)
-      throw new WholeFileError(
-        `if ${quoted(unread)} is the length of the reply, name it output_length. If not, give output-tokens.`,
-      );
-
-    if (isLength)
-      return [
-        { inputTokens: countOf(get('inputTokens'), columns.inputTokens), outputTokens, thinkMs },
-      ];
-    const system = [get('system')].flatMap((content) =>
-      typeof content === 'string' ? { role: 'system', content } : [],
-    );
-    if (list !== undefined)
-      return exchangesOf([...system, ...listOf(list, columns.messages)]).map((exchange) => ({
-        ...exchange,
-        outputTokens,
-        thinkMs,
-      }));
-
-    if (
-      typeof prompt === 'string' &&
-      plainName(columns.prompt ?? '') === 'input' &&
-      /^\d+ \d+$/.test(`${prompt} ${reply}`)
-    )
-      throw new WholeFileError(
-        `if ${columns.prompt} and ${columns.reply} are lengths, name them input_length and output_length.`,
-      );
-    const parts = [prompt, columns.context !== columns.prompt ? get('context') : undefined]
-      .flat()
-      .filter((part) => !isBlank(part));
-    if (!parts.every((part) => typeof part === 'string'))
-      throw new UsageError(`${columns.prompt} is ${quoted(prompt)}, and not text.`);
-    const messages = [...system, { role: 'user', content: parts.join('\n\n') }];
-    const answer = typeof reply === 'string' ? { role: 'assistant', content: reply } : undefined;
-    return [{ messages, reply: answer, outputTokens, thinkMs }];
   }
 
   #addBlocks(ids: unknown[]): void {

@@ -49,6 +49,10 @@ function wordsOf(name: string): string[] {
   return words(name).map((word) => word.toLowerCase());
 }
 
+export function unitNamedIn(name: string): TimeUnit | undefined {
+  return UNITS.get(wordsOf(name).at(-1) ?? '');
+}
+
 export function timeColumnAmong(
   names: string[],
   columns: Columns,
@@ -65,7 +69,7 @@ export function timeColumnAmong(
   if (!name) return undefined;
   return {
     name,
-    namedUnit: UNITS.get(wordsOf(name).at(-1) ?? ''),
+    namedUnit: unitNamedIn(name),
     usualUnit: stem === 'timestamp' ? usualUnitAmong(names.map(plainName), isJson) : undefined,
     isPublicFormat: isJson && columns.blocks !== undefined,
   };

@@ -1,8 +1,8 @@
 import { messageOf, UsageError } from '../../../core/base/errors.ts';
 import { isObject, type JsonObject } from '../../../core/base/json.ts';
 import { excerpt } from '../../../core/format/text.ts';
+import { API_TRAITS, type Api } from '../../../core/schema/apis.ts';
 import { type Message, textOf } from '../../../core/schema/conversation.ts';
-import type { Api } from '../../../core/schema/settings.ts';
 import { OTHER_FORMATS, type ReadFile } from './files.ts';
 
 export interface Tokenizer {
@@ -58,7 +58,7 @@ export async function loadTokenizer(source: string, read: ReadFile): Promise<Tok
     });
   };
   const countMessages: Tokenizer['countMessages'] = (messages, api, tools) =>
-    api === 'chat' && templateText
+    API_TRAITS[api].isTemplated && templateText
       ? explaining('chat template', () => count(render(templateText, messages, tools), false))
       : count(messages.map(textOf).join(''), true);
 

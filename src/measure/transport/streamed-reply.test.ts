@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { chat } from '../apis/chat.ts';
 import { reconcile } from '../apis/reconcile.ts';
-import { Reply } from './reply.ts';
+import { StreamedReply } from './streamed-reply.ts';
 
 /** Reads an event for each text, which is written as it is between the quotes, 10 ms apart. */
-function read(texts: string[]): Reply {
-  const reply = new Reply(chat, true);
+function read(texts: string[]): StreamedReply {
+  const reply = new StreamedReply(chat, true);
   for (const [index, text] of texts.entries()) {
     const event = Buffer.from(`data: {"choices":[{"delta":{"content":"${text}"}}]}\n\n`);
     reply.feed(event, 0, event.length, 10 * index);
