@@ -53,3 +53,25 @@ export function embeddings(body: unknown): PoolingRequest {
     }),
   };
 }
+
+const rerankRequest = z.object({
+  model: z.string().optional(),
+  query: text,
+  documents: z.array(text).min(1).max(2048),
+  top_n: z.int().min(1).optional(),
+});
+
+export function rerank(body: unknown): PoolingRequest {
+  const { model, query, documents, top_n } = rerankRequest.parse(body);
+  return {
+    model,
+    prompts: documents.map((document) => [...query, ...document]),
+    reply: (values, tokens) => ({
+      results: values
+        .map((relevance_score, index) => ({ index, relevance_score }))
+        .sort((a, b) => b.relevance_score - a.relevance_score)
+        .slice(0, top_n),
+      usage: { total_tokens: tokens },
+    }),
+  };
+}

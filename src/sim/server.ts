@@ -9,7 +9,7 @@ import { messageOf, UsageError } from '../core/base/errors.ts';
 import { Generator } from './generator.ts';
 import { messages } from './messages.ts';
 import type { SimOptions } from './options.ts';
-import { embeddings, type PoolingRequest } from './pooling.ts';
+import { embeddings, type PoolingRequest, rerank } from './pooling.ts';
 import { refuse, sendJson } from './reply.ts';
 import { generationRequest } from './request.ts';
 import { responses } from './responses.ts';
@@ -31,6 +31,7 @@ const GENERATING: Record<string, GeneratingApi> = {
 
 const POOLING: Record<string, (body: unknown) => PoolingRequest> = {
   'POST /v1/embeddings': embeddings,
+  'POST /v1/rerank': rerank,
 };
 
 export async function startSim(options: SimOptions): Promise<Sim> {

@@ -25,6 +25,7 @@ const TABLE = {
   responses: CHAT,
   messages: CHAT,
   embeddings: { generates: false, takes: ['batch', 'ids'] },
+  rerank: { generates: false, hasQuery: true, takes: ['batch'] },
 } satisfies Record<string, ApiTraits>;
 
 export type Api = keyof typeof TABLE;

@@ -4,6 +4,7 @@ import { chat } from './chat.ts';
 import { completions } from './completions.ts';
 import { embeddings } from './embeddings.ts';
 import { messages } from './messages.ts';
+import { rerank } from './rerank.ts';
 import { responses } from './responses.ts';
 
 /** Settings and messages between threads carry an API's name, and look its row up here. */
@@ -13,4 +14,5 @@ export const API_DEFINITIONS: Record<Api, ApiDefinition> = {
   responses,
   messages,
   embeddings,
+  rerank,
 };
