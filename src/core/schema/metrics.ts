@@ -16,6 +16,8 @@ export const DISTRIBUTIONS = {
   wait_ms: { label: 'Wait', unit: 'ms', better: 'lower' },
   e2e_from_due_ms: { label: 'Wait+E2E', unit: 'ms', better: 'lower' },
   user_tokens_per_s: { label: 'Per user', unit: 'tok/s', better: 'higher' },
+  /** Its percentiles are those of E2E for each output token, inverted, so p90 is the slow tail. */
+  e2e_interactivity: { label: 'Interactivity', unit: 'tok/s', better: 'higher' },
   connect_ms: { label: 'Connect', unit: 'ms', better: 'lower' },
   client_delay_ms: { label: 'Client', unit: 'ms', better: 'lower' },
 } as const satisfies Record<string, MetricInfo>;
@@ -52,6 +54,7 @@ export const SCALARS = {
   ...DISTANCES,
   cache_hit_percent: { label: 'Hits', unit: '%', better: 'higher' },
   ideal_cache_hit_percent: { label: 'Ideal hits', unit: '%', better: 'higher' },
+  theoretical_cache_hit_percent: { label: 'Theoretical hits', unit: '%', better: 'higher' },
   cold_ttft_ms: { label: 'Cold TTFT', unit: 'ms', better: 'lower' },
   warm_ttft_ms: { label: 'Warm TTFT', unit: 'ms', better: 'lower' },
   cold_ms_per_request: { label: 'Cold round', unit: 'ms', better: 'lower' },

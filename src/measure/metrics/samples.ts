@@ -8,7 +8,7 @@ import { Tally } from '../../core/stats/tally.ts';
 import { couldMeetSlo, hasLimit, idealCached, meetsSlo, tpotMs, waitMs } from './request.ts';
 import { Timeline } from './timeline.ts';
 
-type PerRequest = Exclude<DistributionName, 'itl_ms'>;
+type PerRequest = Exclude<DistributionName, 'itl_ms' | 'e2e_interactivity'>;
 
 /** Each distribution's value for one successful request. */
 const PER_REQUEST: Record<PerRequest, (record: RequestRecord) => number | undefined> = {
