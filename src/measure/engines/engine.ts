@@ -10,6 +10,8 @@ export interface EngineDefinition {
   title: string;
   /** The version that this row was checked against, by running it or only by reading its source. */
   checked: { version: string; by: 'running' | 'reading' };
+  /** What `init` writes: the usual command, and a small model if one can be named without a download by hand. */
+  start?: { command: string; model?: string };
   /** Matches a command or a container image that starts the engine. */
   command?: RegExp;
   /** A route beside the API that answers with JSON, and the field of it that holds the version. */

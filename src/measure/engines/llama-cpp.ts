@@ -3,6 +3,10 @@ import type { EngineDefinition } from './engine.ts';
 export const llamaCpp = {
   title: 'llama.cpp',
   checked: { version: 'b9222', by: 'running' },
+  start: {
+    command:
+      'llama-server --model "$MODEL" --host 127.0.0.1 --port "$PORT" --parallel 4 --ctx-size 4096 --metrics',
+  },
   version: { route: '/props', field: 'build_info' },
   settings: { route: '/props', volatile: ['media_marker', 'is_sleeping'] },
   flags: {

@@ -3,6 +3,10 @@ import type { EngineDefinition } from './engine.ts';
 export const mlxLm = {
   title: 'mlx-lm',
   checked: { version: '0.31.3', by: 'running' },
+  start: {
+    command: 'mlx_lm.server --model "$MODEL" --host 127.0.0.1 --port "$PORT"',
+    model: 'HuggingFaceTB/SmolLM2-135M-Instruct',
+  },
   dialect: {
     signs: { serverHeader: /^BaseHTTP\/.* Python\// },
     ignoreEos: false,

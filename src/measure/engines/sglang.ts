@@ -14,6 +14,11 @@ function tokenModeOf(launch: Launch): string {
 export const sglang = {
   title: 'SGLang',
   checked: { version: '1.0.1', by: 'running' },
+  start: {
+    command:
+      'sglang serve --model-path "$MODEL" --host 127.0.0.1 --port "$PORT" --enable-metrics --enable-cache-report',
+    model: 'HuggingFaceTB/SmolLM2-135M-Instruct',
+  },
   command: /sglang/,
   version: { route: '/server_info', field: 'version' },
   settings: {

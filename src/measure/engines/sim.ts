@@ -5,6 +5,7 @@ import { byFlag } from './speculation.ts';
 export const sim = {
   title: 'The simulator',
   checked: { version: 'this release', by: 'running' },
+  start: { command: 'tokendyno sim --port "$PORT"', model: 'sim' },
   command: /tokendyno sim/,
   settings: { route: '/server_info' },
   dialect: {

@@ -4,6 +4,10 @@ import { byVariables } from './speculation.ts';
 export const tensorrtLlm = {
   title: 'TensorRT-LLM',
   checked: { version: 'commit 045fe24', by: 'reading' },
+  start: {
+    command: 'trtllm-serve "$MODEL" --host 127.0.0.1 --port "$PORT"',
+    model: 'HuggingFaceTB/SmolLM2-135M-Instruct',
+  },
   command: /trtllm|tensorrt/,
   version: { route: '/version', field: 'version' },
   flags: {

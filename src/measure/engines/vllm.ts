@@ -30,6 +30,10 @@ function valueIn(config: JsonObject | undefined, key: string): unknown {
 export const vllm = {
   title: 'vLLM',
   checked: { version: '0.36.0', by: 'running' },
+  start: {
+    command: 'vllm serve "$MODEL" --host 127.0.0.1 --port "$PORT" --enable-prompt-tokens-details',
+    model: 'HuggingFaceTB/SmolLM2-135M-Instruct',
+  },
   command: /vllm/,
   version: { route: '/version', field: 'version' },
   // The route exists only with VLLM_SERVER_DEV_MODE=1.
