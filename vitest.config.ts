@@ -24,6 +24,7 @@ const SHARING = [
   'test/real/{changelog,clocks,master-config,published-jobs,shared-code,stored-master-runs,two-baselines}.test.ts',
   'test/real/{baselines,changes,parity-depth,sources,tool-calls,verify}.test.ts',
   'test/real/{answers,bisect-parity,explanation-page,parity}.test.ts',
+  'test/real/drop-in-vllm.test.ts',
 ];
 
 /** This one mostly waits. Projects start in the order of their names, so its own lets it start first. */

@@ -111,7 +111,7 @@ test("of ShareGPT, only first turns of vLLM's lengths are sent", async () => {
 });
 
 test.each([
-  ['vllm --ramp-up-strategy linear', '--ramp-up-strategy is not supported'],
+  ['vllm --ramp-up-strategy linear', 'needs --ramp-up-start-rps'],
   ['vllm --profile', '--profile is not supported'],
   ['vllm --save', '--save could be'],
   ['vllm --dataset-name sonnet', '--dataset-name'],

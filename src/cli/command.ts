@@ -11,6 +11,8 @@ export interface Command<Table extends Options = Options> {
   epilogue?: string;
   /** A drop-in reads flags as the tool that it replaces does, and names a flag that it lacks. */
   parser?: 'argparse' | 'click';
+  /** The other tool's flags that a drop-in refuses, each with the reason. */
+  refusedFlags?: Record<string, string>;
   /**
    * The subcommand of the tool that a drop-in replaces. Its words are accepted and ignored, so that
    * they may stay in a script.

@@ -59,19 +59,27 @@ export function readFlags<Table extends Options>(
   return parseOptions(options, { ...written, ...implied }, (name) => flagOf(name, options[name]));
 }
 
+/** The tools that the drop-ins replace lack these, so they never make a short form ambiguous. */
+const OWN_FLAGS = ['--out', '--force', '--json'];
+
 /** Python's argparse takes underscores for hyphens, and any start of a name that is unique. */
-export function spellOut(word: string, known: string[], parser: Command['parser']): string {
+export function spellOut(
+  word: string,
+  taken: string[],
+  { parser, refusedFlags = {} }: Pick<Command, 'parser' | 'refusedFlags'>,
+): string {
   const [, written, value = ''] = /^(--[^=]+)(=.*)?$/s.exec(word) ?? [];
   if (!written || written === '--help') return word;
   const isLenient = parser === 'argparse';
   const name = isLenient ? written.replaceAll('_', '-') : written;
-  const matches = known.includes(name)
-    ? [name]
-    : known.filter((flag) => isLenient && flag.startsWith(name));
-  if (matches.length === 1) return matches[0] + value;
-  throw new UsageError(
-    matches.length > 1
-      ? `${written} could be ${matches.join(' or ')}.`
-      : `${written} is not supported. --help lists the flags that are.`,
-  );
+  const known = [...taken, ...Object.keys(refusedFlags)];
+  const longer = known.filter((flag) => isLenient && flag.startsWith(name));
+  const theirs = longer.filter((flag) => !OWN_FLAGS.includes(flag));
+  const [match, ...others] = known.includes(name) ? [name] : theirs.length > 0 ? theirs : longer;
+  if (!match) throw new UsageError(`${written} is not supported. --help lists the flags that are.`);
+  if (others.length > 0)
+    throw new UsageError(`${written} could be ${[match, ...others].join(' or ')}.`);
+  if (refusedFlags[match])
+    throw new UsageError(`${match} is not supported: ${refusedFlags[match]}.`);
+  return match + value;
 }

@@ -180,7 +180,7 @@ export async function runProgram(args: string[]): Promise<number> {
 
 function configure(
   program: Program,
-  { argument, options, epilogue, parser, foreignWords }: Command,
+  { argument, options, epilogue, parser, refusedFlags, foreignWords }: Command,
 ): Program {
   if (argument) program.argument(...argument);
   if (foreignWords)
@@ -195,7 +195,8 @@ function configure(
   if (parser) {
     const known = program.options.flatMap(({ long }) => long ?? []);
     const parse = program.parseOptions.bind(program);
-    program.parseOptions = (words) => parse(words.map((word) => spellOut(word, known, parser)));
+    program.parseOptions = (words) =>
+      parse(words.map((word) => spellOut(word, known, { parser, refusedFlags })));
   }
   return program;
 }

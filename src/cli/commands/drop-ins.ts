@@ -4,9 +4,14 @@ import { describeCell } from '../../core/format/names.ts';
 import { withDefaults } from '../../core/options/option.ts';
 import type { Cell } from '../../core/schema/run.ts';
 import { GENAI_FLAGS, runExperiment } from '../../integrations/drop-ins/genai-bench.ts';
-import type { ServeFlags } from '../../integrations/drop-ins/serve-flags.ts';
-import { INFERENCEX_FLAGS, VLLM_FLAGS } from '../../integrations/drop-ins/serve-flags.ts';
+import {
+  generates,
+  INFERENCEX_FLAGS,
+  type ServeFlags,
+  VLLM_FLAGS,
+} from '../../integrations/drop-ins/serve-flags.ts';
 import { measureServing } from '../../integrations/drop-ins/serve-load.ts';
+import { REFUSED_FLAGS } from '../../integrations/drop-ins/serve-refusals.ts';
 import {
   auditOf,
   checkResultFile,
@@ -31,6 +36,7 @@ function warnOfFindings(cells: Cell[]): void {
 export const vllmCommand = command({
   options: { ...VLLM_FLAGS, json },
   parser: 'argparse',
+  refusedFlags: REFUSED_FLAGS,
   foreignWords: ['bench', 'serve'],
   run: (options) => serve({ ...options, variant: 'vllm' }, options.json),
 });
@@ -44,7 +50,8 @@ export const inferencexCommand = command({
 
 async function serve(flags: ServeFlags, json: boolean | undefined): Promise<number> {
   checkResultFile(flags);
-  if (flags.saveDetailed) warn('replies are not kept, so generated_texts will be empty.');
+  if (flags.saveDetailed && generates(flags))
+    warn('replies are not kept, so generated_texts will be empty.');
   const { result: measured, interruption } = await withProgress(
     (controls) => measureServing(flags, controls),
     { showsBar: !flags.disableTqdm },
@@ -55,7 +62,7 @@ async function serve(flags: ServeFlags, json: boolean | undefined): Promise<numb
 
   const result = { ...resultOf(flags, measured), ...auditOf(flags, measured, process.env) };
   if (json) printJson(result);
-  else print(tableOf(flags, result));
+  else print(tableOf(flags, result, measured));
   // An interrupted load is not saved, since the file cannot say that it is incomplete.
   if ((flags.saveResult || flags.appendResult) && !interruption) saveResult(flags, result);
   return interruption?.exitCode ?? conclude({ cells }).exit_code;

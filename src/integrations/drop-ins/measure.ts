@@ -78,11 +78,14 @@ export function statisticsOf(values: number[]): Statistics | undefined {
   };
 }
 
+/** Returns the local time without its zone, as Python's `isoformat` does. */
+export function localTimeOf(date: Date): string {
+  return new Date(date.getTime() - 60_000 * date.getTimezoneOffset()).toISOString().slice(0, -1);
+}
+
 /** Returns a stamp like `20261225-091500`, in local time. */
 export function stampOf(date: Date): string {
-  const local = new Date(date.getTime() - 60_000 * date.getTimezoneOffset());
-  return local
-    .toISOString()
+  return localTimeOf(date)
     .replace(/[-:]|\..*/g, '')
     .replace('T', '-');
 }

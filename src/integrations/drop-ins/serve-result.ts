@@ -2,7 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { pick } from 'es-toolkit';
+import { omit, pick } from 'es-toolkit';
 import { type JsonObject, parseObject, withoutPythonNumbers } from '../../core/base/json.ts';
 import { withoutSecrets } from '../../core/base/known-secrets.ts';
 import { checkOutput } from '../../core/base/output-file.ts';
@@ -10,8 +10,18 @@ import { readTextFile, writeTextFile } from '../../core/base/text-file.ts';
 import type { Environment } from '../../core/base/variables.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
 import { tpotMs, waitMs } from '../../measure/metrics/request.ts';
-import { type Measured, stampOf, statisticsOf } from './measure.ts';
-import { backendOf, LATENCIES, type Latency, type ServeFlags } from './serve-flags.ts';
+import { localTimeOf, type Measured, stampOf, statisticsOf } from './measure.ts';
+import { fileOf } from './serve-files.ts';
+import {
+  backendOf,
+  generates,
+  isSelfTimed,
+  LATENCIES,
+  type Latency,
+  type ServeFlags,
+} from './serve-flags.ts';
+import { rampOf } from './serve-pace.ts';
+import { rateAt } from './serve-ramp.ts';
 import { speculationOf } from './serve-speculation.ts';
 
 const SAMPLES_MS: Record<Latency, (record: RequestRecord) => number[]> = {
@@ -28,6 +38,13 @@ const HEADINGS: Record<Latency, string> = {
   e2el: 'End-to-end Latency',
 };
 
+/** vLLM's file for embeddings or rerank lacks these keys. */
+const OF_GENERATING = [
+  ...['failed', 'total_output_tokens', 'request_goodput', 'output_throughput', 'rtfx'],
+  ...['max_output_tokens_per_s', 'max_concurrent_requests'],
+  ...['output_lens', 'ttfts', 'itls', 'start_times', 'generated_texts'],
+];
+
 const TABLE_WIDTH = 50;
 const MAX_FILE_MIB = 500;
 
@@ -35,15 +52,19 @@ function percentilesOf({ metricPercentiles, variant }: ServeFlags): number[] {
   return metricPercentiles ?? (variant === 'vllm' ? [99] : [90, 99, 99.9]);
 }
 
-function latenciesIn({ percentileMetrics }: ServeFlags): Latency[] {
-  return LATENCIES.filter((name) => percentileMetrics.includes(name));
+/** vLLM reports the latencies of tokens only if it has a tokenizer. */
+function latenciesIn(flags: ServeFlags): Latency[] {
+  const wanted = flags.percentileMetrics ?? (generates(flags) ? ['ttft', 'tpot', 'itl'] : ['e2el']);
+  const hasTokens = generates(flags) && !flags.skipTokenizerInit;
+  return LATENCIES.filter((name) => wanted.includes(name) && (hasTokens || name === 'e2el'));
 }
 
 /**
  * Like vLLM, this writes 0 for a figure without samples, and leaves the wait for a free slot out of
  * goodput.
  */
-export function resultOf(flags: ServeFlags, { cell, records }: Measured): JsonObject {
+export function resultOf(flags: ServeFlags, measured: Measured): JsonObject {
+  const { cell, records } = measured;
   const { variant, goodput, requestRate, burstiness } = flags;
   const { requests, tokens, metrics, duration_s: duration = 0 } = cell;
   const [trial] = cell.trials;
@@ -85,16 +106,17 @@ export function resultOf(flags: ServeFlags, { cell, records }: Measured): JsonOb
           benchmark_start_time_unix: startS,
           benchmark_end_time_unix: startS + duration,
         };
-  return {
+  const result: JsonObject = {
     date: stampOf(new Date()),
     backend: backendOf(flags),
     model_id: model,
-    tokenizer_id: flags.tokenizer ?? model,
+    tokenizer_id: flags.skipTokenizerInit ? null : (flags.tokenizer ?? model),
     num_prompts: flags.numPrompts,
     ...withoutSecrets({ metadata: flags.metadata }).metadata,
     request_rate: Number.isFinite(requestRate) ? requestRate : 'inf',
     burstiness: Number.isFinite(burstiness) ? burstiness : 'inf',
     max_concurrency: flags.maxConcurrency ?? null,
+    ...rampKeysOf(flags, measured),
     duration,
     completed: requests.ok,
     total_input_tokens: tokens.input,
@@ -105,6 +127,35 @@ export function resultOf(flags: ServeFlags, { cell, records }: Measured): JsonOb
     ...own,
     ...(flags.saveDetailed && detailsOf(records)),
     ...Object.fromEntries(latencies),
+  };
+  if (generates(flags)) return result;
+  return {
+    ...omit(result, OF_GENERATING),
+    total_input_sequences: cell.inputs?.count ?? 0,
+    input_sequence_throughput: metrics.inputs_per_s ?? 0,
+    total_token_throughput: metrics.input_tokens_per_s ?? 0,
+  };
+}
+
+/** Each whole rate has an event, at the time of the first request that reached it. */
+function rampKeysOf(flags: ServeFlags, { cell, records }: Measured): JsonObject {
+  const ramp = rampOf(flags, cell.requests.sent);
+  if (!ramp) return {};
+  const startMs = Date.parse(cell.trials[0]?.started_at ?? '');
+  const eventAt = (rps: number, ms: number): JsonObject => ({
+    rps,
+    timestamp: localTimeOf(new Date(startMs + ms)),
+  });
+  const events = [eventAt(ramp.startRps, 0)];
+  for (const [index, { due_ms }] of isSelfTimed(flags) ? [] : records.entries()) {
+    while (ramp.startRps + events.length <= rateAt(ramp, index))
+      events.push(eventAt(ramp.startRps + events.length, due_ms));
+  }
+  return {
+    ramp_up_strategy: ramp.strategy,
+    ramp_up_start_rps: ramp.startRps,
+    ramp_up_end_rps: ramp.endRps,
+    rps_change_events: events,
   };
 }
 
@@ -129,7 +180,7 @@ function detailsOf(records: RequestRecord[]): JsonObject {
   };
 }
 
-export function tableOf(flags: ServeFlags, result: JsonObject): string {
+export function tableOf(flags: ServeFlags, result: JsonObject, { cell }: Measured): string {
   const isVllm = flags.variant === 'vllm';
   const row = (label: string, value: unknown, decimals = 2): string[] =>
     typeof value === 'number'
@@ -137,6 +188,7 @@ export function tableOf(flags: ServeFlags, result: JsonObject): string {
       : [];
   const line = (label: string, key: string, decimals?: number): string[] =>
     row(label, result[key], decimals);
+  const tokenLine: typeof line = (...words) => (flags.skipTokenizerInit ? [] : line(...words));
   const shares = [result.spec_decode_per_position_acceptance_rates ?? []].flat();
   const centred = (title: string, fill: string): string =>
     title.padStart((TABLE_WIDTH + title.length) >> 1, fill).padEnd(TABLE_WIDTH, fill);
@@ -144,18 +196,19 @@ export function tableOf(flags: ServeFlags, result: JsonObject): string {
   return [
     centred(' Serving Benchmark Result ', '='),
     line('Successful requests', 'completed', 0),
-    line('Failed requests', 'failed', 0),
+    isVllm ? row('Failed requests', cell.requests.sent - cell.requests.ok, 0) : [],
     isVllm ? line('Maximum request concurrency', 'max_concurrency', 0) : [],
     isVllm ? line('Request rate configured (RPS)', 'request_rate') : [],
     line('Benchmark duration (s)', 'duration'),
     line('Total input tokens', 'total_input_tokens', 0),
-    line('Total generated tokens', 'total_output_tokens', 0),
+    tokenLine('Total generated tokens', 'total_output_tokens', 0),
     line('Request throughput (req/s)', 'request_throughput'),
+    line('Input throughput (inputs/s)', 'input_sequence_throughput'),
     line('Request goodput (req/s)', isVllm ? 'request_goodput' : 'request_goodput:'),
-    line('Output token throughput (tok/s)', 'output_throughput'),
-    line('Peak output token throughput (tok/s)', 'max_output_tokens_per_s'),
+    tokenLine('Output token throughput (tok/s)', 'output_throughput'),
+    tokenLine('Peak output token throughput (tok/s)', 'max_output_tokens_per_s'),
     line('Peak concurrent requests', 'max_concurrent_requests'),
-    line(`Total ${isVllm ? 'token' : 'Token'} throughput (tok/s)`, 'total_token_throughput'),
+    tokenLine(`Total ${isVllm ? 'token' : 'Token'} throughput (tok/s)`, 'total_token_throughput'),
     latenciesIn(flags).flatMap((name) => [
       centred(HEADINGS[name], '-'),
       ...['Mean', 'Median', ...percentilesOf(flags).map((percent) => `P${percent}`)].flatMap(
@@ -185,7 +238,7 @@ export function checkResultFile(flags: ServeFlags): void {
   const { resultDir = '.', resultFilename, saveResult, appendResult, force } = flags;
   if (!resultFilename || !(saveResult || appendResult)) return;
   checkOutput(resolve(resultDir, resultFilename), {
-    inputs: [flags.datasetPath],
+    inputs: [fileOf(flags)],
     // Appending loses nothing. Otherwise only one whole result, as a rerun of the script left it, is replaced.
     isEarlierOutput: (text) => (appendResult ? text.trim().split('\n') : [text]).every(isResult),
     force,
@@ -198,7 +251,9 @@ export function saveResult(flags: ServeFlags, result: JsonObject): void {
   const rate = Number.isInteger(requestRate) ? requestRate.toFixed(1) : result.request_rate;
   const parts = [
     flags.label ?? backendOf(flags),
-    `${rate}qps`,
+    flags.rampUpStrategy
+      ? `ramp-up-${flags.rampUpStrategy}-${flags.rampUpStartRps}qps-${flags.rampUpEndRps}qps`
+      : `${rate}qps`,
     maxConcurrency && `concurrency${maxConcurrency}`,
     String(result.model_id).split('/').at(-1),
     result.date,
@@ -213,5 +268,8 @@ export function saveResult(flags: ServeFlags, result: JsonObject): void {
 
 function isResult(json: string): boolean {
   const fields = parseObject(withoutPythonNumbers(json)) ?? {};
-  return ['date', 'num_prompts', 'completed', 'output_throughput'].every((name) => name in fields);
+  return (
+    ['date', 'num_prompts', 'completed'].every((name) => name in fields) &&
+    ('output_throughput' in fields || 'input_sequence_throughput' in fields)
+  );
 }
