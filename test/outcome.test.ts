@@ -114,8 +114,12 @@ async function outputsOf(written) {
     exitCodes: [code, reported.code, json.exit_code, library.exit_code],
     passed: [json.passed, library.passed, json.outcome === 'passed', library.outcome === 'passed'],
     junitIsGreen: Number(failures) + Number(errors) === 0,
-    opening: [stderr.trim().split('\n').at(-1), read(`results/${json.id}/summary.md`)].map((said) =>
-      /No trustworthy answer/.test(said.slice(0, 300)),
+    opening: [
+      stderr.split('\n\n').at(-1),
+      read(`results/${json.id}/summary.md`),
+      state.checks[0].output.summary,
+    ].map((said) =>
+      /^(#+ )?(❌ )?(No trustworthy answer|Do not merge yet): .+\n+\**Next/.test(said),
     ),
     check: state.checks[0].conclusion,
     published: ['results', 'results/library'].map((store) =>
@@ -130,7 +134,7 @@ test.each(Object.entries(WAYS))('%s is no pass in any output', async (_, [reason
     exitCodes: [3, 3, 3, 3],
     passed: [false, false, false, false],
     junitIsGreen: false,
-    opening: [true, true],
+    opening: [true, true, true],
     check: 'failure',
     published: [false, false],
   });
@@ -142,7 +146,7 @@ test('a gate that was made and passed is a pass in every output', async () => {
     exitCodes: [0, 0, 0, 0],
     passed: [true, true, true, true],
     junitIsGreen: true,
-    opening: [false, false],
+    opening: [false, false, false],
     check: 'success',
     published: [true, true],
   });

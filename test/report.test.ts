@@ -87,7 +87,7 @@ test('a report opens with its answer, and keeps names as text in each format', a
   );
 
   expect(plain).toMatch(
-    /^Nothing failed; 1 of 2 cells suspect\n[\s\S]*not to trust: b chat c=4.*stopped early/,
+    /^One trial cannot tell .*, but b on chat at 4 users is suspect[\s\S]*not to trust[\s\S]*stopped early/,
   );
   expect([plain.includes('\u001b'), markdown.includes('<b>'), html.includes('<b>@all')]).toEqual([
     false,

@@ -34,7 +34,7 @@ test('a range of users is never exceeded, and the answer opens every report', as
 
   const [run] = (await runCommand(['report', '--out', out, '--json'])).json.runs;
   expect([run.capacity[0].answer, answerOf(run).headline]).toEqual([answer, answer]);
-  expect(summaryOf({ out, run }).split('\n')[0]).toBe(`## ${answer}`);
+  expect(summaryOf({ out, run }).split('\n')[0]).toBe(`## ✅ ${answer}`);
   expect(loadsOf(run.cells[0])).toEqual([1, 4, 8, 8]);
 });
 
@@ -104,7 +104,7 @@ test("the time limit covers a suite's warm-up and all its trials, though the ser
   expect(json.cells[0].findings[0].code).toBe('search-unsettled');
 });
 
-test('the terminal gives an unsettled answer once, at the top, and then the advice', async () => {
+test('the terminal gives an unsettled answer at the top, and ends with it and the advice', async () => {
   const server = await serve(() => {});
   const { stdout, stderr } = await runCommand([
     ...[
@@ -121,8 +121,8 @@ test('the terminal gives an unsettled answer once, at the top, and then the advi
     ...['--search', 'concurrency', '--search-time', '100ms', '--slo', 'ttft=60s'],
   ]);
   expect(stdout.trim()).toMatch(/^Unsettled: /);
-  expect((stdout + stderr).match(/Unsettled: /g)).toHaveLength(1);
-  expect(stderr).toContain('Give it a longer search-time');
+  expect(stdout.match(/Unsettled: /g)).toHaveLength(1);
+  expect(stderr).toMatch(/^Unsettled: .*\nNext: .*Give it a longer search-time/m);
 });
 
 test('a time limit is shared among the loads, so that slow replies let the search settle', async () => {
@@ -169,7 +169,7 @@ test('a sweep states its SLO, and marks the load that missed it', async () => {
   const script = (call) => call.stream({ ttftMs: call.nth === 1 ? 0 : 400 });
   const measured = await measure(script, { rate: [1, 2], slo: { ttft: '390ms' } });
   const summary = summaryOf(measured);
-  expect(summary).toMatch(/^## 2 cells valid, 1 cell missed the SLO\n/);
+  expect(summary).toMatch(/^## ⚠️ .* at 2 requests\/s missed the SLO of 390 ms/);
   expect(summary).toContain('- SLO: 390 ms (TTFT, 99% of requests)');
   expect(summary).toMatch(/\| 1\/s .* ✅ valid \|\n\| 2\/s .* ⚠️ valid, missed SLO \|/);
 });

@@ -81,6 +81,6 @@ export async function measureAndReport(
   }
   process.stderr.write(`Saved in ${printable(folder.path)}, with report.html\n`);
 
-  const exitCode = await announce(run);
+  const exitCode = await announce(run, folder.path);
   return interruption?.exitCode ?? exitCode;
 }

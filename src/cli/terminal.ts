@@ -2,7 +2,7 @@ import { styleText } from 'node:util';
 import { printable } from '../core/format/text.ts';
 import type { Judged } from '../judge/outcome.ts';
 import type { Screen } from '../report/render/text.ts';
-import type { Section } from '../report/tables/section.ts';
+import { type Note, type Section, section } from '../report/tables/section.ts';
 
 export function screenOf(stream: NodeJS.WriteStream): Screen {
   const hasColours = stream.isTTY && stream.hasColors();
@@ -31,10 +31,19 @@ export function warn(message: string): void {
   process.stderr.write(`tokendyno: ${printable(message)}\n`);
 }
 
-/** Says on stderr what the outcome is and why, and resolves to the exit code. */
-export async function announce(judged: Judged): Promise<number> {
+const MAX_OTHER_CAUSES = 3;
+
+/** Ends a command with its verdict and what to do, on stderr, and resolves to the exit code. */
+export async function announce(judged: Judged, folder?: string): Promise<number> {
   const { conclude } = await import('../judge/outcome.ts');
-  const { reason, exit_code } = conclude(judged);
-  process.stderr.write(`${printable(reason)}\n`);
-  return exit_code;
+  const { adviceNotes, answerOf } = await import('../report/tables/answer.ts');
+  const { renderEnding } = await import('../report/render/text.ts');
+  const answer = answerOf({ cells: [], ...judged });
+  const others = answer.also
+    .slice(0, MAX_OTHER_CAUSES)
+    .map((clause): Note => ({ tone: 'bad', label: 'Also', heading: '', message: `${clause}.` }));
+  const notes = adviceNotes(answer, folder).toSpliced(-1, 0, ...others);
+  const ending = section(answer.headline, { tone: answer.tone, notes });
+  process.stderr.write(`\n${renderEnding(ending, screenOf(process.stderr))}\n`);
+  return conclude(judged).exit_code;
 }

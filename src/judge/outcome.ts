@@ -5,9 +5,9 @@ import { groupBy } from '../core/base/collections.ts';
 import { describeCell, describeCheck } from '../core/format/names.ts';
 import { formatCount, plural } from '../core/format/numbers.ts';
 import { headlineOf } from '../core/format/text.ts';
-import type { Outcome } from '../core/schema/checks.ts';
+import type { CheckResult, Outcome } from '../core/schema/checks.ts';
 import type { Conclusion, FailOn, GateResult } from '../core/schema/comparison.ts';
-import type { Run, Verdict } from '../core/schema/run.ts';
+import type { Cell, Run, Verdict } from '../core/schema/run.ts';
 
 export type Judged = Partial<
   Pick<Run, 'status' | 'cells' | 'checks' | 'gates' | 'comparisons' | 'findings' | 'fail_on'>
@@ -22,6 +22,10 @@ export interface Ruled {
   exitCode: Conclusion['exit_code'];
   hasNoBaseline?: boolean;
   message: string;
+  /** The verdict is that of this cell, gate or check. */
+  cell?: Cell;
+  gate?: GateResult;
+  check?: CheckResult;
 }
 
 /**
@@ -73,7 +77,10 @@ export function verdictsOf(judged: Judged): Ruled[] {
     const outcome = OUTCOMES[cell.verdict];
     // An optional server may be missing. A gate or check that needed it still makes the exit code nonzero.
     const isOptional = cell.verdict === 'skipped' && cell.findings[0]?.code === 'not-installed';
-    add({ group: 'cell', name: describeCell(cell), outcome, message }, isOptional && isAnyMeasured);
+    add(
+      { group: 'cell', name: describeCell(cell), outcome, message, cell },
+      isOptional && isAnyMeasured,
+    );
   }
 
   // `compare` has no cells, so its comparisons say which sides were suspect.
@@ -83,16 +90,22 @@ export function verdictsOf(judged: Judged): Ruled[] {
       add({ group: 'cell', name: describeCell(comparison), outcome: 'suspect', message });
   }
 
-  for (const { outcome, message, ...check } of checks)
-    add({ group: 'check', name: describeCheck(check), outcome, message });
+  for (const check of checks) {
+    const { outcome, message } = check;
+    add({ group: 'check', name: describeCheck(check), outcome, message, check });
+  }
 
   const namesBaselines = hasTwoBaselines(gates);
-  for (const { gate, metric, against, outcome, message, no_baseline, ...cell } of gates) {
+  for (const result of gates) {
+    const { gate, metric, against, outcome, message, no_baseline, ...cell } = result;
     const baseline = namesBaselines && against && `against ${against}`;
     const name = compact([describeCell(cell), gate, metric, baseline]).join(' ');
     const hasNoBaseline = no_baseline === 'not-yet';
     const isUngated = gate === 'comparable' && outcome === 'skipped';
-    add({ group: 'gate', name, outcome, message, hasNoBaseline }, hasNoBaseline || isUngated);
+    add(
+      { group: 'gate', name, outcome, message, hasNoBaseline, gate: result },
+      hasNoBaseline || isUngated,
+    );
   }
 
   for (const { code, severity, message } of findings)

@@ -38,7 +38,9 @@ async function adopt(name) {
 
 function expectCheck(run, verdict) {
   console.log(verdictOf(run));
-  expect(verdictOf(run), run.log).toMatch(verdict);
+  const { conclusion, output } = run.check;
+  const tally = /\*\*In all\*\*: (.*)/.exec(output.summary.split('Tested ')[0])?.[1];
+  expect(`${conclusion}: ${tally ?? output.title}`, run.log).toMatch(verdict);
 }
 
 test('nightly parity: a model that diverges', async () => {

@@ -107,7 +107,7 @@ test("a run's report works from its one file, down to a cell, by keyboard", asyn
   const { page, requests, go, choose, sees, shoot } = await open(url);
   await expect
     .poll(() => page.locator('h1').textContent())
-    .toMatch(/gates failed, 1 of 7 cells failed/);
+    .toMatch(/Do not merge: output throughput .* fell by \d+% against small/);
   await sees('CUDA error: out of memory');
   await shoot('report');
 

@@ -8,6 +8,8 @@ import { runIn, textOf, verdictOf } from '../support/workflows/repository.ts';
 
 const artifactOf = (run, name) => run.artifacts.find((one) => one.name.startsWith(name));
 
+const DO_NOT_MERGE = /^failure: Do not merge: .* by \d+% against .* \(limit \d+%\)/;
+
 test('on runners that start empty, the third night is held against the first two', async () => {
   const { night, slowTo, commit, history, state } = await fakeProject(example('serving-paths'), {
     baseline: 'history',
@@ -17,14 +19,16 @@ test('on runners that start empty, the third night is held against the first two
   slowTo(200);
   commit();
   const first = await night();
-  expect(verdictOf(first), first.log).toMatch(/^success: .*without a baseline yet/);
+  expect(verdictOf(first), first.log).toMatch(
+    /^success: Nothing failed, but .* has no baseline yet/,
+  );
   expect(state.site).toBeUndefined();
-  expect(verdictOf(await night())).toBe('success: 1 cell valid, 1 gate passed');
+  expect(verdictOf(await night())).toBe('success: Passed: 1 gate held against history.');
 
   slowTo(700);
   commit();
   const third = await night({ vars: { TOKENDYNO_PAGES: 'true' } });
-  expect(verdictOf(third)).toBe('failure: 1 gate failed');
+  expect(verdictOf(third)).toMatch(/^failure: Failed: .* by \d+% against history/);
   expect(runIn(artifactOf(third, 'tokendyno-measure')).gates).toMatchObject([{ nights: 2 }]);
 
   const names = history().map((name) => name.replace(/.*\//, ''));
@@ -57,7 +61,7 @@ test('a command gets a pending check at once, and then links for each job of the
     { head_sha: sha, status: 'in_progress', name: 'parity (/ci parity)' },
   ]);
   expect(state.checks, run.log).toMatchObject([{ head_sha: sha, status: 'completed' }]);
-  expect(verdictOf(run)).toBe('success: 4 checks passed');
+  expect(verdictOf(run)).toBe('success: Passed: 4 checks held.');
   expect(textOf(run)).toContain(`Tested ${sha}, which is the head`);
 
   const jobs = run.jobs.filter(({ key }) => key === 'measure');
@@ -95,7 +99,7 @@ test('a pull request is held against its merge base, wherever main has gone', as
   slowTo(101);
   state.pull.base.sha = commit();
   const run = await pullRequest();
-  expect(verdictOf(run), run.log).toBe('failure: 1 gate failed');
+  expect(verdictOf(run), run.log).toMatch(DO_NOT_MERGE);
   expect(artifactOf(run, 'tokendyno-merge').files).toContainEqual(
     expect.stringContaining('/logs/'),
   );
@@ -118,7 +122,7 @@ test('a merge publishes what its pull request measured, and a regression only on
   say('writer', '/reuse-sweep-run');
   const merged = await merge();
   expect([verdictOf(merged), publications()], merged.log).toEqual([
-    'success: 1 cell valid, 1 gate passed',
+    'success: OK to merge: 1 gate held against published.',
     2,
   ]);
   const [trial] = runIn(artifactOf(merged, 'tokendyno-merge')).cells[0].trials;
@@ -127,7 +131,10 @@ test('a merge publishes what its pull request measured, and a regression only on
   open(() => {});
   slowTo(100);
   commit();
-  expect([verdictOf(await push()), publications()]).toEqual(['failure: 1 gate failed', 2]);
+  expect([verdictOf(await push()), publications()]).toEqual([
+    expect.stringMatching(DO_NOT_MERGE),
+    2,
+  ]);
   await dispatch({ accept: true });
   expect([verdictOf(await push()), publications()]).toEqual(['success: No cell is affected', 3]);
 });
@@ -141,8 +148,8 @@ test('the workflows of an earlier release still run, and show an error in place 
     { vars },
   );
   open(() => slowTo(100));
-  expect(verdictOf(await pullRequest({ file: released('pull-request.yml') }))).toBe(
-    'failure: 1 gate failed',
+  expect(verdictOf(await pullRequest({ file: released('pull-request.yml') }))).toMatch(
+    DO_NOT_MERGE,
   );
   expect((await night()).conclusion).toBe('success');
 

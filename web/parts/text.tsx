@@ -156,7 +156,7 @@ interface AnswerProps {
 }
 
 export function AnswerBox({ answer, about, children }: AnswerProps) {
-  const { tone, headline, reason, parts } = answer;
+  const { tone, headline, next, command, parts } = answer;
   return (
     <section class={`card answer ${tone}`}>
       <h1>
@@ -165,7 +165,8 @@ export function AnswerBox({ answer, about, children }: AnswerProps) {
         </span>
         {headline}
       </h1>
-      <p>{reason}</p>
+      {next && <p>Next: {next}</p>}
+      {command && <Verbatim text={command} />}
       <p class="muted">{about}</p>
       {children}
       <div class="columns">

@@ -13,7 +13,7 @@ import { compare } from '../../judge/gates/compare.ts';
 import { verdictsOf } from '../../judge/outcome.ts';
 import { isJunitReport, renderJunit } from '../../report/render/junit.ts';
 import { renderMarkdown } from '../../report/render/markdown.ts';
-import { answerOf, answerSection } from '../../report/tables/answer.ts';
+import { answerOf, answerSections } from '../../report/tables/answer.ts';
 import { judgementSections } from '../../report/tables/comparison.ts';
 import { command, json, strict } from '../command.ts';
 import { announce, printJson, printSections, warn } from '../terminal.ts';
@@ -64,7 +64,7 @@ export const compareCommand = command({
       writeTextFile(
         summary,
         SUMMARY_MARK +
-          renderMarkdown([answerSection(answerOf({ ...result, cells: [] })), ...sections]),
+          renderMarkdown([...answerSections(answerOf({ ...result, cells: [] })), ...sections]),
       );
     if (junit) writeTextFile(junit, renderJunit(verdictsOf(result)));
     return announce(result);

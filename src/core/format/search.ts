@@ -5,12 +5,9 @@ import { describeMetric, infoOf } from '../schema/metrics.ts';
 import type { Search } from '../schema/run.ts';
 import type { CellSettings, Slo } from '../schema/settings.ts';
 import { formatDuration, plural } from './numbers.ts';
+import { listed } from './words.ts';
 
 export type Searched = Pick<CellSettings, 'search' | 'slo' | 'multi_turn'>;
-
-function listed(items: string[]): string {
-  return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join('');
-}
 
 /** Gives words such as `500 ms (TTFT, 99% of requests)`. */
 export function describeSlo(slo: Slo, percent: number): string {

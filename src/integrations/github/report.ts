@@ -64,8 +64,8 @@ export function startCheck(github: GitHub, { name, sha, url }: Destination): Pro
   });
 }
 
-export function pageOf({ title, markdown }: Summary, tested: string): string {
-  return `# ${escapeMarkdown(title)}\n\n${tested}\n\n${markdown}`;
+export function pageOf({ title, advice, markdown }: Summary, tested: string): string {
+  return [`# ${escapeMarkdown(title)}`, advice, tested, markdown].filter(Boolean).join('\n\n');
 }
 
 export interface Posted {

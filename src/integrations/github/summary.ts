@@ -1,15 +1,22 @@
 /** Sums up what a workflow run has left of a commit, for its check. */
 
-import { uniqBy } from 'es-toolkit';
+import { compact, uniqBy } from 'es-toolkit';
 import { excerpt, headlineOf as withoutLogLines } from '../../core/format/text.ts';
 import type { Conclusion, FailOn } from '../../core/schema/comparison.ts';
 import type { Run } from '../../core/schema/run.ts';
 import { type WorkflowJob, workflowJobId } from '../../core/schema/workflow-job.ts';
 import type { Failure } from '../../core/store/failures.ts';
 import { conclude, verdictsOf } from '../../judge/outcome.ts';
-import { escapeMarkdown, renderMarkdown, renderVerbatim } from '../../report/render/markdown.ts';
-import { headlineOf } from '../../report/tables/answer.ts';
-import { reportOf } from '../../report/tables/view.ts';
+import {
+  escapeMarkdown,
+  renderMarkdown,
+  renderNote,
+  renderVerbatim,
+} from '../../report/render/markdown.ts';
+import { tallyOf } from '../../report/tables/answer/tally.ts';
+import { answerOf, answerSections } from '../../report/tables/answer.ts';
+import type { Tone } from '../../report/tables/section.ts';
+import { viewOf } from '../../report/tables/view.ts';
 
 export interface Results {
   runs: Run[];
@@ -21,6 +28,8 @@ export interface Summary {
   exitCode: Conclusion['exit_code'];
   /** The title is plain text. */
   title: string;
+  /** This Markdown follows the title, and says what to do about it. */
+  advice?: string;
   markdown: string;
 }
 
@@ -32,7 +41,7 @@ export interface Problem {
 }
 
 /** GitHub takes 255 characters for a check's title. */
-const MAX_TITLE_LENGTH = 200;
+const MAX_TITLE_LENGTH = 250;
 
 export function describeJob({ job, row }: WorkflowJob): string {
   const parts = [row?.servers && excerpt(row.servers, 80), row?.system].filter(Boolean);
@@ -79,6 +88,7 @@ export function withProblems(summary: Summary, problems: Problem[]): Summary {
       hasPassed || summary.title === NO_RESULTS
         ? excerpt(first.title, MAX_TITLE_LENGTH)
         : summary.title,
+    advice: hasPassed ? undefined : summary.advice,
     markdown: notes.join('') + summary.markdown,
   };
 }
@@ -154,29 +164,53 @@ function summariseRuns(all: Run[], sha: string, status?: string, failOn?: FailOn
     judged.filter((run) => conclude(run).exit_code === code),
   );
   const { exit_code: exitCode } = conclude(runs[0] as Run);
-  const summary: Summary = {
-    exitCode,
-    conclusion: exitCode === 0 ? 'success' : 'failure',
-    title: titleOf(runs),
-    markdown: runs.map(renderRun).join('\n'),
-  };
+  const conclusion = exitCode === 0 ? 'success' : 'failure';
+  const summary: Summary = { exitCode, conclusion, ...wordsOf(runs) };
   if (!hasJobFailed || exitCode !== 0) return summary;
   const title = status === 'cancelled' ? 'A job was cancelled' : 'A job failed';
   const message = "The results below may be incomplete. The workflow's log says why.";
   return withProblems(summary, [{ title, message }]);
 }
 
-export function titleOf(runs: Run[]): string {
-  const verdicts = runs.flatMap(verdictsOf);
-  const cells = runs.flatMap((run) => run.cells);
-  const comparisons = runs.flatMap((run) => run.comparisons ?? []);
-  return verdicts.length > 0
-    ? headlineOf({ cells, comparisons }, verdicts).headline
-    : 'No cell is affected';
+/** Each suite and each job keeps a report of its own, and the worst of them gives the title. */
+function wordsOf(runs: Run[]): Pick<Summary, 'title' | 'advice' | 'markdown'> {
+  const markdown = runs.map(renderRun).join('\n');
+  if (runs.flatMap(verdictsOf).length === 0) return { title: 'No cell is affected', markdown };
+
+  const answers = runs.map((run) => ({ run, answer: answerOf(run) }));
+  const toned = (tone: Tone) => answers.find(({ answer }) => answer.tone === tone);
+  const worst = runs.length === 1 ? answers[0] : (toned('bad') ?? toned('warn'));
+  const whole = {
+    cells: runs.flatMap(({ cells }) => cells),
+    gates: runs.flatMap(({ gates = [] }) => gates),
+    checks: runs.flatMap(({ checks = [] }) => checks),
+  };
+  const answer = worst?.answer ?? answerOf(whole);
+  const { headline: tally } = tallyOf(whole, runs.flatMap(verdictsOf));
+  const [opening, ...parts] = answerSections({ ...answer, tally });
+  const where = worst && runs.length > 1 ? `In ${escapeMarkdown(nameOf(worst.run))}.` : [];
+  return {
+    title: excerpt(answer.headline, MAX_TITLE_LENGTH),
+    advice: [where, opening.notes.map(renderNote)].flat().join('\n\n'),
+    markdown:
+      worst && runs.length === 1
+        ? renderJobHeading(worst.run) + renderMarkdown([...parts, ...viewOf(worst.run)])
+        : markdown,
+  };
 }
 
+function nameOf({ id, provenance: { suite, workflow } }: Run): string {
+  return compact([suite?.file, workflow?.row && describeJob(workflow)]).join(', ') || id;
+}
+
+function renderJobHeading({ provenance: { workflow } }: Run): string {
+  return workflow?.row ? `# ${escapeMarkdown(describeJob(workflow))}\n\n` : '';
+}
+
+/** Gives the report of one run among others, which therefore does not say whether to merge. */
 export function renderRun(run: Run): string {
-  const { workflow } = run.provenance;
-  const heading = workflow?.row ? `# ${escapeMarkdown(describeJob(workflow))}\n\n` : '';
-  return heading + renderMarkdown(reportOf([run]));
+  const sections = [...answerSections(answerOf(run, [], false)), ...viewOf(run)];
+  return (
+    (renderJobHeading(run) || `# ${escapeMarkdown(nameOf(run))}\n\n`) + renderMarkdown(sections)
+  );
 }

@@ -7,7 +7,7 @@ const MARKS: Record<Tone, string> = { good: '✅ ', quiet: '', warn: '⚠️ ', 
 
 export function renderMarkdown(sections: Section[]): string {
   const blocks = sections.flatMap((section) => [
-    `## ${escapeMarkdown(section.title)}`,
+    `## ${MARKS[section.tone ?? 'quiet']}${escapeMarkdown(section.title)}`,
     section.about.map((line) => `- ${escapeMarkdown(line)}`).join('\n'),
     renderTable(section),
     ...section.notes.map(renderNote),
@@ -41,9 +41,10 @@ function renderTable({ columns, rows }: Section): string {
   return lines.map((texts) => `| ${texts.join(' | ')} |`).join('\n');
 }
 
-function renderNote({ tone, label, heading, message }: Note): string {
+export function renderNote({ tone, label, heading, message }: Note): string {
   const [prose = '', ...verbatim] = printable(message).split('\n');
-  const paragraph = `${MARKS[tone]}**${escapeMarkdown(label)}** ${escapeMarkdown(heading)}: ${escapeMarkdown(prose)}`;
+  const title = `**${escapeMarkdown(label)}**${heading && ` ${escapeMarkdown(heading)}`}`;
+  const paragraph = `${MARKS[tone]}${title}: ${escapeMarkdown(prose)}`;
   return verbatim.length > 0 ? `${paragraph}\n\n${renderVerbatim(verbatim.join('\n'))}` : paragraph;
 }
 

@@ -21,13 +21,28 @@ const MAX_PROSE_WIDTH = 100;
 export function renderText(sections: Section[], screen: Screen): string {
   const blocks = sections.flatMap((section) => [
     [
-      screen.paint('bold', printable(section.title)),
+      renderTitle(section, screen),
       ...section.about.map((line) => screen.paint('dim', printable(line))),
     ].join('\n'),
     renderTable(section, screen),
     ...section.notes.map((note) => renderNote(note, screen)),
   ]);
   return blocks.filter(Boolean).join('\n\n');
+}
+
+function wrapped(prose: string, { width }: Screen, indent = 0): string {
+  return wrapAnsi(prose, Math.min(width, MAX_PROSE_WIDTH) - indent);
+}
+
+function renderTitle({ title, tone = 'quiet' }: Section, screen: Screen): string {
+  const text = screen.paint('bold', printable(title));
+  return tone === 'quiet' ? text : screen.paint(COLOURS[tone], text);
+}
+
+/** The lines are not wrapped, so that a log can be searched for them and a command can be copied. */
+export function renderEnding(section: Section, screen: Screen): string {
+  const notes = section.notes.map((note) => renderNote(note, screen));
+  return [renderTitle(section, screen), ...notes].join('\n');
 }
 
 function renderTable({ columns, rows }: Section, screen: Screen): string {
@@ -67,8 +82,10 @@ function renderTable({ columns, rows }: Section, screen: Screen): string {
 
 function renderNote({ tone, label, heading, message }: Note, screen: Screen): string {
   const [prose = '', ...verbatim] = printable(message).split('\n');
+  if (!heading)
+    return [`${screen.paint('bold', `${label}:`)} ${prose}`, ...verbatim].join(`\n${GAP}`);
   const body = [
-    ...(prose ? [wrapAnsi(prose, Math.min(screen.width, MAX_PROSE_WIDTH) - GAP.length)] : []),
+    ...(prose ? [wrapped(prose, screen, GAP.length)] : []),
     ...verbatim.map((line) => (prose ? GAP + line : line)),
   ];
   const title = `${screen.paint(COLOURS[tone], label)} ${printable(heading)}`;

@@ -11,7 +11,7 @@ import { checksumOfFile, DamagedFile } from '../../core/store/checksum.ts';
 import { readPrivateFile, savePrivateFile } from '../../core/store/private-file.ts';
 import { RUN_FILE, type RunFolder } from '../../core/store/run-folder.ts';
 import { verdictsOf } from '../../judge/outcome.ts';
-import { headlineOf } from '../tables/answer.ts';
+import { tallyOf } from '../tables/answer/tally.ts';
 import { sloResultsOf } from '../tables/capacity.ts';
 import { HISTORY_METRICS } from '../tables/history.ts';
 import type { Tone } from '../tables/section.ts';
@@ -29,7 +29,7 @@ export interface Digest {
 
 export const DIGEST_FILE = 'digest.json';
 /** Raise this when the shape of a digest changes, so that older ones are rebuilt. */
-const DIGEST_FORMAT = 5;
+const DIGEST_FORMAT = 6;
 
 export function digestOf(run: Run): Digest {
   const { format, id, status, provenance, cells, checks } = run;
@@ -50,7 +50,7 @@ export function digestOf(run: Run): Digest {
       cells: cells.map(outlineOf),
     },
     points: cells.map((cell, index) => ({ ...pointOf(run, cell, index), slo: slos.get(cell) })),
-    ...headlineOf(run, verdictsOf(run)),
+    ...tallyOf(run, verdictsOf(run)),
     hasChecks: Boolean(checks?.length),
     hasBaseline: Boolean(run.comparisons?.length),
   };

@@ -209,7 +209,13 @@ function describeCommits({ baseline, candidate, ahead, behind, newest }: CommitR
   ];
 }
 
-function describeDifference({ kind, name, process, baseline, candidate }: SideDifference): string {
+export function describeDifference({
+  kind,
+  name,
+  process,
+  baseline,
+  candidate,
+}: SideDifference): string {
   const subject = compact([kind, name, process && `of ${process}`]).join(' ');
   const shown = (value = '(none)'): string => value || '(empty)';
   return `${subject}: ${shown(baseline)} → ${shown(candidate)}`;

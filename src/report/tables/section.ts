@@ -29,6 +29,7 @@ export interface Note {
   tone: Tone;
   /** One word, such as `suspect`. */
   label: string;
+  /** Without a heading, the message follows the label on its line. */
   heading: string;
   /** The first line is prose. Any others, such as the end of a log, are shown as they are. */
   message: string;
@@ -38,6 +39,8 @@ export interface Note {
 
 export interface Section {
   title: string;
+  /** The title is a verdict with this tone. */
+  tone?: Tone;
   /** Lines under the title, such as the model and the engine. */
   about: string[];
   columns: Column[];

@@ -4,7 +4,7 @@ import { compact } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { excerpt } from '../../core/format/text.ts';
 import type { Run } from '../../core/schema/run.ts';
-import { answerOf, answerSection } from './answer.ts';
+import { answerOf, answerSections } from './answer.ts';
 import { cellSections, noteOf } from './cells.ts';
 import { checkSections } from './checks.ts';
 import { judgementSections } from './comparison.ts';
@@ -30,8 +30,8 @@ export function reportOf(runs: Run[]): Section[] {
   return [
     ...runs
       .filter(({ provenance }) => provenance.host)
-      .flatMap((run) => [answerSection(answerOf(run)), ...viewOf(run)]),
-    ...(cells.length > 0 ? [answerSection(answerOf({ cells })), ...cellSections(cells)] : []),
+      .flatMap((run) => [...answerSections(answerOf(run)), ...viewOf(run)]),
+    ...(cells.length > 0 ? [...answerSections(answerOf({ cells })), ...cellSections(cells)] : []),
   ];
 }
 

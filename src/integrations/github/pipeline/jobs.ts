@@ -3,10 +3,11 @@
 import { uniqBy } from 'es-toolkit';
 import * as z from 'zod';
 import { type WorkflowJob, workflowJobId } from '../../../core/schema/workflow-job.ts';
-import { conclude } from '../../../judge/outcome.ts';
+import { conclude, verdictsOf } from '../../../judge/outcome.ts';
 import { escapeMarkdown } from '../../../report/render/markdown.ts';
+import { tallyOf } from '../../../report/tables/answer/tally.ts';
 import type { GitHub } from '../api.ts';
-import { describeJob, type Problem, type Results, titleOf } from '../summary.ts';
+import { describeJob, type Problem, type Results } from '../summary.ts';
 import { artifactOf } from './inputs.ts';
 
 const ended = z.object({ name: z.string(), conclusion: z.string().nullable() });
@@ -95,7 +96,7 @@ export async function tableOfJobs(
     const columns = [
       escapeMarkdown(describeJob(job)),
       run
-        ? `${conclude(run).exit_code === 0 ? '✅' : '❌'} ${escapeMarkdown(titleOf([run]))}`
+        ? `${conclude(run).exit_code === 0 ? '✅' : '❌'} ${escapeMarkdown(tallyOf(run, verdictsOf(run)).headline)}`
         : '❌ error',
       `[summary](${job.check_run ? summary : url})`,
       artifact ? `[artifact](${url}/artifacts/${artifact})` : '',

@@ -1,0 +1,130 @@
+/** Words what a gate found, and what to do about it. */
+
+import { sumBy, uniqBy } from 'es-toolkit';
+import { commandOf, flagsSelecting } from '../../../core/format/commands.ts';
+import { formatChange, formatPercent, plural } from '../../../core/format/numbers.ts';
+import { excerpt } from '../../../core/format/text.ts';
+import { amountInWords, metricInWords } from '../../../core/format/words.ts';
+import type { GateResult } from '../../../core/schema/comparison.ts';
+import type { Explanation, Phase } from '../../../core/schema/explanation.ts';
+import { cellId } from '../../../core/schema/ids.ts';
+import { describeDifference } from '../explanation.ts';
+import { adviceIn, statementOf } from './messages.ts';
+import { type Advice, phrase, type Statement, type Subject } from './subject.ts';
+
+const PHASES: Record<Phase, string> = {
+  outside: 'outside the engine',
+  queue: 'in the queue',
+  'before-prefill': 'before prefill',
+  prefill: 'in prefill',
+  'first-token': 'before the first token',
+  decode: 'in decode',
+};
+
+const MAX_DIFFERENCE = 100;
+
+export function changeInWords(change: number): string {
+  return `${change < 0 ? 'fell' : 'rose'} by ${formatPercent(Math.abs(change))}`;
+}
+
+function limitInWords({ gate, limit = 0 }: GateResult): string {
+  const share = formatPercent(limit);
+  if (gate === 'min-improvement') return `a gain of ${share} is required`;
+  return gate === 'max-improvement' ? `a gain of over ${share} is implausible` : `limit ${share}`;
+}
+
+function growthInWords({ phase, phases }: Explanation): string {
+  if (!phase) return '';
+  const parts = uniqBy(phases, (time) => time.phase);
+  const growth = (own: typeof parts): number =>
+    sumBy(own, ({ baseline = 0, candidate }) => Math.max(0, candidate - baseline));
+  const isMost = growth(parts.filter((time) => time.phase === phase)) > growth(parts) / 2;
+  return `, and ${isMost ? 'most of the time was added' : 'the time grew most'} ${PHASES[phase]}`;
+}
+
+/** `place` words the gate's cell, as in `at 16 users`. */
+export function failureOf(gate: GateResult, place: string, subject: Subject): Statement {
+  const { metric = '', limit = 0, change, candidate, against } = gate;
+  const what = phrase(metricInWords(metric), place);
+  // Only the first failed gate of a cell holds the explanation.
+  const explanation = subject.gates?.find(
+    (other) => other.explanation && other.against === against && cellId(other) === cellId(gate),
+  )?.explanation;
+
+  if (against !== undefined && change !== undefined) {
+    const why = explanation ? growthInWords(explanation) : '';
+    return {
+      clause: `${what} ${changeInWords(change)} against ${against} (${limitInWords(gate)})${why}`,
+      ...adviceOnChange(gate, explanation, subject),
+    };
+  }
+  if ((gate.gate === 'max' || gate.gate === 'min') && candidate !== undefined) {
+    const bound = `${gate.gate === 'max' ? 'at most' : 'at least'} ${amountInWords(limit, metric)}`;
+    return {
+      clause: `${what} was ${amountInWords(candidate, metric)}, and must be ${bound}`,
+      next: `Mend the server, try another load, or change the gate's ${gate.gate} for ${metric}.`,
+    };
+  }
+  const { clause, next = 'Mend the server, and run it again.' } = statementOf(gate.message);
+  return { clause: phrase(gate.gate === 'all-completed' && 'only', clause, place), next };
+}
+
+function adviceOnChange(
+  gate: GateResult,
+  explanation: Explanation | undefined,
+  { provenance }: Subject,
+): Advice {
+  const { commits, differences = [], omitted } = explanation ?? {};
+  const { suite, servers } = provenance ?? {};
+  const isStarted = servers?.[gate.server]?.processes.length;
+  if (suite && isStarted && commits && !commits.candidate.dirty && (commits.ahead ?? 0) > 1) {
+    const [good, bad] = [commits.baseline, commits.candidate].map(({ commit }) =>
+      commit.slice(0, 10),
+    );
+    const ends = ['--good', `${good}${commits.behind ? '...' : ''}`, '--bad', `${bad}`];
+    return {
+      next: `Find which of the ${plural(commits.ahead ?? 0, 'commit')} did it. From the repository's root, run:`,
+      command: commandOf([
+        'tokendyno',
+        'bisect',
+        suite.file,
+        ...ends,
+        ...flagsSelecting(gate, suite),
+      ]),
+    };
+  }
+
+  const accept = adviceIn(gate.message) ?? 'If the change is meant, change the limit.';
+  const [first] = differences;
+  if (!first) return { next: `Mend the change, and run it again. ${accept}` };
+  const count = differences.length + (omitted?.differences ?? 0);
+  const which = count > 1 ? `the first of ${count}` : 'the only one recorded';
+  const difference = excerpt(describeDifference(first), MAX_DIFFERENCE);
+  return { next: `Look at this difference between the sides, ${which}: ${difference}. ${accept}` };
+}
+
+/** Words a gate that was neither passed nor failed. */
+export function doubtOf(gate: GateResult, place: string): Statement {
+  const { metric, change, interval, more_runs, message } = gate;
+  const what = metric ? phrase(metricInWords(metric), place) : phrase('the results', place);
+  const stored = statementOf(message);
+  if (gate.no_baseline === 'not-yet')
+    return {
+      clause: `${what} has no baseline yet`,
+      next: more_runs
+        ? `Keep these results. The history needs ${plural(more_runs, 'more run')}, counting this one.`
+        : 'Keep these results, so that a later run can be held against them.',
+    };
+  if (gate.outcome !== 'inconclusive' || change === undefined)
+    return { ...stored, clause: `${what} could not be judged, because ${stored.clause}` };
+
+  const moved = `${what} ${changeInWords(change)} against ${gate.against} (${limitInWords(gate)})`;
+  const noise = interval
+    ? `the true change may be anywhere from ${interval.map(formatChange).join(' to ')}`
+    : 'the noise is unknown';
+  const isOneTrial = !interval && !more_runs;
+  return {
+    clause: `${moved}, and ${noise}`,
+    next: isOneTrial ? 'Measure at least three trials a side, as with --repeats 3.' : stored.next,
+  };
+}
