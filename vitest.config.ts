@@ -25,6 +25,7 @@ const SHARING = [
   'test/real/{baselines,changes,parity-depth,sources,tool-calls,verify}.test.ts',
   'test/real/{answers,bisect-parity,explanation-page,parity}.test.ts',
   'test/real/drop-in-vllm.test.ts',
+  'test/real/sessions.test.ts',
 ];
 
 /** This one mostly waits. Projects start in the order of their names, so its own lets it start first. */

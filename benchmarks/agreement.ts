@@ -86,7 +86,7 @@ export async function agreement(rig: Rig): Promise<boolean> {
   for (const { client, cells } of sides) console.log(client.name, cells[0]?.tokens);
   const agrees = (metric: string): boolean => {
     const [theirs = [], ours = []] = sides.map(({ cells }) =>
-      cells.map(({ metrics }) => Number(valueAt(metrics, metric))),
+      cells.map(({ metrics }) => Number(valueAt({ metrics }, metric))),
     );
     const { isWithinNoise, figure } = difference(theirs, ours);
     return target(`${metric} agrees within the noise`, figure, isWithinNoise);

@@ -80,7 +80,7 @@ export async function verifyCost(rig: Rig): Promise<boolean> {
   return ['output_tokens_per_s', 'ttft_ms.mean']
     .map((metric) => {
       const [before = 0, after = 0] = [without, withVerify].map((readings) =>
-        median(readings.map(({ cell }) => valueAt(cell.metrics, metric) ?? Number.NaN)),
+        median(readings.map(({ cell }) => valueAt(cell, metric) ?? Number.NaN)),
       );
       const figure = `${before.toFixed(2)} without and ${after.toFixed(2)} with`;
       return target(`${metric} changes by under 2%`, figure, Math.abs(after / before - 1) < 0.02);

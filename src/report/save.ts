@@ -9,6 +9,7 @@ import { DIGEST_FILE, saveDigest } from './site/digest.ts';
 import { renderHtml } from './site/html.ts';
 import { listed, Site } from './site/site.ts';
 import { capacitiesOf } from './tables/capacity.ts';
+import { kneesOf } from './tables/knees.ts';
 import { reportOf } from './tables/view.ts';
 
 /** Sets the outcome of a run that has ended, and saves the run with its reports. */
@@ -16,6 +17,8 @@ export async function saveReports(folder: RunFolder, run: Run, failOn?: FailOn[]
   Object.assign(run, conclude({ ...run, fail_on: failOn }));
   const capacity = capacitiesOf(run.cells);
   if (capacity.length > 0) run.capacity = capacity;
+  const knees = kneesOf(run.cells);
+  run.knees = knees.length > 0 ? knees : undefined;
   saveRun(folder, run);
   saveFile(folder, 'junit.xml', renderJunit(verdictsOf(run)));
   saveFile(folder, 'summary.md', renderMarkdown(reportOf([run])));

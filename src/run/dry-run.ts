@@ -5,7 +5,7 @@ import { UsageError } from '../core/base/errors.ts';
 import { forEachUntilAborted } from '../core/base/interruptible.ts';
 import { type CellSettings, isOpenLoop, type Load, loadOf } from '../core/schema/settings.ts';
 import { scheduleOf } from '../measure/trial/schedule.ts';
-import type { Workload } from '../measure/workload/outline.ts';
+import type { SessionTotals, Workload } from '../measure/workload/outline.ts';
 import type { Tokenizer } from '../measure/workload/tokenizer/tokenizer.ts';
 import { type BenchSettings, resolveBench } from './bench.ts';
 import type { RunContext } from './context.ts';
@@ -21,6 +21,8 @@ interface Work {
 
 /** The totals over all cells, without warm-up. */
 export interface DryRun extends Work {
+  /** These count one pass through the traces of agents' sessions. */
+  sessions?: SessionTotals;
   cells: (Work & { workload: string; load: Load })[];
 }
 
@@ -45,6 +47,7 @@ export async function dryRun(options: BenchSettings, context: RunContext): Promi
       estimated: cells[0]?.tokens.estimated,
     },
     span_s: cells[0]?.span_s === undefined ? undefined : sumBy(cells, (work) => work.span_s ?? 0),
+    sessions: workload.replay?.totals,
     cells,
   };
 }
@@ -55,7 +58,10 @@ async function drawWork(
   tokenizer: Tokenizer | undefined,
   signal: AbortSignal,
 ): Promise<Work> {
-  const { load } = settings;
+  // How far sessions get in a given time depends on the server, so one pass is counted.
+  const load = workload.replay
+    ? { ...settings.load, requests: settings.load.requests ?? workload.requests }
+    : settings.load;
   if (load.search)
     throw new UsageError('the loads of a search depend on the server, so it has no dry run.');
   if (!isOpenLoop(load) && load.requests === undefined) {

@@ -69,8 +69,8 @@ export function CellView({ choices }: ViewProps) {
               </dd>
             </div>
           )}
-          {shownOf(TILES, (metric) => valueAt(cell.metrics, metric) !== undefined).map((metric) => {
-            const value = valueAt(cell.metrics, metric);
+          {shownOf(TILES, (metric) => valueAt(cell, metric) !== undefined).map((metric) => {
+            const value = valueAt(cell, metric);
             return value === undefined ? null : (
               <div key={metric}>
                 <dt>{metric.includes('.') ? describeMetric(metric) : infoOf(metric).label}</dt>

@@ -23,10 +23,19 @@ export const benchCommand = command({
       return measureAndReport({ ...options, typed }, (context) => bench(options, context));
     const { result } = await withProgress((context) => dryRun(options, context));
     if (options.json) printJson(result);
-    else print(result.cells.map(describeWork).join('\n'));
+    else print([...result.cells.map(describeWork), ...describeSessions(result)].join('\n'));
     return EXIT.ok;
   },
 });
+
+function describeSessions({ sessions }: DryRun): string[] {
+  if (!sessions) return [];
+  const { blocks, hit_blocks, theoretical_cache_hit_percent: percent, longest_tokens } = sessions;
+  const hits = `${formatCount(hit_blocks)} of ${plural(blocks, 'block')} could be cache hits (${percent?.toFixed(2)}%)`;
+  return [
+    `In one pass, ${blocks > 0 ? `${hits}, and ` : ''}the longest request has ${formatCount(longest_tokens)} tokens.`,
+  ];
+}
 
 function describeWork(work: DryRun['cells'][number]): string {
   const { workload, load, requests, tokens, span_s } = work;

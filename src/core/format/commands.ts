@@ -16,7 +16,7 @@ export function flagsSelecting(
     ['--server', server],
     ['--workload', workload],
     ...Object.entries(load)
-      .filter(([, value]) => value !== undefined)
+      .filter(([key, value]) => value !== undefined && key !== 'shape')
       .map(([key, value]) => ['--where', `${key}=${value}`]),
   ].flat();
 }

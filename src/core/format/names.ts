@@ -4,9 +4,10 @@ import type { CheckIdentity, ParityMode } from '../schema/checks.ts';
 import type { CellName } from '../schema/comparison.ts';
 import type { Load } from '../schema/settings.ts';
 
-export function describeLoad({ concurrency, rate, speed, search, unknown }: Load): string {
+export function describeLoad({ concurrency, rate, speed, search, shape, unknown }: Load): string {
   if (unknown) return 'unknown load';
   if (search) return `highest ${search}`;
+  if (shape) return `stages to ${describeLoad({ concurrency, rate })}`;
   const users = concurrency && `c=${concurrency}`;
   return (
     [rate && `${rate}/s`, speed && `${speed}x speed`, users].filter(Boolean).join(' ') ||

@@ -4,6 +4,7 @@ import type * as z from 'zod';
 import { parseCount, parseNumber } from '../base/units.ts';
 import { ARRIVALS, type Count } from '../schema/settings.ts';
 import { type Given, group, option } from './option.ts';
+import { MAX_CONCURRENCY, MAX_RATE, stages } from './stages.ts';
 import {
   choice,
   count,
@@ -17,8 +18,6 @@ import {
   withSyntax,
 } from './values.ts';
 
-const MAX_CONCURRENCY = 100_000;
-const MAX_RATE = 1_000_000;
 export const MAX_REQUESTS = 10_000_000;
 
 /**
@@ -51,6 +50,13 @@ export const LOAD = group('Load', ['bench', 'load'], {
     otherwise: '1',
   }),
   rate: option(rates, 'Requests per second in an open loop, like 2,5 or 0.5..8.'),
+  stages: option(
+    stages,
+    'A load that changes: times with a level or a ramp, like 30s:10,2m:10..100.',
+  ),
+  stageUnit: option(choice(['rate', 'concurrency']), "What the stages' levels are.", {
+    otherwise: 'rate',
+  }),
   speed: option(speeds, 'Replay a trace this much faster.', {
     otherwise: '1, without a rate or concurrency',
   }),

@@ -59,6 +59,7 @@ export function resolveRequest(
 
 const USES: Record<Use, string> = {
   turns: 'conversations of several turns need',
+  sessions: "agents' sessions need",
   documents: 'the long-document test needs',
   tools: 'tools need',
   images: 'images need',
@@ -100,7 +101,7 @@ export function checkKinds(
     uses.every((use) => ['turns', 'documents', 'tools'].includes(use));
   if (isVerified && !forms.every(isPlain))
     throw new RequestError(
-      `verify needs one model behind the ${either(CHECKED_APIS)} API, and prompts of text. It does not go with a replayed log, images, token ids or a response format.`,
+      `verify needs one model behind the ${either(CHECKED_APIS)} API, and prompts of text. It does not go with a replayed log, agents' sessions, images, token ids or a response format.`,
     );
 }
 

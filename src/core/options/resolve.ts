@@ -1,27 +1,35 @@
 /** Turns the options of loads, requests and the audit into the settings that a cell stores. */
 
-import { omitBy, uniq } from 'es-toolkit';
+import { omitBy, sumBy, uniq } from 'es-toolkit';
 import { UsageError } from '../base/errors.ts';
 import { isObject } from '../base/json.ts';
 import { formatCount } from '../format/numbers.ts';
+import { partsOfAddress } from '../schema/metrics.ts';
 import {
   type AuditLimits,
   type CellSettings,
   DEFAULT_SLO_MET_PERCENT,
-  isOpenLoop,
-  type Load,
   type LoadSettings,
   type SearchSettings,
-  type WorkloadSettings,
 } from '../schema/settings.ts';
+import { arrivalsIn } from '../schema/stages.ts';
 import { MAX_LOAD } from '../stats/search.ts';
 import { type AUDIT, AUDIT_LIMITS } from './audit.ts';
 import type { MODEL } from './connection.ts';
 import type { Gates } from './gates.ts';
-import { CLIENT, LOAD, type LoadOptions, MAX_REQUESTS } from './load.ts';
+import { CLIENT, type LoadOptions, MAX_REQUESTS } from './load.ts';
 import { type Given, withDefaults } from './option.ts';
 import type { RequestOptions } from './requests.ts';
-import { checkKinds, type RequestFacts, resolveRequest } from './resolve-request.ts';
+import {
+  arrivalsOf,
+  checkSessionLoad,
+  defaultRequestCount,
+  extentOf,
+  resolveCount,
+  resolveLoads,
+  type WorkloadFacts,
+} from './resolve-load.ts';
+import { checkKinds, resolveRequest } from './resolve-request.ts';
 import { percent } from './values.ts';
 import { resolveVerify, type VERIFY } from './verify.ts';
 import type { WorkloadOptions } from './workload.ts';
@@ -34,19 +42,6 @@ const LOADS_IN_SEARCH_TIME = 20;
 
 /** A low rate sends this many conversations however short its time is, since a load without any would fail. */
 const MIN_TIMED_ARRIVALS = 10;
-
-export const MAX_CELLS = 100_000;
-
-/** What the defaults need to know of a workload. */
-export interface WorkloadFacts extends RequestFacts {
-  settings: WorkloadSettings;
-  /** One pass through the workload has this many requests. An endless workload has no count. */
-  requests?: number;
-  /** The longest conversation has this many turns. */
-  turns: number;
-  /** A trace has this many arrivals per second on average. */
-  tracePerS?: number;
-}
 
 type CellOptions = RequestOptions &
   Given<typeof MODEL & typeof CLIENT & typeof AUDIT & typeof VERIFY> &
@@ -76,10 +71,12 @@ export function resolveSettings(
     isObject(levels) ? Object.keys(levels) : [],
   );
   const counters = uniq(gated.flatMap((metric) => /^counter\.(.+)/.exec(metric)?.[1] ?? []));
+  checkSessionLoad(workload, load, by);
   const search = by && resolveSearch(by, workload, load, options);
   const loads = by
     ? [{ search: by, ...extentOf(load), ...(by === 'rate' && arrivalsOf(load)), warmup: 0 }]
     : resolveLoads(workload, load);
+  checkGroups(gated, loads, workload);
   for (const one of loads) checkSize(search ? largestKnownLoad(one, search) : one, workload);
   return loads.map((loadSettings) => ({
     workload: workload.settings,
@@ -95,6 +92,24 @@ export function resolveSettings(
     slo: limits,
     audit: resolveAudit(options.audit),
   }));
+}
+
+/** A gate that names a stage which the load lacks would be found out only after the run. Other groups depend on the server. */
+function checkGroups(
+  gated: string[],
+  loads: LoadSettings[],
+  { kinds, settings }: WorkloadFacts,
+): void {
+  const names = loads.flatMap(({ stages = [] }) => stages.map(({ name }) => name));
+  const hasOtherGroups =
+    kinds.length > 1 || settings.documents || kinds[0]?.uses.includes('sessions');
+  const unknown = gated.find(
+    (metric) => ![undefined, ...names].includes(partsOfAddress(metric).group),
+  );
+  if (unknown && !hasOtherGroups)
+    throw new UsageError(
+      `a gate is on ${unknown}, and this load has ${names.length > 0 ? `the stages ${uniq(names).join(', ')}` : 'no stages'}.`,
+    );
 }
 
 /** A count for each user is held to the most users that the search may try, since the server decides how far it goes. */
@@ -135,13 +150,10 @@ function requestsIn(load: LoadSettings, workload: WorkloadFacts): number | undef
   if (rate === undefined || duration_ms === undefined) return requests;
   // Only a scenario's conversations are known to be all as long as the longest.
   const turns = workload.settings.scenario ? workload.turns : 1;
-  const arrivals = Math.ceil((rate * duration_ms) / 1000);
+  const arrivals = Math.ceil(
+    load.stages ? sumBy(load.stages, arrivalsIn) : (rate * duration_ms) / 1000,
+  );
   return Math.min(requests ?? Number.POSITIVE_INFINITY, turns * arrivals);
-}
-
-/** Counts the cells that these options make of one workload, without resolving them. */
-export function countLoads({ rate, speed, concurrency }: LoadOptions): number {
-  return ((rate ?? speed)?.length ?? 1) * (concurrency?.length ?? 1);
 }
 
 function resolveSearch(
@@ -150,8 +162,8 @@ function resolveSearch(
   load: LoadOptions,
   { gates, slo, searchTime }: CellOptions,
 ): SearchSettings {
-  if (workload.settings.documents || load.speed)
-    throw new UsageError('a search goes neither with documents nor with a speed.');
+  if (workload.settings.documents || load.speed || load.stages)
+    throw new UsageError('a search goes neither with documents nor with a speed or stages.');
   const limitsIn = (levels: Record<string, number> = {}): Record<string, number> =>
     omitBy(levels, (_, metric) => BETTER_UNDER_LOAD.test(metric)) as Record<string, number>;
   const max = limitsIn(gates?.max);
@@ -209,98 +221,6 @@ export function loadAt(
   // The user did not choose this load, so it is cut at the limit and not refused.
   const isOver = (requestsIn(tried, workload) ?? 0) > MAX_REQUESTS;
   return isOver ? { ...tried, requests: MAX_REQUESTS } : tried;
-}
-
-function arrivalsOf(options: LoadOptions): Pick<LoadSettings, 'arrivals' | 'burstiness'> {
-  const { burstiness, arrivals = burstiness === undefined ? 'poisson' : 'gamma' } = options;
-  if ((arrivals === 'gamma') !== (burstiness !== undefined)) {
-    throw new UsageError(
-      'gamma arrivals and burstiness go together. A burstiness of 1 is Poisson; lower is burstier.',
-    );
-  }
-  return { arrivals, burstiness };
-}
-
-function extentOf(
-  options: LoadOptions,
-): Pick<LoadSettings, 'duration_ms' | 'stagger_ms' | 'drain_ms'> {
-  const { duration, stagger, drain } = withDefaults(LOAD, options);
-  return { duration_ms: duration, stagger_ms: stagger, drain_ms: drain };
-}
-
-function resolveLoads(workload: WorkloadFacts, options: LoadOptions): LoadSettings[] {
-  const { duration } = options;
-  const [rates, users] = [options.rate, options.concurrency].map((list) => list && uniq(list));
-  const { tracePerS, settings } = workload;
-  const speeds = options.speed ?? (tracePerS && !rates && !users ? [1] : undefined);
-  const mistake =
-    (!rates &&
-      (options.arrivals || options.burstiness) &&
-      'arrivals and burstiness shape an open loop. Give a rate too.') ||
-    ((rates || speeds) &&
-      options.stagger &&
-      'stagger spreads the users of a closed loop. It does not go with a rate.') ||
-    (speeds &&
-      !tracePerS &&
-      `speed is for replaying a trace, and ${settings.name} has no times.`) ||
-    (speeds &&
-      rates &&
-      'a trace is replayed either at its own times, with a speed, or at a rate.') ||
-    (settings.documents &&
-      rates &&
-      'documents are sent in a closed loop. Give a concurrency in place of the rate.');
-  if (mistake) throw new UsageError(mistake);
-  if (countLoads(options) > MAX_CELLS)
-    throw new UsageError(`these loads make over ${MAX_CELLS} cells, which is the limit.`);
-
-  const paces: Load[] = rates?.map((rate) => ({ rate })) ??
-    speeds?.map((speed) => ({ speed })) ?? [{}];
-  const loads: Load[] = paces.flatMap((pace) =>
-    (users ?? [isOpenLoop(pace) ? undefined : 1]).map((concurrency) => ({ concurrency, ...pace })),
-  );
-  return loads.map((load) => {
-    const whole =
-      duration && !load.speed
-        ? undefined
-        : (workload.requests ?? workload.turns * defaultRequestCount(load));
-    return {
-      ...load,
-      ...(rates && arrivalsOf(options)),
-      ...(load.speed &&
-        tracePerS && { replay_per_s: Number((load.speed * tracePerS).toPrecision(3)) }),
-      requests: resolveCount(options.requests, load) ?? whole,
-      warmup: resolveCount(options.warmup, load) ?? 0,
-      ...extentOf(options),
-      // The rounds of the long-document test decide the number of requests.
-      ...(settings.documents && {
-        requests: workload.requests,
-        duration_ms: undefined,
-        drain_ms: undefined,
-      }),
-    };
-  });
-}
-
-export function warmUpOf(load: LoadSettings, search?: SearchSettings): LoadSettings {
-  const { warmup, concurrency, replay_per_s = 1, rate = replay_per_s } = load;
-  // A closed loop goes as fast as the server answers, which could be over the ceiling.
-  if (search?.by === 'rate' && search.ceiling)
-    return { rate, arrivals: 'constant', requests: warmup, warmup: 0, stagger_ms: 0 };
-  const users = Math.min(warmup, concurrency ?? Math.ceil(rate));
-  return { concurrency: users, requests: warmup, warmup: 0, stagger_ms: 0 };
-}
-
-/** The default count is ten requests per user or half a minute of arrivals, and never fewer than 20. */
-function defaultRequestCount({ concurrency = 1, rate }: Load): number {
-  return Math.max(20, rate === undefined ? 10 * concurrency : Math.ceil(30 * rate));
-}
-
-function resolveCount(count: LoadOptions['requests'], { concurrency }: Load): number | undefined {
-  if (!count?.per_user) return count?.amount;
-  if (concurrency === undefined) {
-    throw new UsageError(`"${count.amount}x" multiplies the concurrency, and none is given.`);
-  }
-  return count.amount * concurrency;
 }
 
 /** A limit is a share or a duration. It is stored under its name in snake case, with `_ms` after a duration. */

@@ -9,6 +9,7 @@ import { type OptionsAt, optionsAt, type Parsed, type Place } from './option.ts'
 import { CACHES, DISTANCE, JUDGING, PARITY, RECORDING, TOOL_CALLS } from './parity.ts';
 import { PROBING, REQUESTS } from './requests.ts';
 import { OUTPUT, RUNNING, SELECTION } from './running.ts';
+import { SESSIONS } from './sessions.ts';
 import { VERIFY } from './verify.ts';
 import {
   CONVERSATIONS,
@@ -37,6 +38,7 @@ export const SHARED_GROUPS = [
   DATASET,
   CONVERSATIONS,
   CONTENT,
+  SESSIONS,
   DOCUMENTS,
   MIX_WEIGHT,
   WHOLE_WORKLOAD,

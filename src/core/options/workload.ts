@@ -8,6 +8,7 @@ import { CONTENT, PART_REQUESTS } from './content.ts';
 import { keysOf, name } from './keys.ts';
 import { type Given, group, mapOf, option } from './option.ts';
 import { parseScenario } from './scenario.ts';
+import { SESSIONS } from './sessions.ts';
 import {
   choice,
   count,
@@ -71,7 +72,10 @@ export const SCENARIO = group('Generated prompts', PART, {
 });
 
 export const DATASET = group('Datasets and traces', PART, {
-  dataset: option(filePath, 'Prompts, conversations or a trace, in place of a scenario.'),
+  dataset: option(
+    filePath,
+    "Prompts, conversations, a log, a trace or agents' sessions, in place of a scenario.",
+  ),
   replies: option(filePath, "The output file of an OpenAI batch, for its replies' lengths."),
   fields: option(fields, 'Where a row keeps something, like prompt=request.body.messages.', {
     flag: 'field',
@@ -172,7 +176,13 @@ export const WHOLE_WORKLOAD = group('Whole workloads', ['bench', 'workload'], {
   ),
 });
 
-export const WORKLOAD_OPTIONS = { ...PART_OPTIONS, ...CONTENT, ...DOCUMENTS, ...WHOLE_WORKLOAD };
+export const WORKLOAD_OPTIONS = {
+  ...PART_OPTIONS,
+  ...CONTENT,
+  ...SESSIONS,
+  ...DOCUMENTS,
+  ...WHOLE_WORKLOAD,
+};
 
 export type PartOptions = Given<typeof PART_OPTIONS>;
 export type WorkloadOptions = Given<typeof WORKLOAD_OPTIONS>;

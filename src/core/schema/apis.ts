@@ -1,7 +1,8 @@
 /** The table of APIs, as far as options and plans need it. `measure/apis/` has what each puts on the wire. */
 
 /** What a workload may need of an API. */
-export type Use = 'turns' | 'documents' | 'tools' | 'images' | 'format' | 'ids' | 'batch';
+export type Use =
+  'turns' | 'sessions' | 'documents' | 'tools' | 'images' | 'format' | 'ids' | 'batch';
 
 export interface ApiTraits {
   /** An API that does not generate gives one vector or score for each input, and never streams. */
@@ -16,7 +17,7 @@ export interface ApiTraits {
 const CHAT: ApiTraits = {
   generates: true,
   isTemplated: true,
-  takes: ['turns', 'documents', 'tools', 'images', 'format'],
+  takes: ['turns', 'sessions', 'documents', 'tools', 'images', 'format'],
 };
 
 const TABLE = {

@@ -1,5 +1,6 @@
 import type { RequestRecord } from './record.ts';
 import type { RequestShape } from './request-shape.ts';
+import type { Play } from './session.ts';
 
 /** A conversation is the unit of work. It is plain data, so that it can cross threads and machines. */
 export interface Conversation {
@@ -21,6 +22,8 @@ export interface Conversation {
   firstRequest?: Uint8Array;
   /** These say which groups of the load its records belong to. */
   groups?: Pick<RequestRecord, 'api' | 'model'>;
+  /** An agent's session has this in place of turns. It ends before the request `to`. */
+  play?: Play & { to: number };
   turns: Turn[];
 }
 

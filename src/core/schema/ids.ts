@@ -4,8 +4,8 @@ import type { CheckIdentity } from './checks.ts';
 import type { CellName } from './comparison.ts';
 import type { Load } from './settings.ts';
 
-export function loadId({ concurrency, rate, speed, search }: Load): string {
-  return JSON.stringify([concurrency, rate, speed, search]);
+export function loadId({ concurrency, rate, speed, search, shape }: Load): string {
+  return JSON.stringify([concurrency, rate, speed, search, ...(shape ? [shape] : [])]);
 }
 
 export function cellId({ server, workload, load }: CellName): string {

@@ -69,6 +69,9 @@ export const SCALARS = {
   requests_per_s: { label: 'Rate', unit: 'req/s', better: 'higher' },
   inputs_per_s: { label: 'Inputs', unit: '/s', better: 'higher' },
   input_tokens_per_s: { label: 'Input', unit: 'tok/s', better: 'higher' },
+  recovery_s: { label: 'Recovery', unit: 's', better: 'lower' },
+  knee_rate_per_s: { label: 'Knee', unit: 'req/s', better: 'higher' },
+  knee_concurrency: { label: 'Knee', unit: 'users', better: 'higher' },
   sent_per_s: { label: 'Sent', unit: 'req/s', better: 'higher' },
   output_tokens_per_s: { label: 'Output', unit: 'tok/s', better: 'higher' },
   total_tokens_per_s: { label: 'Total', unit: 'tok/s', better: 'higher' },
@@ -100,10 +103,22 @@ const INFO = new Map<string, MetricInfo>(Object.entries({ ...DISTRIBUTIONS, ...S
   { label: 'Counter', unit: '', better: 'higher' },
 );
 
+/** Splits an address such as `ttft_ms.p99@spike`. Its group is a stage, a part, an API, a model or a kind of agent. */
+export function partsOfAddress(address: string): {
+  name: string;
+  statistic?: string;
+  group?: string;
+} {
+  const [, name = '', statistic, group] = /^([^.@]*)(?:\.([^@]*))?(?:@(.*))?$/s.exec(address) ?? [];
+  return { name, statistic, group };
+}
+
 /** Says what is wrong with an address such as `ttft_ms.p99`, if anything. */
 export function checkAddress(address: string): string | undefined {
-  const [name = '', ...rest] = address.split('.');
-  const statistic = rest.join('.');
+  const { name, statistic = '', group } = partsOfAddress(address);
+  if (group === '') return 'write the name of a stage after the @.';
+  if (group && (name === 'counter' || name in OBSERVED || name in DISTANCES))
+    return `${name} is measured for a whole load, and not for "${group}".`;
   if (!INFO.has(name)) return `there is no metric "${name}". ${suggest(name, [...INFO.keys()])}`;
   if (name === 'counter')
     return /^[\w:]+$/.test(statistic)
@@ -116,13 +131,14 @@ export function checkAddress(address: string): string | undefined {
 }
 
 export function infoOf(address: string): MetricInfo {
-  return INFO.get(address.split('.')[0] ?? '') as MetricInfo;
+  return INFO.get(partsOfAddress(address).name) as MetricInfo;
 }
 
 /** Gives a metric's display name, such as `TTFT p99` or `Output tok/s`. */
 export function describeMetric(address: string): string {
   const { label, unit } = infoOf(address);
-  return `${label} ${address.split('.')[1] ?? unit}`;
+  const { statistic = unit, group } = partsOfAddress(address);
+  return `${label} ${statistic}${group ? ` in ${group}` : ''}`;
 }
 
 /** Embeddings have no output, and a reply that comes whole has no first token. */
@@ -137,10 +153,22 @@ export function shownOf(metrics: string[], has: (metric: string) => unknown): st
   return metrics.flatMap((metric) => [metric, SUBSTITUTES[metric] ?? metric].find(has) ?? []);
 }
 
-export function valueAt(metrics: Metrics, address: string): number | undefined {
-  const [name, statistic] = address.split('.') as [keyof Metrics, Statistic];
-  const value = metrics[name];
-  return typeof value === 'object' ? value?.[statistic] : value;
+/** The figures of a load are also given for each group of these kinds, if it has any. */
+export const GROUPINGS = ['stages', 'parts', 'agents', 'apis', 'models', 'turns'] as const;
+export type Grouping = (typeof GROUPINGS)[number];
+
+type Measured = { metrics: Metrics } & Partial<
+  Record<Grouping, Record<string, { metrics: Metrics }>>
+>;
+
+export function valueAt(measured: Measured, address: string): number | undefined {
+  const { name, statistic, group } = partsOfAddress(address);
+  const own =
+    group === undefined
+      ? measured
+      : GROUPINGS.map((grouping) => measured[grouping]?.[group]).find(Boolean);
+  const value = own?.metrics?.[name as keyof Metrics];
+  return typeof value === 'object' ? value?.[statistic as Statistic] : value;
 }
 
 /** Latencies are singled out because tools agree on throughput, but each times a request in its own way. */

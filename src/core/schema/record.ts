@@ -34,6 +34,8 @@ export type Unforced = 'api' | 'format' | 'limit';
 export interface RequestRecord {
   conversation: number;
   turn: number;
+  /** In an agent's session, 0 is the main agent, and `turn` counts this agent's requests. */
+  agent?: number;
   /** This names the request's part of a mix or of the long-document test. */
   part?: string;
   /** These are present if the load has several. The first is the name of an API, followed by `unstreamed` if it was. */
@@ -86,6 +88,9 @@ export interface RequestRecord {
     /** The fewest tokens that a prompt of guessed length can have. */
     least_input?: number;
     unforced?: Unforced;
+    /** An agent's trace lists this many blocks for the prompt, and had listed the first `hit_blocks` before. */
+    blocks?: number;
+    hit_blocks?: number;
   };
   tokens: RecordTokens;
 }

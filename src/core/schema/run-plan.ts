@@ -9,7 +9,7 @@ import type { Gates } from '../options/gates.ts';
 import type { Resolved } from '../options/option.ts';
 import type { JudgingOptions, RecordingOptions, ToolCallOptions } from '../options/parity.ts';
 import type { RequestOptions } from '../options/requests.ts';
-import type { WorkloadFacts } from '../options/resolve.ts';
+import type { WorkloadFacts } from '../options/resolve-load.ts';
 import type { RUNNING } from '../options/running.ts';
 import type { SlurmOptions } from '../options/slurm.ts';
 import type { WorkloadOptions } from '../options/workload.ts';

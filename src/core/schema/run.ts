@@ -56,11 +56,35 @@ export interface Figures {
   /** A load with several APIs or models has figures for each. */
   apis?: Record<string, Figures>;
   models?: Record<string, Figures>;
+  /** Agents' sessions have figures for `main` and for `sub-agents`. */
+  agents?: Record<string, Figures>;
+  /** A stage has the latencies of the requests that were due in it, and the rates of what was done in its time. */
+  stages?: Record<string, Figures>;
+  slices?: Slice[];
 }
 
-/** The figures of a load are also given for each group of these kinds, if it has any. */
-export const GROUPINGS = ['parts', 'turns', 'apis', 'models'] as const;
-export type Grouping = (typeof GROUPINGS)[number];
+/** The figures of a short time of a load. Its latencies are of the requests that were due in it, and count from then. */
+export interface Slice {
+  from_s: number;
+  to_s: number;
+  /** The rate or the users that a stage asked for. */
+  load?: number;
+  in_flight: number;
+  sent_per_s: number;
+  requests_per_s: number;
+  output_tokens_per_s?: number;
+  failed: number;
+  ttft_ms_p50?: number;
+  e2e_ms_p50?: number;
+}
+
+/** The load past which a sweep's or a ramp's throughput stopped growing. */
+export interface Knee extends Pick<CellName, 'server' | 'workload'> {
+  by: 'rate' | 'concurrency';
+  /** This is absent if the knee lies outside the loads that were measured. */
+  load?: number;
+  answer: string;
+}
 
 export interface Measurement extends Figures {
   verdict: Verdict;
@@ -353,6 +377,7 @@ export interface Run extends Partial<Judgement>, Partial<Conclusion> {
   provenance: Provenance;
   /** Each cell that searched has its answer here, in one sentence. */
   capacity?: (CellName & { answer: string })[];
+  knees?: Knee[];
   cells: Cell[];
   checks?: CheckResult[];
   /** These findings concern no single cell. A failed teardown is an example. */

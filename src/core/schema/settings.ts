@@ -5,6 +5,7 @@ import type { Resolved } from '../options/option.ts';
 import type { REQUESTS } from '../options/requests.ts';
 import type { Api } from './apis.ts';
 import type { LoggedPart } from './request-kind.ts';
+import type { Stage } from './stages.ts';
 
 export const DIALECT_NAMES = [
   'vllm',
@@ -44,6 +45,8 @@ export interface Load {
   speed?: number;
   /** A search varies this quantity, and the other fields are then absent. */
   search?: 'rate' | 'concurrency';
+  /** The load has these stages, like `30s:10,120s:10..100`, and its rate or concurrency is their highest level. */
+  shape?: string;
   /** Another tool's file did not say what its load was. */
   unknown?: true;
 }
@@ -52,14 +55,16 @@ export function isOpenLoop({ rate, speed }: Load): boolean {
   return rate !== undefined || speed !== undefined;
 }
 
-export function loadOf({ concurrency, rate, speed, search }: Load): Load {
-  return { concurrency, rate, speed, search };
+export function loadOf({ concurrency, rate, speed, search, shape }: Load): Load {
+  return { concurrency, rate, speed, search, ...(shape && { shape }) };
 }
 
 /** After a duration has ended, requests get this long to finish unless `drain` says otherwise. */
 export const DEFAULT_DRAIN_MS = 120_000;
 
 export interface LoadSettings extends Load {
+  stages?: Stage[];
+  stage_unit?: 'rate' | 'concurrency';
   arrivals?: Arrivals;
   burstiness?: number;
   /** A search numbers its loads after the first from 1, and each number has arrivals of its own. */
@@ -149,6 +154,11 @@ export interface PartSettings {
   fields?: Record<string, string>;
   /** This covers the images that a dataset's rows name. */
   row_images?: string;
+  session_start?: { from: number; to: number };
+  session_warmup?: number;
+  session_idle_cap_ms?: number;
+  idle_cap_ms?: number;
+  sub_agent_time?: string;
   batch?: number;
   images?: number;
   image_size?: { width: number; height: number };

@@ -56,7 +56,7 @@ function baselineEntries({ baseline, nights }: Pair, gate: GateResult): Entry[] 
   const { metric, baseline: usual, candidate: now } = gate;
   if (!nights) return entries;
   const isLikeCandidate = ({ cell }: Entry): boolean => {
-    const value = metric && valueAt(cell.metrics, metric);
+    const value = metric && valueAt(cell, metric);
     if (!value || usual === undefined || now === undefined) return false;
     return Math.abs(value - now) < Math.abs(value - usual);
   };

@@ -51,7 +51,9 @@ export function comparabilityOf(
   const distinct = (figureOf: (entry: Entry) => string | undefined): string[] => [
     ...new Set(all.flatMap((entry) => figureOf(entry) ?? [])),
   ];
-  const loads = distinct(({ cell }) => describeLoad(cell.load));
+  const loads = distinct(
+    ({ cell: { load } }) => describeLoad(load) + (load.shape ? ` (${load.shape})` : ''),
+  );
   const arrivals = distinct(({ cell }) =>
     cell.settings?.load.arrivals?.concat(` ${cell.settings.load.burstiness ?? ''}`).trim(),
   );

@@ -30,14 +30,15 @@ export function readingsOf(cell: Cell, metric: string, leftOut: number[] = []): 
   const shared = findingsOf(cell).filter(({ code }) => !codes.has(code));
   const parts: (CellMeasurement & { round?: number })[] =
     cell.trials.length > 0 ? cell.trials : [{ ...cell, findings: [] }];
-  return parts.map(({ round, metrics, findings }) => {
+  return parts.map((part) => {
+    const { round, findings } = part;
     const machine = round && leftOut.includes(round) ? [MACHINE_DIFFERED] : [];
     const doubts = [...machine, ...findings, ...shared].filter((finding) =>
       putsInDoubt(finding, metric),
     );
     return {
       round,
-      value: valueAt(metrics, metric),
+      value: valueAt(part, metric),
       doubt: doubts.find((finding) => !natureOf(finding).isTransient) ?? doubts[0],
     };
   });

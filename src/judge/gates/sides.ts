@@ -106,7 +106,7 @@ function readingOfRun(cell: Cell, metric: string): Reading {
   const sound = reliableValues(readings);
   return {
     doubt,
-    value: isWhole || sound.length === 0 ? valueAt(cell.metrics, metric) : meanOf(sound),
+    value: isWhole || sound.length === 0 ? valueAt(cell, metric) : meanOf(sound),
   };
 }
 
@@ -119,7 +119,7 @@ export function evidenceOf(
   // Most of the usual metrics do not apply to a given cell, so those are dismissed at once.
   const [{ cell: first }] = pair.candidate.entries;
   const parts = [first, ...first.trials.slice(0, 1)];
-  if (parts.every(({ metrics }) => valueAt(metrics, metric) === undefined)) return undefined;
+  if (parts.every((measured) => valueAt(measured, metric) === undefined)) return undefined;
 
   const countsRuns = isByRun(pair);
   const readingsIn = ({ entries }: Series): Reading[] =>

@@ -20,10 +20,7 @@ export function exceedsClockError(
   if (!haveBothClocks([...earlier, ...later])) return true;
 
   const correctionOf = ({ cell }: Entry): number =>
-    Math.log(
-      (valueAt(withoutStatedError(cell).metrics, metric) ?? 1) /
-        (valueAt(cell.metrics, metric) ?? 1),
-    );
+    Math.log((valueAt(withoutStatedError(cell), metric) ?? 1) / (valueAt(cell, metric) ?? 1));
   const shift = meanOf(later.map(correctionOf)) - meanOf(earlier.map(correctionOf));
   return shift === 0 || Math.sign(after - before) * (after - before + shift) >= minSize;
 }

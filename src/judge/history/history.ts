@@ -53,7 +53,7 @@ function seriesOf(
       date: run.provenance.started_at,
       commit: run.provenance.commit,
     };
-    const value = valueAt(cell.metrics, metric);
+    const value = valueAt(cell, metric);
     if (isUntrusted(cell)) {
       const finding = cell.findings.find(({ severity }) => severity === cell.verdict)?.code;
       failures.push({ ...night, verdict: cell.verdict, finding });

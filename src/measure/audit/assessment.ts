@@ -11,6 +11,7 @@ import { mixedStream, tokenConflict } from './conflicts.ts';
 import { cutPrompts } from './cut-prompts.ts';
 import { drift } from './drift.ts';
 import { cutOff, emptyResponses, failedRequests, fewSamples, retriedRequests } from './outcomes.ts';
+import { notRecovered } from './recovery.ts';
 import { changedRequests } from './request-fields.ts';
 import type { AuditContext, AuditRule, ServerCounts } from './rule.ts';
 import { bufferedStream, silentTail, slowTrailer } from './streams.ts';
@@ -41,6 +42,7 @@ const RULES: ((context: AuditContext) => AuditRule)[] = [
   rateMissed,
   slowTrailer,
   drift,
+  notRecovered,
   cutOff,
   retriedRequests,
   estimatedTokens,

@@ -15,6 +15,8 @@ import { type AuditContext, type AuditRule, outOf } from './rule.ts';
 /** A stall this long distorts the slowest requests' figures, however long the trial is. */
 const LONG_STALL_MS = 500;
 
+const RAMP_TOP = 0.8;
+
 export function clientBound({ settings: { audit } }: AuditContext): AuditRule {
   let stalledMs = 0;
   let longestStallMs = 0;
@@ -73,6 +75,8 @@ export function clientBound({ settings: { audit } }: AuditContext): AuditRule {
 export function rateMissed({ settings }: AuditContext): AuditRule {
   const { audit, load, multi_turn } = settings;
   let begun = 0;
+  /** An agent's requests have times of their own, as those of an open loop do. */
+  let hasAgents = false;
   let late = 0;
   let latestMs = 0;
   let waitedMs = 0;
@@ -88,7 +92,7 @@ export function rateMissed({ settings }: AuditContext): AuditRule {
   const describeSchedule = (sent: number, peak: number, unsent: number): string | undefined => {
     if (late + unsent <= audit.rate_missed * (sent + unsent)) return undefined;
     const advice =
-      peak >= (load.concurrency ?? Number.POSITIVE_INFINITY)
+      !hasAgents && peak >= (load.concurrency ?? Number.POSITIVE_INFINITY)
         ? `They queued behind the cap of ${formatCount(peak)}, so the server saw less load than was asked. Raise the cap or lower the rate.`
         : 'The client could not send or connect fast enough. Give it more cores or threads, or lower the rate.';
     const observed = [
@@ -103,7 +107,9 @@ export function rateMissed({ settings }: AuditContext): AuditRule {
   const describeUsers = (sent: number, peak: number): string | undefined => {
     const { concurrency = 1 } = load;
     // A user who is thinking has no request in flight.
-    if (peak < concurrency && !(multi_turn && begun >= concurrency)) {
+    // A ramp holds its highest level only for a moment.
+    const least = load.stages ? Math.floor(RAMP_TOP * concurrency) : concurrency;
+    if (peak < least && !(multi_turn && begun >= least)) {
       const advice =
         begun <= concurrency || load.stagger_ms > 0
           ? 'Send more requests.'
@@ -129,13 +135,14 @@ export function rateMissed({ settings }: AuditContext): AuditRule {
       const { retried, trailer_wait_ms = 0 } = record;
       const lagMs = retried || isStartUp(record) ? 0 : waitMs(record) - trailer_wait_ms;
       if (record.turn === 0) begun++;
+      hasAgents ||= record.agent !== undefined;
       if (lagMs > audit.rate_missed_lag_ms) late++;
       latestMs = Math.max(latestMs, lagMs);
       waitedMs += lagMs;
       busyMs += record.e2e_ms + trailer_wait_ms;
     },
     conclude({ requests: { sent, ok, peak_in_flight = 0, unsent } }) {
-      const describe = isOpenLoop(load) ? describeSchedule : describeUsers;
+      const describe = isOpenLoop(load) || hasAgents ? describeSchedule : describeUsers;
       const message = ok > 0 ? describe(sent, peak_in_flight, unsent) : undefined;
       return message ? { code: 'rate-missed', severity: 'suspect', message } : undefined;
     },

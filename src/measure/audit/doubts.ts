@@ -5,12 +5,14 @@ import type { Finding } from '../../core/schema/run.ts';
 
 const FIRST_TOKEN = ['ttft_ms', 'first_answer_ms', 'cold_ttft_ms', 'warm_ttft_ms', 'ttft_speedup'];
 const PER_TOKEN = ['tpot_ms', 'user_tokens_per_s'];
-const WHOLE_REPLY = ['e2e_ms', 'e2e_from_due_ms'];
+const WHOLE_REPLY = ['e2e_ms', 'e2e_from_due_ms', 'e2e_interactivity', 'recovery_s'];
 /** These follow from when each output event arrived. */
 const EVENT_TIMES = ['itl_ms', 'steady_output_tokens_per_s', 'peak_output_tokens_per_s'];
 const REQUEST_RATES = [
   'requests_per_s',
   'inputs_per_s',
+  'knee_rate_per_s',
+  'knee_concurrency',
   'cold_ms_per_request',
   'warm_ms_per_request',
   'round_speedup',
@@ -158,5 +160,6 @@ export function dependsOnSlo(metric: string): boolean {
 }
 
 function includes(names: string[], metric: string): boolean {
-  return names.some((name) => metric === name || metric.startsWith(`${name}.`));
+  const [whole = ''] = metric.split('@');
+  return names.some((name) => whole === name || whole.startsWith(`${name}.`));
 }

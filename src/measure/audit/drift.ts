@@ -6,7 +6,8 @@
 import { groupBy } from '../../core/base/collections.ts';
 import { seededRandom } from '../../core/base/random.ts';
 import { formatChange, formatNumber } from '../../core/format/numbers.ts';
-import { DEFAULT_DRIFT, isOpenLoop } from '../../core/schema/settings.ts';
+import { DEFAULT_DRIFT, isOpenLoop, type LoadSettings } from '../../core/schema/settings.ts';
+import { peakOf, timed } from '../../core/schema/stages.ts';
 import { findRise, reversed, type Sample } from '../../core/stats/rise.ts';
 import {
   type Load,
@@ -74,9 +75,9 @@ export function drift({ settings }: AuditContext): AuditRule {
         replies,
         ({ part, isWhole }) => `${workload.documents && part} ${isWhole}`,
       );
-      const changes = [...rounds.values()].flatMap((round) =>
-        driftsIn(round, load, isOpenLoop(settings.load), limit),
-      );
+      const changes = [...rounds.values()]
+        .flatMap((round) => steadyStretches(round, settings.load))
+        .flatMap((round) => driftsIn(round, load, isOpenLoop(settings.load), limit));
       const [first] = changes;
       if (!first) return undefined;
 
@@ -91,6 +92,17 @@ export function drift({ settings }: AuditContext): AuditRule {
       };
     },
   };
+}
+
+/** A planned change is no drift, so a staged load is judged only in level stages that no higher load came before. */
+function steadyStretches(replies: Reply[], { stages }: LoadSettings): Reply[][] {
+  if (!stages) return [replies];
+  return timed(stages)
+    .filter(({ from, to }, at) => from === to && peakOf(stages.slice(0, at + 1)) === to)
+    .map(({ startMs, endMs }) =>
+      replies.filter((reply) => reply.writtenMs >= startMs && reply.endMs <= endMs),
+    )
+    .filter((own) => own.length > 0);
 }
 
 function driftsIn(replies: Reply[], load: Load, isOpen: boolean, limit: number): Drift[] {

@@ -83,7 +83,7 @@ function mixedVersions(trials: Trial[]): Finding | undefined {
 /** A figure is pooled only if every trial has it. A maximum stays a maximum, and the rest are means. */
 function poolObserved(trials: Trial[]): Metrics {
   const pooled = (metric: string): number | undefined => {
-    const values = trials.flatMap(({ metrics }) => valueAt(metrics, metric) ?? []);
+    const values = trials.flatMap((measured) => valueAt(measured, metric) ?? []);
     if (values.length < trials.length) return undefined;
     return MAXIMA.includes(metric) ? Math.max(...values) : meanOf(values);
   };

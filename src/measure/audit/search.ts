@@ -21,16 +21,17 @@ const KEPT = [
 
 export function pointOf(
   value: number,
-  { metrics, findings, records }: Trial,
+  trial: Trial,
   { max, min }: SearchSettings,
   growth: number,
 ): SearchPoint {
+  const { findings, records } = trial;
   const limits = [
     ...Object.entries(max).map(([metric, limit]) => ({ metric, limit, sign: 1 })),
     ...Object.entries(min).map(([metric, limit]) => ({ metric, limit, sign: -1 })),
   ];
   const misses = limits.flatMap(({ metric, limit, sign }) => {
-    const figure = valueAt(metrics, metric);
+    const figure = valueAt(trial, metric);
     if (figure === undefined) return { metric, words: `there is no ${metric}` };
     if (sign * figure <= sign * limit) return [];
     const side = sign > 0 ? 'over' : 'under';
@@ -56,7 +57,7 @@ export function pointOf(
     ...doubts,
   ];
   const figures = [...limits.map(({ metric }) => metric), ...KEPT].flatMap((metric) => {
-    const figure = valueAt(metrics, metric);
+    const figure = valueAt(trial, metric);
     return figure === undefined ? [] : [[metric, figure] as const];
   });
   return {

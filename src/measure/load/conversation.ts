@@ -38,7 +38,7 @@ export interface Start {
   startsUser?: boolean;
 }
 
-interface Ending {
+export interface Ending {
   /** The conversation's user became free at this time. */
   freeAt: number;
   doneAt?: number;
@@ -51,7 +51,10 @@ const MOST_UNLIMITED_TOKENS = 262_144;
 
 export function prepare(conversation: Conversation, wire: Wire): PreparedConversation {
   const { shape = wire.shape, firstRequest: given } = conversation;
-  const { messages, outputTokens } = conversation.turns[0] as Turn;
+  const [first] = conversation.turns;
+  // A session's requests are put together when they are due.
+  if (!first) return { conversation, firstRequest: Buffer.alloc(0) };
+  const { messages, outputTokens } = first;
   const firstRequest = given
     ? Buffer.from(given.buffer, given.byteOffset, given.length)
     : serialise(shape, messages, outputTokens, conversation);

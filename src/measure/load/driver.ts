@@ -8,10 +8,12 @@ import type { Clock } from '../../core/schema/record.ts';
 import { DEFAULT_DRAIN_MS } from '../../core/schema/settings.ts';
 import type { Reader } from '../transport/reader.ts';
 import { startReader } from '../transport/readers.ts';
+import { SessionPlayer } from './agents/player.ts';
 import { backOffMs } from './back-off.ts';
 import { Channel } from './channel.ts';
 import {
   type ConversationContext,
+  type Ending,
   type PreparedConversation,
   playConversation,
   prepare,
@@ -19,7 +21,7 @@ import {
 } from './conversation.ts';
 import { type Assignment, batchSizeOf, type Report } from './protocol.ts';
 import { Sender } from './sender.ts';
-import { type LoadShape, shapeOf } from './shapes/shape.ts';
+import { type ClosedLoop, type LoadShape, shapeOf } from './shapes/shape.ts';
 
 const BUSY_REPORT_MS = 50;
 const IDLE_REPORT_MS = 100;
@@ -34,6 +36,7 @@ export class Driver {
   readonly #assignment: Assignment;
   readonly #shape: LoadShape;
   readonly #context: ConversationContext;
+  readonly #sessions: SessionPlayer | undefined;
   readonly #onReport: (report: Report) => void;
   readonly #supply = new Channel<PreparedConversation>();
   /** Aborting this stops new requests. */
@@ -72,6 +75,7 @@ export class Driver {
       finished: [],
       onLastTurn: () => this.#onLastTurn(),
     };
+    this.#sessions = wire.replay && new SessionPlayer(wire.replay, this.#context);
     this.#stop.signal.addEventListener('abort', () => this.#supply.close());
   }
 
@@ -83,7 +87,6 @@ export class Driver {
 
   supply(conversations: Conversation[], isLast: boolean): void {
     for (const conversation of conversations) {
-      if (conversation.turns.length === 0) continue;
       this.#supply.put(prepare(conversation, this.#assignment.wire));
       this.#unsent++;
     }
@@ -101,7 +104,7 @@ export class Driver {
     if (this.#assignment.wire.returnsAnswers) this.#reportSoon();
     if (duration_ms !== undefined) void this.#stopAt(originAt + duration_ms);
 
-    if (this.#shape.loop === 'closed') await this.#runClosedLoop(this.#shape.userStartsMs, startAt);
+    if (this.#shape.loop === 'closed') await this.#runClosedLoop(this.#shape, startAt);
     else await this.#runOpenLoop(this.#shape.maxInFlight);
 
     clearInterval(reporting);
@@ -127,30 +130,45 @@ export class Driver {
     await this.drain();
   }
 
-  async #runClosedLoop(userStartsMs: number[], startAt: number): Promise<void> {
-    const users: Promise<void>[] = [];
-    for (const startMs of userStartsMs) {
+  async #runClosedLoop({ users, activeFromMs }: ClosedLoop, startAt: number): Promise<void> {
+    const playing: Promise<void>[] = [];
+    for (const user of users) {
+      const activeFrom = (at: number): number =>
+        at + (activeFromMs(user, at - startAt) - (at - startAt));
       if (this.#supply.isClosed && this.#supply.size === 0) break;
-      await this.#context.reader.sleepUntil(startAt + startMs, this.#stop.signal);
-      users.push(this.#playUser(startAt + startMs));
+      await this.#context.reader.sleepUntil(activeFrom(startAt), this.#stop.signal);
+      playing.push(this.#playUser(activeFrom(startAt), activeFrom));
     }
-    await Promise.all(users);
+    await Promise.all(playing);
   }
 
-  async #playUser(startAt: number): Promise<void> {
-    await this.#context.reader.awaitTurn();
+  async #playUser(startAt: number, activeFrom: (at: number) => number): Promise<void> {
+    const { reader, stop } = this.#context;
+    await reader.awaitTurn();
     let start: Start = { dueAt: startAt, startsUser: true };
     let refusalsInARow = 0;
     for (let next = await this.#supply.take(); next; next = await this.#supply.take()) {
       this.#onTaken();
       // The user waits only once it has another conversation, so that no load ends with a wait.
-      if (refusalsInARow > 0) await this.#context.reader.sleepUntil(start.dueAt, this.#stop.signal);
-      if (this.#stop.signal.aborted) return;
-      const { freeAt, doneAt, refusal } = await playConversation(next, start, this.#context);
+      if (refusalsInARow > 0) await reader.sleepUntil(start.dueAt, stop);
+      if (stop.aborted) return;
+      const { freeAt, doneAt, refusal } = await this.#play(next, start);
       refusalsInARow = refusal ? refusalsInARow + 1 : 0;
       const dueAt = refusal ? freeAt + backOffMs(refusal, refusalsInARow) : freeAt;
-      start = { dueAt, previousDoneAt: doneAt };
+      const activeAt = activeFrom(dueAt);
+      if (activeAt === Number.POSITIVE_INFINITY) return;
+      start =
+        activeAt > dueAt
+          ? { dueAt: activeAt, startsUser: true }
+          : { dueAt, previousDoneAt: doneAt };
+      if (start.startsUser) await reader.sleepUntil(activeAt, stop);
     }
+  }
+
+  #play(next: PreparedConversation, start: Start): Promise<Ending> {
+    return (
+      this.#sessions?.play(next.conversation, start) ?? playConversation(next, start, this.#context)
+    );
   }
 
   async #runOpenLoop(maxInFlight: number): Promise<void> {

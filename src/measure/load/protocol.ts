@@ -3,6 +3,7 @@
 import type { Conversation, Message } from '../../core/schema/conversation.ts';
 import type { Clock, RequestRecord } from '../../core/schema/record.ts';
 import type { RequestShape } from '../../core/schema/request-shape.ts';
+import type { SessionReplay } from '../../core/schema/session.ts';
 import type { LoadSettings, Timeouts } from '../../core/schema/settings.ts';
 import type { Witnesses } from '../apis/reconcile.ts';
 import type { Endpoint } from '../transport/endpoint.ts';
@@ -17,6 +18,8 @@ export interface Wire {
   wantsText: boolean;
   /** Whether to return each successful request's messages and reply, so that they can be verified. */
   returnsAnswers?: boolean;
+  /** A load of agents' sessions has this, and its conversations only point into it. */
+  replay?: SessionReplay;
   /** Without this, the kernel's clock is used where it can be. */
   clock?: Clock;
 }

@@ -1,9 +1,15 @@
-import { sumBy, uniq } from 'es-toolkit';
-import type { Distribution, Metrics } from '../../core/schema/metrics.ts';
-import { type Figures, GROUPINGS, type Grouping } from '../../core/schema/run.ts';
+import { mapValues, sumBy, uniq } from 'es-toolkit';
+import {
+  type Distribution,
+  GROUPINGS,
+  type Grouping,
+  type Metrics,
+} from '../../core/schema/metrics.ts';
+import type { Figures } from '../../core/schema/run.ts';
 import { type CellSettings, isOpenLoop } from '../../core/schema/settings.ts';
 import { summarise, summariseCounts } from '../../core/stats/distribution.ts';
 import type { Samples } from './samples.ts';
+import { withStagedFigures } from './staged.ts';
 import type { Pause } from './timeline.ts';
 
 /** A shorter steady window would be dominated by its start and its end. */
@@ -70,6 +76,7 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
   const longEnough = timelines.filter((timeline) => isTimed && timeline.durationMs >= 1000);
   const metSlo = sumBy(trials, (trial) => trial.metSlo);
 
+  const listed = sumBy(trials, ({ blocks }) => blocks.listed);
   const ideal = sumBy(trials, (trial) => trial.idealCached);
   const groups: Pick<Figures, Grouping> = Object.fromEntries(
     GROUPINGS.map((grouping) => [grouping, computeGroups(trials, grouping, settings)]),
@@ -81,6 +88,8 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     cache_hit_percent:
       tokens.cached === undefined ? undefined : (100 * tokens.cached) / tokens.input,
     ideal_cache_hit_percent: ideal > 0 ? (100 * ideal) / tokens.input : undefined,
+    theoretical_cache_hit_percent:
+      listed > 0 ? (100 * sumBy(trials, ({ blocks }) => blocks.hit)) / listed : undefined,
     ...(settings.workload.documents && cacheGains(groups.parts)),
     requests_per_s: perSecond(requests.ok, durationMs),
     output_tokens_per_s: outputPerS,
@@ -105,7 +114,7 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
       }),
   };
 
-  return tidy({
+  const figures = tidy({
     requests,
     tokens,
     inputs,
@@ -115,6 +124,8 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     metrics,
     ...groups,
   });
+  const staged = trials.flatMap((trial) => trial.staged ?? []);
+  return staged.length > 0 ? tidy(withStagedFigures(figures, staged, settings.load)) : figures;
 }
 
 /** The client prepares the warm round of documents once the cold one has ended, and the server is idle meanwhile. */
@@ -163,7 +174,17 @@ function computeDistributions(trials: Samples[]): Metrics {
 
   const gapCountsUs = addCounts(trials.map((trial) => trial.gapsUs.counts()));
   const gapCountsMs = new Map([...gapCountsUs].map(([gapUs, count]) => [gapUs / 1000, count]));
-  return { ...Object.fromEntries(perRequest), itl_ms: summariseCounts(gapCountsMs) };
+  const { e2e_interactivity: secondsPerToken, ...others } = Object.fromEntries(perRequest);
+  return {
+    ...others,
+    itl_ms: summariseCounts(gapCountsMs),
+    e2e_interactivity: secondsPerToken && inverted(secondsPerToken),
+  };
+}
+
+/** InferenceX inverts each statistic of the time for a token, so that p90 is the slow tail. */
+function inverted({ n, min = 0, max = 0, ...statistics }: Distribution): Distribution {
+  return { n, ...mapValues(statistics, (seconds = 0) => 1 / seconds), min: 1 / max, max: 1 / min };
 }
 
 function addCounts<Key>(tallies: Iterable<[Key, number]>[]): Map<Key, number> {

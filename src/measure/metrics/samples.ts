@@ -1,14 +1,17 @@
 import { mapValues } from 'es-toolkit';
-import type { DistributionName } from '../../core/schema/metrics.ts';
+import { type DistributionName, GROUPINGS, type Grouping } from '../../core/schema/metrics.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
-import type { Figures, Grouping } from '../../core/schema/run.ts';
-import { GROUPINGS } from '../../core/schema/run.ts';
+import type { Figures } from '../../core/schema/run.ts';
 import type { CellSettings, Slo } from '../../core/schema/settings.ts';
+import { stageAt, type TimedStage, timed } from '../../core/schema/stages.ts';
 import { Tally } from '../../core/stats/tally.ts';
+import { RecoveryLog } from './recovery.ts';
 import { couldMeetSlo, hasLimit, idealCached, meetsSlo, tpotMs, waitMs } from './request.ts';
+import { Slices } from './slices.ts';
+import type { StagedSamples } from './staged.ts';
 import { Timeline } from './timeline.ts';
 
-type PerRequest = Exclude<DistributionName, 'itl_ms' | 'e2e_interactivity'>;
+type PerRequest = Exclude<DistributionName, 'itl_ms'>;
 
 /** Each distribution's value for one successful request. */
 const PER_REQUEST: Record<PerRequest, (record: RequestRecord) => number | undefined> = {
@@ -22,6 +25,9 @@ const PER_REQUEST: Record<PerRequest, (record: RequestRecord) => number | undefi
     const tpot = tpotMs(record);
     return tpot ? 1000 / tpot : undefined;
   },
+  // These are seconds for each token, which `figures.ts` inverts once it has their percentiles.
+  e2e_interactivity: ({ agent, e2e_ms, tokens }) =>
+    agent === undefined || tokens.output === 0 ? undefined : e2e_ms / 1000 / tokens.output,
   connect_ms: (record) => record.connect_ms,
   client_delay_ms: (record) => record.client_delay_ms,
 };
@@ -29,11 +35,18 @@ const PER_REQUEST: Record<PerRequest, (record: RequestRecord) => number | undefi
 /** This turn and all later ones are reported as one group. */
 const LAST_TURN_GROUP = 20;
 
+interface Grouped {
+  hasTurns: boolean;
+  stages?: TimedStage[];
+}
+
 /** Each gives the name of the group that a request belongs to, if the load has such groups. */
-const GROUPS: Record<Grouping, (record: RequestRecord, hasTurns: boolean) => string | undefined> = {
+const GROUPS: Record<Grouping, (record: RequestRecord, load: Grouped) => string | undefined> = {
+  stages: ({ due_ms }, { stages }) => stages && stageAt(stages, due_ms).name,
   parts: ({ part }) => part,
-  turns({ turn }, hasTurns) {
-    if (!hasTurns) return undefined;
+  agents: ({ agent }) => (agent === undefined ? undefined : agent === 0 ? 'main' : 'sub-agents'),
+  turns({ turn, agent }, { hasTurns }) {
+    if (!hasTurns || agent !== undefined) return undefined;
     return turn + 1 < LAST_TURN_GROUP ? `${turn + 1}` : `${LAST_TURN_GROUP}+`;
   },
   apis: ({ api }) => api,
@@ -67,20 +80,29 @@ export class Samples {
   /** Counts the requests that were cut off while they could still have met the SLO, or that it has no limit for. */
   undecidedSlo = 0;
   idealCached = 0;
+  /** These count the blocks that a trace lists, and those of them that it had listed before. */
+  readonly blocks = { listed: 0, hit: 0 };
+  readonly staged: StagedSamples | undefined;
   readonly groups = mapValues(GROUPS, () => new Map<string, Samples>());
   readonly #slo: Slo | undefined;
-  readonly #hasTurns: boolean;
+  readonly #load: Grouped;
   readonly #isGroup: boolean;
 
-  constructor({ slo, multi_turn }: Pick<CellSettings, 'slo' | 'multi_turn'>, isGroup = false) {
+  constructor(
+    { slo, multi_turn, load }: Pick<CellSettings, 'slo' | 'multi_turn'> & Partial<CellSettings>,
+    isGroup = false,
+  ) {
     this.#slo = slo;
-    this.#hasTurns = multi_turn;
+    this.#load = { hasTurns: multi_turn, stages: load?.stages && timed(load.stages) };
+    this.staged = load?.stages && { slices: new Slices(load, 0, slo), recovery: new RecoveryLog() };
     this.#isGroup = isGroup;
   }
 
   add(record: RequestRecord): void {
     const { requests } = this;
     this.timeline.add(record);
+    this.staged?.slices.add(record);
+    this.staged?.recovery.add(record);
     if (!this.#isGroup) this.#addToGroups(record);
     requests.sent++;
     if (record.retried) requests.retried++;
@@ -108,7 +130,7 @@ export class Samples {
 
   #addToGroups(record: RequestRecord): void {
     for (const grouping of GROUPINGS) {
-      const name = GROUPS[grouping](record, this.#hasTurns);
+      const name = GROUPS[grouping](record, this.#load);
       if (name !== undefined) this.#addToGroup(this.groups[grouping], name, record);
     }
   }
@@ -123,6 +145,8 @@ export class Samples {
     const { tokens } = this;
     this.requests.ok++;
     this.idealCached += idealCached(record);
+    this.blocks.listed += record.planned.blocks ?? 0;
+    this.blocks.hit += record.planned.hit_blocks ?? 0;
     tokens.input += record.tokens.input;
     tokens.output += record.tokens.output;
     if (record.tokens.cached !== undefined) {

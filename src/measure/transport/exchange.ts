@@ -23,7 +23,8 @@ import { StreamedReply } from './streamed-reply.ts';
 import { WholeReply } from './whole-reply.ts';
 
 export interface Request {
-  bytes: Buffer;
+  /** A large request is made only when it is written, so that it is not held while its reply lasts. */
+  bytes: Buffer | (() => Buffer);
   shape: Pick<RequestShape, 'api' | 'isStreamed'>;
   maxTokens: number;
   /** The reply must hold this many vectors or scores. */
@@ -95,7 +96,8 @@ export class Exchange implements ConnectionListener, ResponseListener {
     this.#connection = connection;
     this.#context = context;
     this.#maxTokens = request.maxTokens;
-    this.#requestBytes = request.bytes.length;
+    const bytes = typeof request.bytes === 'function' ? request.bytes() : request.bytes;
+    this.#requestBytes = bytes.length;
     this.#maxBytes = 64 * MIB + 4096 * request.maxTokens + MAX_VECTOR_BYTES * (request.inputs ?? 0);
     this.#reply = replyTo(request);
     if (connection.stampedBy === 'kernel')
@@ -105,7 +107,7 @@ export class Exchange implements ConnectionListener, ResponseListener {
     });
 
     connection.listener = this;
-    this.#writtenAt = connection.write(request.bytes);
+    this.#writtenAt = connection.write(bytes);
     // A whole reply has the time of its last bytes, which a late read cannot change.
     if (connection.stampedBy === 'kernel' && !request.shape.isStreamed) connection.onFirstOutput();
   }

@@ -17,17 +17,32 @@ export function serialise(
 
 /** Builds the whole request in one buffer, so that sending it takes one write. */
 export function frame(
-  { head, fields, forcedBy }: RequestShape,
+  shape: RequestShape,
   varying: JsonObject,
   maxTokens: number,
   session: Conversation['session'],
 ): Buffer {
+  const body = Buffer.from(bodyOf(shape, varying, maxTokens));
+  return Buffer.concat([Buffer.from(headOf(shape, session, body.length), 'latin1'), body]);
+}
+
+export function bodyOf(
+  { fields, forcedBy }: RequestShape,
+  varying: JsonObject,
+  maxTokens: number,
+): string {
   const all = { ...fields, ...varying };
   if (forcedBy === 'min_tokens') all.min_tokens = maxTokens;
-  const body = Buffer.from(JSON.stringify(all));
+  return JSON.stringify(all);
+}
+
+export function headOf(
+  { head }: RequestShape,
+  session: Conversation['session'],
+  bodyBytes: number,
+): string {
   const sessionLine = session ? `${session.join(': ')}\r\n` : '';
-  const lines = `${head}${sessionLine}content-length: ${body.length}\r\n\r\n`;
-  return Buffer.concat([Buffer.from(lines, 'latin1'), body]);
+  return `${head}${sessionLine}content-length: ${bodyBytes}\r\n\r\n`;
 }
 
 /** A request to rerank may ask for only its best scores. */

@@ -73,6 +73,8 @@ export class Composer {
     const conversation = this.#writer.write(outline, destination);
     conversation.groups = destination.groups;
     conversation.shape = destination.shapeFor(content);
+    const { play, turns } = outline;
+    if (play) return { ...conversation, play: { ...play, to: play.from + turns.length } };
     if (kind.uses.includes('ids')) conversation.turns = conversation.turns.map(withIds);
     if (kind.uses.includes('images') && !logged) this.#addImages(conversation, content);
 

@@ -34,6 +34,7 @@ export async function checkLengths(
   const contextTokens = engine.context_tokens ?? Number.POSITIVE_INFINITY;
   const lengthOf = (turn: OutlineTurn): number => turn.inputTokens + turn.outputTokens;
   let longest: OutlineTurn = { inputTokens: 0, outputTokens: 0 };
+  let longestRow: string | undefined;
   let longestInput = 0;
   let tooLong = 0;
   let hasIds = false;
@@ -47,7 +48,7 @@ export async function checkLengths(
       hasIds ||= outline.kind?.uses.includes('ids') ?? false;
       for (const turn of outline.turns[0]?.inputs ?? outline.turns) {
         longestInput = Math.max(longestInput, turn.inputTokens);
-        if (lengthOf(turn) > lengthOf(longest)) longest = turn;
+        if (lengthOf(turn) > lengthOf(longest)) [longest, longestRow] = [turn, outline.row];
         if (lengthOf(turn) > contextTokens) over++;
       }
     });
@@ -80,7 +81,7 @@ export async function checkLengths(
 
   const count =
     dataset && tooLong > 0
-      ? ` ${formatCount(tooLong)} of its requests ${tooLong === 1 ? 'is' : 'are'} too long.`
+      ? ` ${formatCount(tooLong)} of its requests ${tooLong === 1 ? 'is' : 'are'} too long${longestRow ? `, the longest in ${longestRow}` : ''}.`
       : '';
   throw new UsageError(
     `${name} needs up to ${formatCount(needed)} tokens for a request, and the server's context holds ${formatCount(contextTokens)}.${count} ${advice}`,

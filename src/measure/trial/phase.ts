@@ -9,7 +9,7 @@ import type { CellSettings, LoadSettings } from '../../core/schema/settings.ts';
 import { reconcile } from '../apis/reconcile.ts';
 import { isOverloadStatus } from '../load/back-off.ts';
 import { play, type Share } from '../load/play.ts';
-import type { Finished } from '../load/protocol.ts';
+import type { Finished, Wire } from '../load/protocol.ts';
 import { threadOf } from '../load/shapes/shape.ts';
 import { chooseThreadCount, type Threads } from '../load/threads.ts';
 import type { Target } from '../server/target.ts';
@@ -31,6 +31,8 @@ export interface Phase {
   salt: string;
   /** Whether a dataset's text may have been sent to this server before. */
   isTagged: boolean;
+  /** The phase is the warm-up that puts the history of agents' sessions into the server's cache. */
+  isPriming?: boolean;
   keep(records: RequestRecord[]): void;
   share?: Share;
   reader?: AnswerReader;
@@ -73,7 +75,7 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
   const { cell, settings, load, workload, target, salt, isTagged, share, reader } = phase;
   const {
     first = 0,
-    count: threadCount = chooseThreadCount(load, phase.threadCount),
+    count: threadCount = threadCountOf(phase),
     total = threadCount,
   } = share?.lanes ?? {};
   const running = new RunningFigures();
@@ -130,7 +132,10 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
     stream: first,
     filler: await target.fillerFor(workload),
   });
-  const outlines = scheduleOf(workload, settings, load, target.tokenizer);
+  const outlines = scheduleOf(workload, settings, load, target.tokenizer, {
+    load,
+    isPriming: phase.isPriming,
+  });
   function* take(count: number): Generator<Conversation> {
     for (let taken = 0; taken < count; taken++) {
       const next = outlines.next();
@@ -146,7 +151,7 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
   const clocks = new Set<Clock>();
   for (const count of workload.roundSizes ?? [Number.POSITIVE_INFINITY]) {
     originAt = await play(phase.threads.take(threadCount), {
-      wire: reader ? { ...target.wire, returnsAnswers: true } : target.wire,
+      wire: { ...target.wire, returnsAnswers: reader && true, replay: replayOf(phase) },
       load,
       onFinished(...report) {
         onFinished(...report);
@@ -167,6 +172,22 @@ export async function playPhase(phase: Phase, controls: Controls): Promise<Playe
     originAt: originAt ?? 0,
     clock: clocks.has('kernel') && !clocks.has('process') ? 'kernel' : 'process',
   };
+}
+
+/** The idle cap of agents' sessions is over the whole load, so one thread plays them all. */
+export function threadCountOf({
+  workload,
+  load,
+  threadCount,
+}: Pick<Phase, 'workload' | 'load' | 'threadCount'>): number {
+  return workload.replay ? 1 : chooseThreadCount(load, threadCount);
+}
+
+function replayOf({ workload: { replay }, target: { calibration }, salt }: Phase): Wire['replay'] {
+  if (!replay) return undefined;
+  const { sessions, sessionIdleCapMs, idleCapMs } = replay;
+  const { words, tokensPerWord } = calibration;
+  return { sessions, sessionIdleCapMs, idleCapMs, salt, words, tokensPerWord };
 }
 
 /** The reply is tokenized as a whole, since a token can span two events. */

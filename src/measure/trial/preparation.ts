@@ -1,6 +1,8 @@
 /** Sees to it that a load starts on a server that is warm and has finished the load before it. */
 
-import { warmUpOf } from '../../core/options/resolve.ts';
+import { now } from '../../core/base/clock.ts';
+import { formatDuration } from '../../core/format/numbers.ts';
+import { warmUpOf } from '../../core/options/resolve-load.ts';
 import type { Controls } from '../../core/schema/events.ts';
 import type { RequestRecord } from '../../core/schema/record.ts';
 import type { Finding } from '../../core/schema/run.ts';
@@ -15,7 +17,10 @@ interface Preparation extends Omit<Phase, 'name' | 'load' | 'keep'> {
   condition: ServerCondition;
 }
 
-/** Resolves to a finding if the server stayed busy. */
+/** InferenceX gives its warm-up this long. */
+const PRIMING_MS = 1_800_000;
+
+/** Resolves to a finding if the server stayed busy, or could not be primed. */
 export async function prepareServer(
   plan: Preparation,
   play: Player,
@@ -49,12 +54,41 @@ export async function prepareServer(
       if (await warmServer(target, workload, load, signal)) condition.mayBeBusy = true;
     }
     condition.isWarm ||= load.warmup > 0 || !settings.starts_cold;
-    return busy ?? (await settle());
+    const unprimed = workload.replay?.needsPriming(load)
+      ? await prime(plan, play, controls)
+      : undefined;
+    return unprimed ?? busy ?? (await settle());
   } catch (error) {
     // The trial reports an interruption, and a search keeps the loads that it has measured.
     if (signal.aborted) return undefined;
     throw error;
   }
+}
+
+/** Sessions that start midway would otherwise be measured with a cold cache. The salt is the load's own, so the text is too. */
+async function prime(
+  plan: Preparation,
+  play: Player,
+  controls: Controls,
+): Promise<Finding | undefined> {
+  const { concurrency } = plan.settings.load;
+  const load = { concurrency, duration_ms: PRIMING_MS, warmup: 0, stagger_ms: 0 };
+  let trouble: string | undefined;
+  const keep = (records: RequestRecord[]): void => {
+    noteAbandoned(plan.condition, records);
+    // A first token may be the end of the text, and the prompt is cached all the same.
+    trouble ??= records.find(({ error }) => error && error.cause !== 'empty')?.error?.message;
+  };
+  const startedAt = now();
+  await play({ ...plan, name: 'warm-up', load, isPriming: true, keep }, controls);
+  if (now() - startedAt >= PRIMING_MS)
+    trouble ??= `it did not end within ${formatDuration(PRIMING_MS)}`;
+  if (trouble === undefined) return undefined;
+  return {
+    code: 'warm-up-failed',
+    severity: 'invalid',
+    message: `The sessions' warm-up failed (${trouble}), so some began without their history in the cache. See the server's log, or replay fewer sessions at once.`,
+  };
 }
 
 export function noteAbandoned(condition: ServerCondition, records: RequestRecord[]): void {

@@ -5,7 +5,7 @@ import { API_TRAITS } from '../../core/schema/apis.ts';
 import { formOf, type RequestKind } from '../../core/schema/request-kind.ts';
 import { type CellSettings, isOpenLoop, type LoadSettings } from '../../core/schema/settings.ts';
 import { dueTimesMs } from '../load/shapes/arrivals.ts';
-import { batchOf, type Scheduled, type Workload } from '../workload/outline.ts';
+import { batchOf, type Counting, type Scheduled, type Workload } from '../workload/outline.ts';
 import type { Tokenizer } from '../workload/tokenizer/tokenizer.ts';
 
 /**
@@ -17,8 +17,9 @@ export function* scheduleOf(
   { seed, request }: CellSettings,
   load: LoadSettings,
   tokenizer?: Tokenizer,
+  played?: Counting['played'],
 ): Generator<Scheduled> {
-  const outlines = workload.outlines({ seed, api: request.api, tokenizer });
+  const outlines = workload.outlines({ seed, api: request.api, tokenizer, played });
   const { speed, duration_ms = Number.POSITIVE_INFINITY } = load;
   // The server decides how many requests a closed loop sends in its duration, so no plan can check that.
   let left = load.requests ?? (isOpenLoop(load) ? Number.POSITIVE_INFINITY : MAX_REQUESTS);
@@ -29,7 +30,7 @@ export function* scheduleOf(
   for (const drawnMs of dueTimesMs(load, seed)) {
     const next = left > 0 ? outlines.next() : undefined;
     if (!next || next.done) return;
-    const { part, lap, tools, session, row, content, logged, atMs = 0 } = next.value;
+    const { part, lap, tools, session, row, content, logged, play, atMs = 0 } = next.value;
     const { kind = workload.kinds[0] as RequestKind, turns: written } = next.value;
     const turns = pooling.has(kind) && !written[0]?.inputs ? [batchOf(written)] : written;
     const dueMs = speed === undefined ? drawnMs : atMs / speed;
@@ -45,6 +46,7 @@ export function* scheduleOf(
       kind,
       content,
       logged,
+      play,
       index: index++,
       dueMs,
       turns: turns.length > left ? turns.slice(0, left) : turns,

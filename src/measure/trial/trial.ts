@@ -13,13 +13,12 @@ import { openRecords, type RunFolder, saveFile } from '../../core/store/run-fold
 import { Assessment, judge } from '../audit/assessment.ts';
 import { cacheUnchecked } from '../audit/cache.ts';
 import { ENGINES } from '../engines/engines.ts';
-import { chooseThreadCount } from '../load/threads.ts';
 import { tidy } from '../metrics/figures.ts';
 import type { ServerCondition } from '../server/managed-server.ts';
 import type { Target } from '../server/target.ts';
 import { type MachineSource, machineObserver } from './machine-observer.ts';
 import type { Observation, TrialObserver, VerifyingObserver } from './observer.ts';
-import { type Phase, type Player, playPhase } from './phase.ts';
+import { type Phase, type Player, playPhase, threadCountOf } from './phase.ts';
 import { powerObserver } from './power-observer.ts';
 import { noteAbandoned, prepareServer } from './preparation.ts';
 import { prometheusObserver } from './prometheus-observer.ts';
@@ -49,7 +48,7 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   const { settings, target, workload, folder, recordsFile, play = playPhase } = plan;
   const { load } = settings;
   const salt = plan.salt ?? randomBytes(8).toString('hex');
-  const busy = await prepareServer({ ...plan, salt }, play, controls);
+  const unready = await prepareServer({ ...plan, salt }, play, controls);
   const isTagged = await needsTag(plan, controls.signal);
 
   announceTag(plan, isTagged, controls);
@@ -118,14 +117,17 @@ export async function measureTrial(plan: TrialPlan, controls: Controls): Promise
   const notes = [...reuseIn(plan, sent), ...limitReachedIn(load, sent)];
   return {
     ...measured,
-    ...judge([...measured.findings, ...observed.findings, ...notes, ...compact([busy, unchecked])]),
+    ...judge([
+      ...measured.findings,
+      ...observed.findings,
+      ...notes,
+      ...compact([unready, unchecked]),
+    ]),
     metrics: tidy({ ...measured.metrics, ...observed.metrics }),
     round: plan.round,
     started_at: startedAt.toISOString(),
     salt,
-    threads: shards
-      ? sumBy(shards, ({ threads }) => threads)
-      : chooseThreadCount(load, plan.threadCount),
+    threads: shards ? sumBy(shards, ({ threads }) => threads) : threadCountOf({ ...plan, load }),
     clock,
     shards,
     machine: observed.machine,
@@ -191,8 +193,8 @@ function limitReachedIn(load: LoadSettings, sent: number): Finding[] {
   return [{ code: 'request-limit', severity: 'note', message }];
 }
 
-function reuseIn({ workload: { requests, settings } }: TrialPlan, sent: number): Finding[] {
-  if (requests === undefined || sent <= requests) return [];
+function reuseIn({ workload: { requests, settings, replay } }: TrialPlan, sent: number): Finding[] {
+  if (requests === undefined || sent <= requests || replay) return [];
   const how = settings.verbatim
     ? 'as they were, so they may have hit a cache'
     : 'with another start, which no cache holds';

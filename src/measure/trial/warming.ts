@@ -92,6 +92,8 @@ async function awaitCounted(
 /** The wave never has more requests than its load, since an API may charge for each or ration them. */
 function widthOf(load: LoadSettings): number {
   const { concurrency, requests, replay_per_s, rate = replay_per_s, duration_ms = 1000 } = load;
+  // A wave as wide as a spike would be a spike of its own.
+  if (load.stages) return Math.ceil(Math.min(MAX_REQUESTS, load.stages[0]?.from || 1));
   const arrivals = rate && (rate * Math.min(duration_ms, 1000)) / 1000;
   return Math.ceil(Math.min(MAX_REQUESTS, ...compact([concurrency, requests, arrivals])));
 }

@@ -45,6 +45,10 @@ export async function mixOf(
   const parts: (Part & { workload: Opened })[] = [];
   for (const part of written) parts.push({ ...part, workload: await open(part.options) });
   const workloads = parts.map(({ workload }) => workload);
+  if (workloads.some(({ replay }) => replay))
+    throw new UsageError(
+      "agents' sessions cannot be a part of a mix, since their load counts sessions.",
+    );
   const meanOf = (figureOf: (workload: Opened) => number): number =>
     sumBy(parts, ({ share, workload }) => share * figureOf(workload));
 

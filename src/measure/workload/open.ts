@@ -6,6 +6,7 @@ import { UsageError } from '../../core/base/errors.ts';
 import { hashFile, readTextFile } from '../../core/base/text-file.ts';
 import { CONTENT, type ContentOptions } from '../../core/options/content.ts';
 import { type Options, withDefaults } from '../../core/options/option.ts';
+import { SESSIONS } from '../../core/options/sessions.ts';
 import { kebabCase } from '../../core/options/validate.ts';
 import {
   DATASET,
@@ -52,6 +53,8 @@ export async function openWorkload(
     : documents
       ? withContent(openDocuments(options), options, folder)
       : await open(options);
+
+  if (!workload.replay) refuseMisplaced(options, [SESSIONS], "a dataset of agents' sessions");
 
   const file = ['random', 'natural'].includes(filler) ? undefined : resolve(folder, filler);
   const text = file ? readTextFile(file, MAX_FILLER_MIB) : filler === 'natural' && NATURAL_TEXT;
@@ -128,7 +131,9 @@ async function openPart(
   if (dataset !== undefined) {
     refuseMisplaced(options, [SCENARIO], 'generated prompts, and not with a dataset');
     const file = resolve(folder, dataset);
-    // This is imported on demand, since it loads the parsers of all dataset formats.
+    // These are imported on demand, since they load the parsers of all dataset formats.
+    if (await (await import('./agents/files.ts')).holdsSessions(file))
+      return (await import('./agents/open.ts')).openSessions(file, dataset, options, signal);
     const { openDataset } = await import('./dataset/outlines.ts');
     const replies = options.replies && resolve(folder, options.replies);
     const { imagesHash, ...opened } = await openDataset(

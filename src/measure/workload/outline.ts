@@ -4,12 +4,13 @@
  */
 
 import type { JsonObject } from '../../core/base/json.ts';
-import type { WorkloadFacts } from '../../core/options/resolve.ts';
+import type { WorkloadFacts } from '../../core/options/resolve-load.ts';
 import type { Api } from '../../core/schema/apis.ts';
 import type { Message, ToolCall } from '../../core/schema/conversation.ts';
 import type { RequestKind } from '../../core/schema/request-kind.ts';
 import type { WorkloadSource } from '../../core/schema/run-plan.ts';
-import type { RequestSettings } from '../../core/schema/settings.ts';
+import type { Play, SessionReplay } from '../../core/schema/session.ts';
+import type { LoadSettings, RequestSettings } from '../../core/schema/settings.ts';
 import type { Tokenizer } from './tokenizer/tokenizer.ts';
 
 /** Describes a shared prefix. Prompts with the same leading blocks get the same leading text. */
@@ -78,6 +79,8 @@ export interface Outline {
   kind?: RequestKind;
   content?: Content;
   logged?: LoggedRequest;
+  /** An agent's session has this, and its `turns` only count its requests. */
+  play?: Play;
   turns: OutlineTurn[];
 }
 
@@ -85,6 +88,18 @@ export interface Counting {
   seed: number;
   api: Api;
   tokenizer?: Tokenizer;
+  /** This is absent where the work is only counted. Sessions start midway in some loads, after a warm-up of their own. */
+  played?: { load: LoadSettings; isPriming?: boolean };
+}
+
+/** These count one pass through the traces of agents' sessions. */
+export interface SessionTotals {
+  sessions: number;
+  sub_agents: number;
+  blocks: number;
+  hit_blocks: number;
+  theoretical_cache_hit_percent?: number;
+  longest_tokens: number;
 }
 
 export interface Workload extends WorkloadFacts {
@@ -100,11 +115,16 @@ export interface Workload extends WorkloadFacts {
   heldTokens?: number;
   /** The number of conversations in each round. A round ends before the next begins. */
   roundSizes?: number[];
+  /** A workload of agents' sessions has this. */
+  replay?: Pick<SessionReplay, 'sessions' | 'sessionIdleCapMs' | 'idleCapMs'> & {
+    totals: SessionTotals;
+    needsPriming(load: LoadSettings): boolean;
+  };
   /** The words of the natural text that prompts are filled with. */
   corpus?: string[];
   /** The text from the user's files that may have been sent so far. It stays out of results. */
   privateTexts?(): Iterable<string>;
-  /** The sequence never ends, unless the workload has `roundSizes`. */
+  /** The sequence never ends, unless the workload has `roundSizes` or is being primed. */
   outlines(counting: Counting): Iterator<Outline>;
 }
 

@@ -78,7 +78,7 @@ export class Writer {
   write(outline: Scheduled, wording: Wording): Conversation {
     const { index, dueMs, part, tools, row } = outline;
     const { salt, sessionHeader } = this.#settings;
-    const turns = outline.turns.map((turn, at) =>
+    const turns = (outline.play ? [] : outline.turns).map((turn, at) =>
       turn.inputs
         ? this.#batch(turn.inputs, outline, wording)
         : at === 0

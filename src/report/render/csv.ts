@@ -25,6 +25,7 @@ export function renderCsv(runs: Run[]): string {
       concurrency: load.concurrency,
       rate: load.rate,
       speed: load.speed,
+      ...(load.shape && { stages: load.shape }),
       model,
       hardware,
       verdict,

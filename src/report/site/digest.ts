@@ -62,7 +62,7 @@ function outlineOf(cell: Cell): Cell {
   const metrics: Record<string, unknown> = { client_delay_ms: cell.metrics.client_delay_ms };
   for (const address of HISTORY_METRICS) {
     const [name = '', statistic] = address.split('.');
-    const value = valueAt(cell.metrics, address);
+    const value = valueAt(cell, address);
     metrics[name] = statistic ? { ...Object(metrics[name]), [statistic]: value } : value;
   }
   // One trial is enough to show whether the cell was reused, and on which machine and model it ran.

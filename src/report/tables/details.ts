@@ -11,6 +11,7 @@ import { infoOf, type Metrics, valueAt } from '../../core/schema/metrics.ts';
 import type { Cell, Figures, SearchPoint } from '../../core/schema/run.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import { isSettled, outcomeOf } from '../../core/stats/search.ts';
+import { kneeSections } from './knees.ts';
 import { type Column, figure, numbers, type Section, section, words } from './section.ts';
 
 const BREAKDOWN = [
@@ -23,10 +24,27 @@ const BREAKDOWN = [
   'cache_hit_percent',
   'ideal_cache_hit_percent',
 ];
+const STAGES = [
+  'requests_per_s',
+  'output_tokens_per_s',
+  'ttft_ms.p50',
+  'ttft_ms.p99',
+  'tpot_ms.p50',
+  'e2e_ms.p50',
+  'recovery_s',
+];
+const AGENTS = [
+  'output_tokens_per_s',
+  'e2e_interactivity.p90',
+  'ttft_ms.p90',
+  'cache_hit_percent',
+  'theoretical_cache_hit_percent',
+];
 const CACHE = [
   'cache_hit_percent',
   'server_cache_hit_percent',
   'ideal_cache_hit_percent',
+  'theoretical_cache_hit_percent',
   'cold_ttft_ms',
   'warm_ttft_ms',
   'ttft_speedup',
@@ -63,10 +81,10 @@ function columnOf(metric: string): Column {
 
 function tableOf(title: string, heads: Column[], lines: Line[], metrics: string[]): Section {
   const shown = metrics.filter((metric) =>
-    lines.some((line) => valueAt(line.metrics, metric) !== undefined),
+    lines.some((line) => valueAt(line, metric) !== undefined),
   );
   const rows = lines.map((line) => ({
-    values: [...line.names, ...shown.map((metric) => figure(valueAt(line.metrics, metric)))],
+    values: [...line.names, ...shown.map((metric) => figure(valueAt(line, metric)))],
   }));
   const columns = [...heads, ...shown.map(columnOf)];
   return section(title, { columns, rows: shown.length > 0 ? rows : [] });
@@ -116,7 +134,14 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
       cell.metrics.server_queue_max || cell.metrics.acceptance_length || has(cell, 'preempted'),
   );
 
-  return [
+  const tables = [
+    ...cells.map((cell) => stageSection(workload, cell, namesServers)),
+    tableOf(
+      `${workload}, agents' sessions`,
+      [...heads, words('Agents'), numbers('OK')],
+      cells.flatMap((cell) => agentLines(cell, namesOf(cell))),
+      AGENTS,
+    ),
     breakdown('Part', (cell) => cell.parts),
     breakdown('API', (cell) => cell.apis),
     breakdown('Model', (cell) => cell.models),
@@ -149,7 +174,48 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
         ),
       ),
     }),
-  ].filter(({ rows }) => rows.length > 0);
+  ];
+  return [
+    ...kneeSections(workload, cells, namesServers),
+    ...tables.filter(({ rows }) => rows.length > 0),
+  ];
+}
+
+function agentLines({ agents, ...whole }: Cell, names: string[]): Line[] {
+  const groups = agents ? Object.entries({ all: whole, ...agents }) : [];
+  return groups.map(([name, { requests, metrics }]) => ({
+    names: [...names, name, formatCount(requests.ok)],
+    metrics,
+  }));
+}
+
+function stageSection(
+  workload: string,
+  { server, settings, stages = {} }: Cell,
+  namesServers: boolean,
+): Section {
+  const { stages: planned = [], stage_unit } = settings?.load ?? {};
+  const lines = planned.map(({ name, duration_ms, from, to }) => {
+    const { ok = 0, sent = 0 } = stages[name]?.requests ?? {};
+    const successes = ok === sent ? formatCount(ok) : `${formatCount(ok)}/${formatCount(sent)}`;
+    const level = from === to ? String(from) : `${from}..${to}`;
+    return {
+      names: [name, formatDuration(duration_ms), level, successes],
+      metrics: stages[name]?.metrics ?? {},
+    };
+  });
+  const heads = [
+    words('Stage'),
+    numbers('Time'),
+    numbers('Load', stage_unit === 'rate' ? 'req/s' : 'users'),
+    numbers('OK'),
+  ];
+  return tableOf(
+    `${workload}, by stage${namesServers ? ` on ${server}` : ''}`,
+    heads,
+    lines,
+    STAGES,
+  );
 }
 
 const POINT_TONES = { met: 'good', missed: 'warn', unsettled: 'quiet' } as const;

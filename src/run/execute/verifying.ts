@@ -49,6 +49,7 @@ function benchWords(typed: string[], load: Load): string[] {
     const isHeader = word.startsWith('--header=') || (isValue && before === '--header');
     return isHeader ? word.replace(/(^(?:--header=)?[^:=]+).*/s, '$1: …') : word;
   });
-  const own = Object.entries(loadOf(load)).filter(([, value]) => value !== undefined);
+  const chosen = load.shape ? { concurrency: load.rate && load.concurrency } : loadOf(load);
+  const own = Object.entries(chosen).filter(([, value]) => value !== undefined);
   return [...kept, ...own.flatMap(([name, value]) => [`--${name}`, String(value)])];
 }

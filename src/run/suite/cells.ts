@@ -10,7 +10,8 @@ import { describeCell } from '../../core/format/names.ts';
 import type { LoadOptions } from '../../core/options/load.ts';
 import { withDefaults } from '../../core/options/option.ts';
 import { PARITY } from '../../core/options/parity.ts';
-import { countLoads, MAX_CELLS, resolveSettings } from '../../core/options/resolve.ts';
+import { resolveSettings } from '../../core/options/resolve.ts';
+import { countLoads, MAX_CELLS } from '../../core/options/resolve-load.ts';
 import {
   RequestError,
   refuseIdleOptions,
@@ -102,6 +103,15 @@ export async function planServers(expansion: Expansion): Promise<PlannedServer[]
         reportHere({
           path: ['client-nodes'],
           message: 'verify reads every reply on one host, so it does not go with client-nodes.',
+          atKey: true,
+        });
+      if (
+        spec.clientNodes &&
+        cells.some(({ workload }) => expansion.workloads.get(workload)?.replay)
+      )
+        reportHere({
+          path: ['client-nodes'],
+          message: "agents' sessions share one idle cap, so they do not go with client-nodes.",
           atKey: true,
         });
       for (const cell of cells) {
@@ -237,11 +247,14 @@ function cellsOf(
 }
 
 /**
- * A new rate, speed or concurrency replaces all three. Otherwise an inherited concurrency would
+ * A new rate, speed, concurrency or list of stages replaces all four. Otherwise an inherited concurrency would
  * silently cap a rate.
  */
 function overlayLoad(below: LoadOptions, above: LoadOptions = {}): LoadOptions {
-  const { rate, speed, concurrency, arrivals, burstiness, stagger, ...extent } = below;
+  const { rate, speed, concurrency, stages, stageUnit, ...shaping } = below;
+  const { arrivals, burstiness, stagger, ...extent } = shaping;
+  // Stages decide how long the load lasts.
+  if (above.stages) return { warmup: extent.warmup, drain: extent.drain, ...above };
   if (above.speed) return { ...extent, ...above };
   if (above.rate) return { ...extent, arrivals, burstiness, ...above };
   return above.concurrency ? { ...extent, stagger, ...above } : { ...below, ...above };

@@ -1,5 +1,6 @@
 import { seededRandom } from '../../../core/base/random.ts';
 import type { LoadSettings } from '../../../core/schema/settings.ts';
+import { timed, timeOfArrival } from '../../../core/schema/stages.ts';
 import { drawGamma } from '../../../core/stats/draws.ts';
 
 /**
@@ -10,12 +11,15 @@ import { drawGamma } from '../../../core/stats/draws.ts';
 export function* dueTimesMs(load: LoadSettings, seed: number): Generator<number | undefined> {
   const { rate, arrivals, burstiness: shape = 1 } = load;
   const { requests = Number.POSITIVE_INFINITY, duration_ms = Number.POSITIVE_INFINITY } = load;
+  const stages = load.stages && timed(load.stages);
+  const timeAt = (count: number, perSecond: number): number =>
+    stages ? timeOfArrival(stages, count) : (count * 1000) / perSecond;
   const random = seededRandom(seed, load.redraw ? `arrivals ${load.redraw}` : 'arrivals');
 
   // The position is counted in mean gaps, so that constant arrivals accumulate no rounding error.
   let position = 0;
   for (let index = 0; index < requests; index++) {
-    const dueMs = rate === undefined ? undefined : (position * 1000) / rate;
+    const dueMs = rate === undefined ? undefined : timeAt(position, rate);
     if (dueMs !== undefined && dueMs >= duration_ms) return;
     yield dueMs;
     position += arrivals === 'constant' ? 1 : drawGamma(shape, random) / shape;

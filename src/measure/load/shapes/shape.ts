@@ -2,13 +2,17 @@
 
 import { range } from 'es-toolkit';
 import type { LoadSettings } from '../../../core/schema/settings.ts';
+import { timed, timeOfLevel } from '../../../core/schema/stages.ts';
 
 export type LoadShape = ClosedLoop | OpenLoop;
 
-/** Each user starts at its own time, and takes a new conversation as soon as it ends one. */
-interface ClosedLoop extends Reserves {
+/** Each user takes a new conversation as soon as it ends one, while it is active. */
+export interface ClosedLoop extends Reserves {
   loop: 'closed';
-  userStartsMs: number[];
+  /** A user with a higher number never starts earlier. */
+  users: number[];
+  /** Gives the first time from `elapsedMs` on at which the user is active, or infinity. */
+  activeFromMs(user: number, elapsedMs: number): number;
 }
 
 /** Each conversation starts at its `dueMs`, or later if `maxInFlight` are in progress. */
@@ -37,9 +41,14 @@ const MAX_OPENED_AHEAD = 512;
 export function shapeOf(load: LoadSettings, thread: number, threads: number): LoadShape {
   const { concurrency = 0, replay_per_s, rate = replay_per_s, stagger_ms } = load;
   const users = range(thread, concurrency, threads);
-  return rate === undefined
-    ? closedLoop(users.map((user) => (stagger_ms * user) / concurrency))
-    : openLoop(rate / threads, users.length || Number.POSITIVE_INFINITY);
+  if (rate !== undefined) return openLoop(rate / threads, users.length || Number.POSITIVE_INFINITY);
+  const stages = load.stages && timed(load.stages);
+  // A level between two whole numbers is rounded.
+  return closedLoop(users, (user, elapsedMs) =>
+    stages
+      ? timeOfLevel(stages, user + 0.5, elapsedMs)
+      : Math.max(elapsedMs, (stagger_ms * user) / concurrency),
+  );
 }
 
 /** Picks the thread that plays a conversation. Each thread gets work in proportion to its users. */
@@ -47,13 +56,14 @@ export function threadOf(index: number, { concurrency }: LoadSettings, threads: 
   return (index % (concurrency ?? threads)) % threads;
 }
 
-function closedLoop(userStartsMs: number[]): ClosedLoop {
+function closedLoop(users: number[], activeFromMs: ClosedLoop['activeFromMs']): ClosedLoop {
   return {
     loop: 'closed',
-    userStartsMs,
-    initialConnections: userStartsMs.filter((ms) => ms < 1000).length,
-    spareConnections: Math.min(userStartsMs.length, 8),
-    burst: userStartsMs.length,
+    users,
+    activeFromMs,
+    initialConnections: users.filter((user) => activeFromMs(user, 0) < 1000).length,
+    spareConnections: Math.min(users.length, 8),
+    burst: users.length,
     maxQueued: MAX_QUEUED,
   };
 }
