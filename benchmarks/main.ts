@@ -10,21 +10,28 @@ import { dropIn } from './drop-in.ts';
 import { faults } from './faults.ts';
 import { gates } from './gates.ts';
 import { healthy } from './healthy.ts';
+import { knee } from './knee.ts';
 import { overhead } from './overhead.ts';
 import { peers } from './peers.ts';
 import { withRig } from './rig.ts';
 import { scale } from './scale.ts';
+import { sessionsAtScale, sessionsBeside } from './sessions.ts';
 import { starved } from './starved.ts';
 import { steps } from './steps.ts';
 import { sweep } from './sweep.ts';
 import { verifyCost, verifyFaulty, verifySound } from './verify.ts';
 import { vllmAgreement } from './vllm-agreement.ts';
+import { whole } from './whole.ts';
 import { workloads } from './workloads.ts';
 
 /** Each resolves to whether it met its targets. */
 const BENCHMARKS: Record<string, () => Promise<boolean>> = {
   overhead: () => withRig(overhead),
   peers: () => withRig(peers),
+  whole: () => withRig(whole, { ttftMs: 1 }),
+  sessions: () => withRig(sessionsBeside),
+  'sessions-scale': () => withRig(sessionsAtScale),
+  knee: () => withRig(knee),
   faults: () => withRig(faults),
   agreement: () => withRig(agreement),
   'vllm-agreement': () => withRig(vllmAgreement),

@@ -8,7 +8,7 @@ import { globSync } from 'tinyglobby';
 import type { Cell } from '../src/core/schema/run.ts';
 import { readResults } from '../src/integrations/importers/read.ts';
 import { tokenizerFiles } from '../src/measure/workload/tokenizer/files.ts';
-import { type Client, INPUT_TOKENS } from './clients.ts';
+import { type Client, INPUT_TOKENS, type Job } from './clients.ts';
 import type { Words } from './meter.ts';
 
 const VERSIONS = { vllm: '0.35.0', aiperf: '0.13.0', guidellm: '0.8.1', 'genai-bench': '0.0.5' };
@@ -104,33 +104,15 @@ export function rustPeers(): Client[] {
   ];
 }
 
-function aiperf(): Client {
+/** `workOf` gives the flags that say what is sent. */
+export function aiperf(workOf = streamedChatOf): Client {
   const program = install('aiperf');
   return {
     name: 'AIPerf',
-    wordsFor: ({ url, model, streams, requests, warmup, tokens }) => [
-      ...[
-        program,
-        'profile',
-        '--url',
-        url,
-        '--endpoint-type',
-        'chat',
-        '--streaming',
-        '--model',
-        model,
-      ],
-      ...[
-        '--tokenizer',
-        TOKENIZER,
-        '--use-server-token-count',
-        '--isl',
-        INPUT_TOKENS,
-        '--osl',
-        tokens,
-      ],
-      ...['--concurrency', streams, '--request-count', requests],
-      ...(warmup > 0 ? ['--warmup-request-count', warmup] : []),
+    wordsFor: (job) => [
+      ...[program, 'profile', '--url', job.url, '--model', job.model, '--tokenizer', TOKENIZER],
+      ...['--use-server-token-count', '--concurrency', job.streams, ...workOf(job)],
+      ...(job.warmup > 0 ? ['--warmup-request-count', job.warmup] : []),
       ...[
         '--workers-max',
         1,
@@ -145,6 +127,13 @@ function aiperf(): Client {
     ],
     read: reading('out/profile_export_aiperf.json'),
   };
+}
+
+function streamedChatOf({ tokens, requests }: Job): Words {
+  return [
+    ...['--endpoint-type', 'chat', '--streaming'],
+    ...['--isl', INPUT_TOKENS, '--osl', tokens, '--request-count', requests],
+  ];
 }
 
 function guidellm(): Client {
