@@ -104,10 +104,10 @@ function findingsOf(subject: Subject): Statement & { isEmpty?: true } {
   const alike = cells.filter((cell) => leadingMetricOf(cell) === metric);
   const best = maxBy(
     alike,
-    ({ metrics }) => -worseningOf(metric) * (valueAt(metrics, metric) ?? 0),
+    ({ metrics }) => -worseningOf(metric) * (valueAt({ metrics }, metric) ?? 0),
   );
   if (!best) return { clause: 'Nothing was measured', isEmpty: true };
-  const amount = amountInWords(valueAt(best.metrics, metric) ?? 0, metric);
+  const amount = amountInWords(valueAt(best, metric) ?? 0, metric);
   const among = alike.length > 1 ? `, the best of ${plural(alike.length, 'cell')}` : '';
   return {
     clause: `${headingOf(metric)} was ${amount} for ${cellInWords(best)}${among}`,

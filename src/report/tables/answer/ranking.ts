@@ -27,7 +27,7 @@ const BY_LATENCY = ['e2e_ms.p50', ...BY_THROUGHPUT];
 /** Gives the one metric that says most about a cell. */
 export function leadingMetricOf({ load, metrics }: Cell): string | undefined {
   return (isOpenLoop(load) ? BY_LATENCY : BY_THROUGHPUT).find(
-    (metric) => valueAt(metrics, metric) !== undefined,
+    (metric) => valueAt({ metrics }, metric) !== undefined,
   );
 }
 
@@ -47,7 +47,7 @@ function contestsOf(run: Run): Contest[] {
     const metric = leadingMetricOf(cells[0]) as string;
     const [first, second] = sortBy(
       cells.filter((cell) => leadingMetricOf(cell) === metric),
-      [({ metrics }) => worseningOf(metric) * (valueAt(metrics, metric) ?? 0)],
+      [({ metrics }) => worseningOf(metric) * (valueAt({ metrics }, metric) ?? 0)],
     );
     if (!first || !second) return [];
     const [candidate, baseline] = [first, second].map((cell) => seriesFrom([{ run, cell }]));
