@@ -22,6 +22,7 @@ const SHARING = [
   'test/real/{against,against-layouts,against-merge,captures,damage,gzip-limits}.test.ts',
   'test/real/{import,inferencex,page-answers,pages,planted-secrets,workflow-faults,workflows}.test.ts',
   'test/real/{changelog,clocks,master-config,published-jobs,shared-code,stored-master-runs,two-baselines}.test.ts',
+  'test/real/inferencex-{agentic,newer}.test.ts',
   'test/real/{baselines,changes,parity-depth,sources,tool-calls,verify}.test.ts',
   'test/real/{answers,bisect-parity,explanation-page,parity}.test.ts',
   'test/real/drop-in-vllm.test.ts',

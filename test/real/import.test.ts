@@ -92,6 +92,19 @@ test.each([
   ]);
 });
 
+test("AIPerf's agentic export, with the counts of InferenceX's own result for that run", () => {
+  const [{ requests, metrics }] = cellsOf('aiperf_2026_agentic_profile_export_aiperf.json');
+  expect(requests).toMatchObject({ sent: 547, failed: 0 });
+  expect(metrics.theoretical_cache_hit_percent).toBeCloseTo(93.892, 3);
+  expect(metrics.e2e_interactivity).toEqual({
+    n: 547,
+    p50: expect.closeTo(24.197, 3),
+    p90: expect.closeTo(4.849, 3),
+    p95: expect.closeTo(2.823, 3),
+    p99: expect.closeTo(1.298, 3),
+  });
+});
+
 test("AIPerf's file of requests", () => {
   const name = 'aiperf_2025_profile_export.jsonl';
   const ttfts = textOf(name)

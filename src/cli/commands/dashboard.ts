@@ -5,6 +5,7 @@ import { messageOf } from '../../core/base/errors.ts';
 import { option } from '../../core/options/option.ts';
 import { OUTPUT } from '../../core/options/running.ts';
 import { count, filePath, flag, folderPath, text } from '../../core/options/values.ts';
+import { inEitherLayout } from '../../integrations/inferencex/layout.ts';
 import { watchStore } from '../../report/site/contents.ts';
 import { exportSite, serveSite } from '../../report/site/serve.ts';
 import type { Milestone } from '../../report/site/site.ts';
@@ -15,11 +16,12 @@ import { print, warn } from '../terminal.ts';
 const USUAL_CHANGELOG = 'perf-changelog.yaml';
 
 async function milestonesIn(named: string | undefined): Promise<Milestone[]> {
-  if (named === undefined && !existsSync(USUAL_CHANGELOG)) return [];
+  const usual = inEitherLayout(USUAL_CHANGELOG);
+  if (named === undefined && !existsSync(usual)) return [];
   const { readMilestones } = await import('../../integrations/inferencex/milestones.ts');
-  return readMilestones(named ?? USUAL_CHANGELOG).catch((error: unknown) => {
+  return readMilestones(named ?? usual).catch((error: unknown) => {
     if (named) throw error;
-    warn(`${USUAL_CHANGELOG} is left out: ${messageOf(error)}`);
+    warn(`${usual} is left out: ${messageOf(error)}`);
     return [];
   });
 }

@@ -7,9 +7,10 @@ import { withCheckout } from '../../core/base/past.ts';
 import { option } from '../../core/options/option.ts';
 import { filePath, flag, text } from '../../core/options/values.ts';
 import { entriesAdded } from '../../integrations/changelog/rules.ts';
+import { acrossLayouts, inEitherLayout } from '../../integrations/inferencex/layout.ts';
 import { readCheckout, selectJobs } from '../../integrations/inferencex/selection.ts';
 import { FULL_SWEEP, SWEEP, sweep, TEST_CONFIG } from '../../integrations/inferencex/sweep.ts';
-import { readChangelog } from '../../run/changelog/find.ts';
+import { CHANGELOG, readChangelog } from '../../run/changelog/find.ts';
 import { ALWAYS_JSON, command } from '../command.ts';
 import { EXIT } from '../exit.ts';
 import { print } from '../terminal.ts';
@@ -34,15 +35,16 @@ export const changelogCommand = command({
     baseRef: option(text, 'The commit before the change.', { isRequired: true }),
     headRef: option(text, 'The commit after it.', { isRequired: true }),
     changelogFile: option(filePath, 'The changelog, beside configs/.', {
-      default: 'perf-changelog.yaml',
+      otherwise: `${CHANGELOG}, here or in inferencex-e2e/`,
     }),
     trimConc: option(flag, 'Keep only the lowest concurrency of each entry.'),
     ...pick(SWEEP, ['allEvals', 'evalsOnly']),
     ...ALWAYS_JSON,
   },
-  async run({ changelogFile: file, baseRef, headRef, ...modifiers }) {
-    const jobs = await withCheckout(file, baseRef, (old) =>
-      withCheckout(file, headRef, (now) => {
+  async run({ changelogFile: file = inEitherLayout(CHANGELOG), baseRef, headRef, ...modifiers }) {
+    const jobs = await withCheckout(file, baseRef, (atBase) =>
+      withCheckout(file, headRef, (atHead) => {
+        const [old, now] = [acrossLayouts(atBase), acrossLayouts(atHead)];
         const entries = entriesAdded(readChangelog(now), readChangelog(old), file);
         if (entries.length === 0)
           throw new UsageError(`${file} has no new entry between ${baseRef} and ${headRef}.`);

@@ -5,7 +5,7 @@
 
 import { mapValues, median, sum, sumBy, uniqBy } from 'es-toolkit';
 import type { JsonObject } from '../../core/base/json.ts';
-import type { Metrics } from '../../core/schema/metrics.ts';
+import type { Metrics, Statistic } from '../../core/schema/metrics.ts';
 import type { Load } from '../../core/schema/settings.ts';
 import { summarise } from '../../core/stats/distribution.ts';
 import { measuredPhasesIn, PHASE_MANIFEST } from './aiperf-files.ts';
@@ -124,7 +124,30 @@ function summaryOf(data: JsonObject, phaseName?: string): Foreign | undefined {
       total_tokens_per_s:
         mean('total_token_throughput') ?? perSecond(sumOf(tokens.input, tokens.output), durationS),
       goodput_per_s: mean('goodput'),
+      ...agenticMetricsOf(data),
     },
+  };
+}
+
+/** Our percentiles of interactivity count from the fast end, and AIPerf's of the same rates from the slow one. */
+const MIRRORED: Partial<Record<Statistic, string>> = {
+  p50: 'p50',
+  p90: 'p10',
+  p95: 'p5',
+  p99: 'p1',
+};
+
+/** AIPerf's mean of the rates is left out, since ours is the inverse of the mean time for a token. */
+function agenticMetricsOf(data: JsonObject): Metrics {
+  const hits = data.theoretical_prefix_cache_hit;
+  if (textAt(hits, 'unit') !== '%') return {};
+  const rates = data.e2e_output_token_throughput;
+  return {
+    theoretical_cache_hit_percent: numberAt(hits, 'avg'),
+    e2e_interactivity: distributionOf(
+      (statistic) => numberAt(rates, MIRRORED[statistic] ?? ''),
+      numberAt(rates, 'count'),
+    ),
   };
 }
 

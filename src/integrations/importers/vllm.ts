@@ -102,7 +102,7 @@ const AUDIT = z.object({
   simulated: z.boolean(),
 });
 
-function auditOf({ tokendyno }: JsonObject, { name }: Source): Foreign['audit'] {
+export function auditOf({ tokendyno }: JsonObject, { name }: Source): Foreign['audit'] {
   const { data, success } = AUDIT.optional().safeParse(tokendyno);
   if (!success) throw new UsageError(`${name} is damaged: its "tokendyno" is not an audit.`);
   return data;

@@ -2,12 +2,21 @@
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { uniqBy } from 'es-toolkit';
+import { uniq, uniqBy } from 'es-toolkit';
 import type { Mistake } from '../../core/base/mistakes.ts';
 import { describeMissingScript } from '../../run/preflight.ts';
 import { watchFolder } from '../../run/suite/watch.ts';
 import { readMaster } from './config.ts';
-import { rootOf, runnerNamesOf, runnersBeside, scriptFor, watchedBy } from './jobs.ts';
+import { expandConfig } from './expand.ts';
+import {
+  recipeFilesOf,
+  rootOf,
+  runnerNamesOf,
+  runnersBeside,
+  scriptFor,
+  watchedBy,
+} from './jobs.ts';
+import { LAUNCH_MODULE } from './layout.ts';
 import { hashSharedCode } from './shared-code.ts';
 
 /** Throws if a `watch` pattern matches nothing, as planning does. */
@@ -18,10 +27,10 @@ export async function checkWatched(file: string): Promise<void> {
   if (master.watch) await hashSharedCode(file);
 }
 
-/** These are only warnings, since a config can be planned without its launchers. */
+/** These are only warnings, since a config can be planned without its launchers and recipes. */
 export function missingLaunchers(file: string): Mistake[] {
   const root = rootOf(file);
-  if (!existsSync(join(root, 'runners')))
+  if (!['runners', LAUNCH_MODULE].some((path) => existsSync(join(root, path))))
     return [
       {
         file,
@@ -30,10 +39,20 @@ export function missingLaunchers(file: string): Mistake[] {
     ];
 
   const runners = runnersBeside(file);
-  const scripts = [...readMaster(file).configs.values()]
+  const configs = [...readMaster(file).configs.values()];
+  const scripts = configs
     .flatMap((config) => runnerNamesOf(config, runners))
     .map((runner) => scriptFor(file, runner));
-  return uniqBy(scripts, ({ path }) => path)
-    .filter(({ path }) => !existsSync(join(root, path)))
-    .map((script) => ({ file, message: `warning: ${describeMissingScript(script, root)}` }));
+  const recipes = configs
+    .filter((config) => config['srt-recipe-dir'])
+    .flatMap((config) => expandConfig(config, runners).flatMap(recipeFilesOf));
+  const isMissing = (path: string): boolean => !existsSync(join(root, path));
+  return [
+    ...uniqBy(scripts, ({ path }) => path)
+      .filter(({ path }) => isMissing(path))
+      .map((script) => describeMissingScript(script, root)),
+    ...uniq(recipes)
+      .filter(isMissing)
+      .map((path) => `the recipe ${join(root, path)} does not exist.`),
+  ].map((problem) => ({ file, message: `warning: ${problem}` }));
 }

@@ -15,6 +15,13 @@ const version = text.refine(
   'write a version, not an image.',
 );
 const router = z.strictObject({ name: text, version });
+const RELATIVE_PATH = /^(?!(.*\/)?\.\.?(\/|$))[^/:]+(\/[^/:]+)*$/;
+const VARIANT = /^(base|override_[\w-]+|zip_override_[\w-]+\[\d+\])$/;
+const recipeFolder = text.regex(RELATIVE_PATH, 'write a relative path, without "." or "..".');
+const recipe = text.refine((value) => {
+  const [path = '', variant = 'base'] = value.split(/:(.*)/);
+  return RELATIVE_PATH.test(path) && VARIANT.test(variant);
+}, 'write a relative path, and after it perhaps :base, :override_NAME or :zip_override_NAME[0].');
 const sizes = {
   pp: positive.optional(),
   'dcp-size': positive.optional(),
@@ -48,9 +55,10 @@ const row = z
     decode: worker,
     'num-nodes': positive,
     worker: worker.extend({ 'num-worker': positive.default(1) }),
-    'srt-recipe': text,
-    'eval-srt-recipe': text,
-    power: z.unknown(),
+    'srt-recipe': recipe,
+    'eval-srt-recipe': recipe,
+    power: z.boolean(),
+    'cpu-power': z.boolean(),
     'run-eval': z.boolean(),
   })
   .partial();
@@ -85,7 +93,7 @@ const config = z.strictObject({
   disagg: z.boolean().default(false),
   router: router.optional(),
   'kv-p2p-transfer': text.optional(),
-  'srt-recipe-dir': text.optional(),
+  'srt-recipe-dir': recipeFolder.optional(),
   scenarios: z.strictObject({
     'fixed-seq-len': z.array(fixed).optional(),
     'agentic-coding': z.array(agentic).optional(),
@@ -199,7 +207,7 @@ function checkConfig(written: Config): Problem[] {
             : [];
         report(
           ['scenarios', type, index, 'search-space', at],
-          [...checkRow(own, written), ...offloading],
+          [...checkRow(own, written), ...checkNewerKeys(own, written), ...offloading],
         );
       }
     }
@@ -241,6 +249,30 @@ function checkRow(own: Row, written: Config): unknown[] {
       !written['kv-p2p-transfer'] &&
       !own['kv-p2p-transfer'] &&
       'disagg needs kv-p2p-transfer, on the config or on every row.',
+  ];
+}
+
+function checkNewerKeys(own: Row, written: Config): unknown[] {
+  const { prefill, decode, worker: sole } = own;
+  const hasRecipes = Boolean(written['srt-recipe-dir']);
+  const isDwdp = (part?: Worker): boolean => (part?.['dwdp-size'] ?? 1) > 1;
+  const isSplitOtherwise = (part: Worker): boolean =>
+    part['dp-attn'] ||
+    [part.tp, part.ep, part.pp, part['dcp-size'], part['pcp-size']].some((size = 1) => size > 1);
+  const settings = [prefill, decode, sole].flatMap((part) => part?.['additional-settings'] ?? []);
+  return [
+    hasRecipes && !own['srt-recipe'] && 'with srt-recipe-dir, every row needs srt-recipe.',
+    hasRecipes &&
+      settings.some((setting) => /^(EVAL_)?CONFIG_FILE=/.test(setting)) &&
+      'with srt-recipe-dir, name a recipe in srt-recipe or eval-srt-recipe, and not in additional-settings.',
+    !written.multinode && own['eval-srt-recipe'] && 'eval-srt-recipe needs multinode.',
+    !written.multinode && own.power && 'power needs multinode.',
+    written.disagg && own['num-nodes'] && 'num-nodes does not go with disagg.',
+    [decode, sole].some(isDwdp) && 'only a prefill worker takes dwdp-size.',
+    prefill &&
+      isDwdp(prefill) &&
+      isSplitOtherwise(prefill) &&
+      'dwdp-size goes with no other parallelism.',
   ];
 }
 

@@ -1,10 +1,11 @@
 /** Chooses the entries of a sweep that also get an eval. */
 
-import { omit, union } from 'es-toolkit';
+import { omit, partition, union } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { canonicalJson } from '../../core/base/json.ts';
 import type { ChangelogEntry } from '../../run/changelog/entries.ts';
-import { concsOf, type Entry, isMultinode, sequenceOf } from './expand.ts';
+import { concsOf, type Entry, isMultinode, isNewer, sequenceOf } from './expand.ts';
+import { newerEvalsOf, withoutCollisions } from './newer-evals.ts';
 
 export interface EvalFlags {
   evals?: boolean;
@@ -20,6 +21,8 @@ const NOT_TOPOLOGY = [
   'eval-only',
   'eval-conc',
   'eval-all-concs',
+  'eval-framework',
+  'eval-suite',
   'recipe-fingerprint',
 ] as const;
 
@@ -45,7 +48,7 @@ export function withoutEval(entry: Entry): Entry {
   return entry['run-eval'] ? { ...entry, 'run-eval': false } : entry;
 }
 
-/** Maps each entry that gets an eval to the fields that the eval changes. */
+/** Maps each entry that gets the usual eval to the fields that the eval changes. */
 function markEvals(
   entries: Entry[],
   { evalsOnly, allEvals }: EvalFlags,
@@ -53,7 +56,7 @@ function markEvals(
   const isSeparate = evalsOnly || allEvals;
   const asking = entries.filter((entry) => entry['run-eval']);
   const eligible = entries.filter(
-    (entry) => sequenceOf(entry) === '8k1k' || (isSeparate && sequenceOf(entry) === 'agentic'),
+    (entry) => sequenceOf(entry) === '8k1k' || (!entry.isl && (isSeparate || isNewer(entry))),
   );
   if (allEvals) return markAll(union(eligible, asking));
   return new Map([...markBusiest(asking), ...markSome(eligible)]);
@@ -66,14 +69,21 @@ export interface Eval {
   asRun: Entry;
 }
 
+function chooseEvals(entries: Entry[], flags: EvalFlags): Eval[] {
+  const marked = markEvals(entries, flags);
+  const evals = entries.flatMap((source) => {
+    const usual = marked.get(source);
+    const changes = isNewer(source) ? newerEvalsOf(source, usual) : [usual ?? []].flat();
+    return changes.map((own) => ({ source, asRun: { ...source, ...own, 'run-eval': true } }));
+  });
+  return withoutCollisions(evals);
+}
+
 export function evalsAmong(entries: Entry[], { allEvals }: EvalFlags = {}): Eval[] {
-  const marked = markEvals(entries, { evalsOnly: true, allEvals });
-  return entries
-    .filter((source) => marked.has(source))
-    .map((source) => ({
-      source,
-      asRun: { ...source, ...marked.get(source), 'run-eval': true, 'eval-only': true },
-    }));
+  return chooseEvals(entries, { evalsOnly: true, allEvals }).map(({ source, asRun }) => ({
+    source,
+    asRun: { ...asRun, 'eval-only': true },
+  }));
 }
 
 /** `claim` gives the entries of the keys and scenarios that no changelog entry has claimed before this one. */
@@ -99,12 +109,13 @@ export function evalsAskedBy(
 export function selectEvals(entries: Entry[], flags: EvalFlags): Entry[] {
   if (flags.evals === false) return entries.map(withoutEval);
   if (flags.evalsOnly || flags.allEvals) return evalsAmong(entries, flags).map((one) => one.asRun);
-  const marked = markEvals(entries, flags);
-  return entries.map((entry) => ({
-    ...entry,
-    ...marked.get(entry),
-    'run-eval': marked.has(entry),
-  }));
+  const evals = groupBy(chooseEvals(entries, flags), ({ source }) => source);
+  // An entry can be marked for one eval, so a second becomes an entry of its own.
+  const further = [...evals.values()].flatMap((own) => own.slice(1));
+  return [
+    ...entries.map((entry) => evals.get(entry)?.[0].asRun ?? { ...entry, 'run-eval': false }),
+    ...further.map(({ asRun }) => ({ ...asRun, 'eval-only': true })),
+  ];
 }
 
 function markBusiest(entries: Entry[]): [Entry, Partial<Entry>][] {
@@ -117,19 +128,31 @@ function markSome(eligible: Entry[]): Map<Entry, Partial<Entry>> {
   const single = eligible.filter((entry) => !isMultinode(entry));
   const identity = ['model', 'runner', 'framework', 'precision'] as const;
   const fixed = single.filter((entry) => entry.isl && highestOf(entry) >= MIN_EVAL_CONC);
-  const agentic = single.filter((entry) => !entry.isl);
+  const [newerAgentic, olderAgentic] = partition(
+    single.filter((entry) => !entry.isl),
+    isNewer,
+  );
   const chosen = [
     ...groupsOf(fixed, [...identity, 'spec-decoding', 'dp-attn']).flatMap((group) => {
       const concs = [...new Set(group.map(highestOf))].sort((a, b) => a - b);
       const highestAndMedian = [concs.at(-1), concs[Math.floor(concs.length / 2)]];
       return group.filter((entry) => highestAndMedian.includes(highestOf(entry)));
     }),
-    ...groupsOf(agentic, [...identity]).map(busiest),
+    ...groupsOf(olderAgentic, [...identity]).map(busiest),
+    ...groupsOf(newerAgentic, [...identity, 'spec-decoding', 'dp-attn', 'image']).map(busiest),
   ];
-  const multi = markBusiest(eligible.filter(isMultinode));
+  const multi = eligible.filter(isMultinode);
+  // By the newer rules, an agentic deployment gets one eval even if all its concurrencies are low.
+  const low = groupsOf(
+    multi.filter((entry) => !entry.isl && isNewer(entry)),
+    [...identity],
+  )
+    .map(busiest)
+    .filter((entry) => highestOf(entry) < MIN_EVAL_CONC);
   return new Map<Entry, Partial<Entry>>([
     ...chosen.map((entry) => [entry, {}] as const),
-    ...multi.filter(([entry]) => highestOf(entry) >= MIN_EVAL_CONC),
+    ...markBusiest(multi).filter(([entry]) => highestOf(entry) >= MIN_EVAL_CONC),
+    ...markBusiest(low),
   ]);
 }
 

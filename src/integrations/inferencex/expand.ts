@@ -24,6 +24,9 @@ export interface Entry
   'eval-only'?: boolean;
   'eval-conc'?: number;
   'eval-all-concs'?: boolean;
+  'eval-framework'?: string;
+  'eval-suite'?: string;
+  'node-count'?: number;
   'recipe-fingerprint'?: string;
 }
 
@@ -45,6 +48,18 @@ const MAX_DRAM_MIB = 2_861_022;
 
 export function isMultinode(entry: Entry): boolean {
   return Array.isArray(entry.conc);
+}
+
+/** Only InferenceX's newer schema has these keys, so an entry with one follows its newer rules. */
+export function isNewer(entry: Entry): boolean {
+  return Boolean(entry['srt-recipe-dir'] ?? entry.worker);
+}
+
+/** A sole `worker` counts as the prefill worker, beside a decode worker that has no replicas. */
+export function workersOf({ prefill, decode, worker }: Row): Pick<Row, 'prefill' | 'decode'> {
+  return worker
+    ? { prefill: worker, decode: { ...omit(worker, ['additional-settings']), 'num-worker': 0 } }
+    : { prefill, decode };
 }
 
 export function concsOf({ conc }: Entry): number[] {
@@ -137,7 +152,21 @@ function fixedEntries(
 }
 
 export function describeWorker(worker: Worker): string {
-  return `${worker['num-worker']}x${worker.tp}${worker.ep === 1 ? '' : `ep${worker.ep}`}${worker['dp-attn'] ? 'dpa' : ''}`;
+  const {
+    'num-worker': replicas,
+    tp,
+    ep,
+    'dp-attn': hasDpAttention,
+    'dwdp-size': dwdp = 1,
+  } = worker;
+  return [
+    `${replicas}x${tp}`,
+    ep > 1 && `ep${ep}`,
+    hasDpAttention && 'dpa',
+    dwdp > 1 && `dwdp${dwdp}`,
+  ]
+    .filter(Boolean)
+    .join('');
 }
 
 function agenticEntries(
@@ -146,14 +175,14 @@ function agenticEntries(
   offloadedGb: () => number,
   narrowing: Narrowing,
 ): Entry[] {
-  const { 'kv-offload-backend': backend, prefill, decode, worker } = row;
+  const { 'kv-offload-backend': backend } = row;
+  const { prefill, decode } = workersOf(row);
   const speculation = row['spec-decoding'] ?? 'none';
   const nameAt = (conc: number): unknown[] =>
     config.multinode
       ? [
           prefill && `p${describeWorker(prefill)}`,
           decode && `d${describeWorker(decode)}`,
-          worker && `w${describeWorker(worker)}`,
           `conc${conc}`,
           backend && `kvdram-${backend.name}`,
         ]
@@ -175,8 +204,10 @@ function agenticEntries(
   }));
 }
 
-export function replicaGpus(sizes: Pick<Row, 'tp' | 'pp' | 'pcp-size'>): number {
-  return (sizes.tp ?? 1) * (sizes.pp ?? 1) * (sizes['pcp-size'] ?? 1);
+export function replicaGpus(
+  sizes: Partial<Pick<Worker, 'tp' | 'pp' | 'pcp-size' | 'dwdp-size'>>,
+): number {
+  return (sizes.tp ?? 1) * (sizes.pp ?? 1) * (sizes['pcp-size'] ?? 1) * (sizes['dwdp-size'] ?? 1);
 }
 
 /**

@@ -24,14 +24,19 @@ import {
   type Entry,
   expandConfig,
   isMultinode,
+  isNewer,
   replicaGpus,
   sequenceOf,
 } from './expand.ts';
+import { LAUNCH_MODULE } from './layout.ts';
+import { asGenerated, recipeOf } from './newer.ts';
+import { type NodeCounter, nodeCounter } from './nodes.ts';
 
 export interface Job {
   key: string;
   entry: Entry;
   script: LauncherScript;
+  countNodes: NodeCounter;
   labels: Labels;
   /** What its cells' fingerprints cover, besides their concurrency. */
   recipe: { watched: Record<string, string> };
@@ -88,6 +93,12 @@ function serves(script: string, entry: Entry): boolean {
   return entry.framework.includes(framework ?? '') && !(mtp && entry['spec-decoding'] === 'none');
 }
 
+export function recipeFilesOf(entry: Entry): string[] {
+  return (['srt-recipe', 'eval-srt-recipe'] as const).flatMap(
+    (field) => recipeOf(entry, field)?.split(':')[0] ?? [],
+  );
+}
+
 /**
  * Lists the scripts that an entry may run. InferenceX's own fingerprint leaves them out, and so
  * misses a change to one.
@@ -100,14 +111,16 @@ function scriptsOf(entry: Entry, runners: string[]): string[] {
     ...additionalSettingsOf(entry).map(
       (setting) => /^CONFIG_FILE=(?:recipes\/)?([^:]+)/.exec(setting)?.[1],
     ),
-    entry['srt-recipe']?.split(':')[0],
+    ...recipeFilesOf(entry),
   ];
+  const placeOf = (recipe: string): string =>
+    recipe.startsWith('benchmarks/') ? recipe : `benchmarks/**/${recipe}`;
   return [
     ...runners.map(launcherOf),
     ...(isMultinode(entry) && gpu?.startsWith('mi') ? ['benchmarks/multi_node/amd_utils/**'] : []),
     ...['benchmarks/benchmark_lib.sh', 'utils/bench_serving/*.py'],
     `benchmarks/${folder}/${entry.isl ? '{,fixed_seq_len/}' : 'agentic/'}${entry['model-prefix']}_${entry.precision}_${gpu}*.sh`,
-    ...recipes.flatMap((recipe) => (recipe ? `benchmarks/**/${recipe}` : [])),
+    ...recipes.flatMap((recipe) => (recipe ? placeOf(recipe) : [])),
   ];
 }
 
@@ -124,8 +137,11 @@ export function runnerNamesOf({ runner }: Config, { labels }: Runners): string[]
   return new Map(Object.entries(labels)).get(runner) ?? [runner.replace(/^cluster:/, '')];
 }
 
+/** A runner's own script comes before the launcher that the newer layout has for all runners. */
 export function scriptFor(file: string, runner: string): LauncherScript {
-  return { path: launcherOf(runner), runner, runnersFile: runnersFileOf(file) };
+  const own = launcherOf(runner);
+  const path = [own, LAUNCH_MODULE].find((one) => existsSync(join(rootOf(file), one))) ?? own;
+  return { path, runner, runnersFile: runnersFileOf(file) };
 }
 
 /** Gives the hashes of the files that a key watches. */
@@ -150,6 +166,7 @@ export async function watchedBy(
 export async function readJobs(file: string, runnerName?: string): Promise<Job[]> {
   const runners = runnersBeside(file);
   const watch = watchFolder(rootOf(file));
+  const countNodes = nodeCounter(rootOf(file), runners);
   const taken = new Set<string>();
   const jobs: Job[] = [];
 
@@ -197,7 +214,7 @@ export async function readJobs(file: string, runnerName?: string): Promise<Job[]
           'decode-gpus': workerGpus(entry.decode),
         }),
       };
-      jobs.push({ key, entry, script, labels, recipe, hasSharedCode, cells });
+      jobs.push({ key, entry, script, countNodes, labels, recipe, hasSharedCode, cells });
     }
   }
   return jobs;
@@ -209,7 +226,9 @@ export function loadVariablesOf(entry: Entry): string[] {
 }
 
 /** Returns the variables that InferenceX's workflows give a launcher. */
-export function environmentOf({ entry, script, cells }: Job): Record<string, string> {
+export function environmentOf(job: Job): Record<string, string> {
+  const { script, cells } = job;
+  const entry = asGenerated(job.entry, job.countNodes);
   const concs = concsOf(entry).join(' ');
   const isEval = entry['eval-only'] ?? false;
   const isAgentic = !entry.isl;
@@ -230,15 +249,27 @@ export function environmentOf({ entry, script, cells }: Job): Record<string, str
     'total-cpu-dram-gb',
     'srt-recipe',
     'eval-srt-recipe',
-    'srt-recipe-dir',
-    'num-nodes',
   ] as const;
+  const newer = {
+    SRT_RECIPE_DIR: job.entry['srt-recipe-dir'],
+    NUM_NODES: job.entry['num-nodes'],
+    ...(isNewer(job.entry) && {
+      ISL: entry.isl ?? 0,
+      OSL: entry.osl ?? 0,
+      MAX_MODEL_LEN: entry['max-model-len'] ?? 0,
+      NODE_COUNT: entry['node-count'],
+      POWER: Number(entry.power ?? false),
+      EVAL_FRAMEWORK: entry['eval-framework'],
+      EVAL_SUITE: entry['eval-suite'],
+    }),
+  };
   const workerOf = (role: string, worker?: Worker): object => ({
     [`${role}_NUM_WORKERS`]: worker?.['num-worker'],
     [`${role}_TP`]: worker?.tp,
     [`${role}_PP_SIZE`]: worker?.pp,
     [`${role}_DCP_SIZE`]: worker?.['dcp-size'],
     [`${role}_PCP_SIZE`]: worker?.['pcp-size'],
+    [`${role}_DWDP_SIZE`]: worker && (worker['dwdp-size'] ?? 1),
     [`${role}_EP`]: worker?.ep,
     [`${role}_DP_ATTN`]: worker?.['dp-attn'],
     [`${role}_HARDWARE`]: worker?.hardware,
@@ -248,6 +279,7 @@ export function environmentOf({ entry, script, cells }: Job): Record<string, str
     ...Object.fromEntries(
       plain.map((field) => [field.toUpperCase().replaceAll('-', '_'), entry[field]]),
     ),
+    ...newer,
     CONC: concs,
     DISAGG: entry.disagg ?? false,
     RUN_EVAL: isEval,
@@ -269,7 +301,7 @@ export function environmentOf({ entry, script, cells }: Job): Record<string, str
           IS_MULTINODE: true,
           CONC_LIST: concs,
           EVAL_CONC: entry['eval-all-concs'] ? concs : entry['eval-conc'],
-          ...workerOf('PREFILL', entry.prefill ?? entry.worker),
+          ...workerOf('PREFILL', entry.prefill),
           ...workerOf('DECODE', entry.decode),
         }
       : {

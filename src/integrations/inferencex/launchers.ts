@@ -10,12 +10,21 @@ import { unhashedFiles } from '../../run/select/unhashed.ts';
 import { minimumsFor, readThresholds, type ThresholdsFile } from '../../run/suite/data-files.ts';
 import { concsOf, type Entry, sequenceOf } from './expand.ts';
 import { environmentOf, type Job, loadVariablesOf, rootOf } from './jobs.ts';
+import { isNestedProject, LAUNCH_MODULE } from './layout.ts';
 
 /** This is as long as a job of InferenceX's own may take. */
 const JOB_TIMEOUT_MS = 500 * 60_000;
 const GRACE_MS = 30_000;
 /** InferenceX holds a task to this score if its thresholds name no other. */
 const LEAST_SCORE = 0.85;
+
+/** InferenceX's newer workflows load these settings, and name the Python that has the launcher's packages. */
+const LAUNCH_BY_MODULE = `bash -c '
+[ ! -f benchmarks/runtime_settings.sh ] || source benchmarks/runtime_settings.sh
+more=benchmarks/multi_node/runtime_settings.sh
+[ "$IS_MULTINODE" != true ] || [ ! -f "$more" ] || source "$more"
+[ -n "$INFERENCEX_LAUNCH_PYTHON" ] || INFERENCEX_LAUNCH_PYTHON=python3
+exec "$INFERENCEX_LAUNCH_PYTHON" -m infx.launch run'`;
 
 /** Holds what all the launches of one master config share. */
 export interface LaunchSettings {
@@ -25,11 +34,12 @@ export interface LaunchSettings {
 
 export function launchSettingsOf(file: string, env: Environment): LaunchSettings {
   const root = rootOf(file);
-  const thresholds = [dirname(file), join(root, 'utils/evals')]
+  const thresholds = [dirname(file), join(root, 'utils/evals'), join(root, 'infx/evals')]
     .flatMap((folder) => ['yaml', 'json'].map((type) => join(folder, `thresholds.${type}`)))
     .find(existsSync);
   return {
-    workspace: env.GITHUB_WORKSPACE ?? root,
+    // The scripts find each other from the workspace, so in the newer layout it is not the checkout's top.
+    workspace: isNestedProject(root) ? root : (env.GITHUB_WORKSPACE ?? root),
     thresholds: thresholds ? readThresholds(thresholds) : {},
   };
 }
@@ -47,7 +57,7 @@ export function throughputLauncher(job: Job, { workspace }: LaunchSettings): Pla
     task: {
       kind: 'launcher',
       title: name,
-      command: 'bash "$LAUNCHER"',
+      command: script.path === LAUNCH_MODULE ? LAUNCH_BY_MODULE : 'bash "$LAUNCHER"',
       env: mapValues(env, literal),
       graceMs: GRACE_MS,
       timeoutMs: JOB_TIMEOUT_MS,
@@ -73,11 +83,12 @@ export function evalLauncher(job: Job, entry: Entry, settings: LaunchSettings): 
     otherwise: LEAST_SCORE,
     metric: 'exact_match',
   };
+  const suite = entry['eval-suite'];
   const check = {
     kind: 'eval',
     server: launcher.name,
-    name: `${sequenceOf(entry)} at concurrency ${concs.join(', ')}`,
-    fingerprint: hashOf([job.recipe, concs, thresholds]),
+    name: `${suite || sequenceOf(entry)} at concurrency ${concs.join(', ')}`,
+    fingerprint: hashOf([job.recipe, concs, thresholds, ...(suite ? [suite] : [])]),
     thresholds,
     batch: concs.length > 1 ? concs : undefined,
   } as const;

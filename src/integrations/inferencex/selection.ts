@@ -14,7 +14,9 @@ import {
 } from '../../run/changelog/entries.ts';
 import { type Config, type Configs, type Runners, readConfigs, readRunners } from './config.ts';
 import { evalsAskedBy, topologyOf, withoutEval } from './evals.ts';
-import { concsOf, type Entry, expandConfig, isMultinode, sequenceOf } from './expand.ts';
+import { concsOf, type Entry, expandConfig, isMultinode, isNewer, sequenceOf } from './expand.ts';
+import { asGenerated } from './newer.ts';
+import { nodeCounter } from './nodes.ts';
 import { matchKeys } from './sweep.ts';
 
 export interface Checkout {
@@ -34,8 +36,9 @@ export function masterFilesIn(root: string): string[] {
     .filter((file) => existsSync(file));
 }
 
-export function readCheckout(root: string): Checkout {
+export function readCheckout(root: string): Checkout & { root: string } {
   return {
+    root,
     configs: readConfigs(masterFilesIn(root)),
     runners: readRunners(join(root, 'configs/runners.yaml')),
   };
@@ -43,7 +46,7 @@ export function readCheckout(root: string): Checkout {
 
 export function selectJobs(
   added: ChangelogEntry[],
-  head: Checkout,
+  head: Checkout & { root: string },
   base: () => Checkout,
   modifiers: Modifiers,
 ): object {
@@ -51,7 +54,7 @@ export function selectJobs(
   if (isAppendOnly && (modifiers.allEvals || modifiers.evalsOnly))
     throw new UsageError('an append-only change runs no evals.');
   const claimed = new Set<string>();
-  const claim = (entry: ChangelogEntry, purpose: string, checkout = head): Entry[] =>
+  const claim = (entry: ChangelogEntry, purpose: string, checkout: Checkout = head): Entry[] =>
     matchKeys(entry['config-keys'], [...head.configs.keys()]).flatMap((key) => {
       const scenarioType = (entry['scenario-type'] ?? SCENARIO_TYPES).filter(
         (type) => !claimed.has(`${purpose} ${key} ${type}`),
@@ -77,9 +80,10 @@ export function selectJobs(
     );
   }
 
-  const jobs = (modifiers.trimConc ? trim(throughput) : throughput).map((entry) =>
-    withDefaults({ ...entry, 'recipe-fingerprint': fingerprintOf(entry) }),
-  );
+  const countNodes = nodeCounter(head.root, head.runners);
+  const jobs = (modifiers.trimConc ? trim(throughput) : throughput)
+    .map((entry) => asGenerated(entry, countNodes))
+    .map((entry) => withDefaults({ ...entry, 'recipe-fingerprint': fingerprintOf(entry) }));
   const bucketed = (isMulti: boolean): object => {
     const own = jobs.filter((entry) => isMultinode(entry) === isMulti);
     return Object.fromEntries(groupBy(own, sequenceOf));
@@ -87,7 +91,7 @@ export function selectJobs(
   const evalsOf = (isMulti: boolean, isAgentic: boolean): Entry[] =>
     evals
       .filter((entry) => isMultinode(entry) === isMulti && !entry.isl === isAgentic)
-      .map(withDefaults);
+      .map((entry) => withDefaults(asGenerated(entry, countNodes)));
   return {
     single_node: bucketed(false),
     multi_node: bucketed(true),
@@ -106,7 +110,7 @@ function fingerprintOf({ conc, 'exp-name': name, ...recipe }: Entry): string {
 }
 
 function withDefaults(entry: Entry): Entry {
-  const workers = (['prefill', 'decode', 'worker'] as const).flatMap((role) =>
+  const workers = (['prefill', 'decode'] as const).flatMap((role) =>
     entry[role] ? [[role, { 'additional-settings': [], ...entry[role] }]] : [],
   );
   const fixed = entry.isl && {
@@ -117,16 +121,15 @@ function withDefaults(entry: Entry): Entry {
 }
 
 function trim(entries: Entry[]): Entry[] {
+  const lowestOf = (entry: Entry): number => Math.min(...concsOf(entry));
   const lowest = new Set(
     [...groupBy(entries, topologyOf).values()].map((group) =>
-      group.reduce((a, b) => (b.conc < a.conc ? b : a)),
+      group.reduce((a, b) => (lowestOf(b) < lowestOf(a) ? b : a)),
     ),
   );
   return entries
-    .filter((entry) => isMultinode(entry) || lowest.has(entry))
-    .map((entry) =>
-      isMultinode(entry) ? { ...entry, conc: [Math.min(...concsOf(entry))] } : entry,
-    );
+    .filter((entry) => (isMultinode(entry) && !isNewer(entry)) || lowest.has(entry))
+    .map((entry) => (isMultinode(entry) ? { ...entry, conc: [lowestOf(entry)] } : entry));
 }
 
 function curveOf(entry: Entry): string {

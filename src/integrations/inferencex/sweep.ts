@@ -9,13 +9,20 @@ import { SCENARIO_TYPES } from '../../run/changelog/entries.ts';
 import { type Configs, type Runners, readConfigs, readRunners } from './config.ts';
 import { selectEvals } from './evals.ts';
 import { type Entry, expandConfig } from './expand.ts';
+import { rootOf } from './jobs.ts';
+import { inEitherLayout } from './layout.ts';
+import { asGenerated } from './newer.ts';
+import { nodeCounter } from './nodes.ts';
 
 const words = several(text);
+const RUNNERS = 'configs/runners.yaml';
 const whole = count(1, 1_000_000_000);
 
 export const SWEEP = {
   configFiles: option(words, 'The master configs.', { isRequired: true }),
-  runnerConfig: option(filePath, 'The runners.', { default: 'configs/runners.yaml' }),
+  runnerConfig: option(filePath, 'The runners.', {
+    otherwise: `${RUNNERS}, here or in inferencex-e2e/`,
+  }),
   scenarioType: option(
     several(choice(SCENARIO_TYPES)),
     `Only these of ${SCENARIO_TYPES.join(', ')}.`,
@@ -68,7 +75,7 @@ export function sweep(options: SweepOptions): Entry[] {
   if (options.evals === false && (options.evalsOnly || options.allEvals))
     throw new UsageError('--no-evals goes with neither --evals-only nor --all-evals.');
   const configs = readConfigs(options.configFiles);
-  const runners = readRunners(options.runnerConfig);
+  const runners = readRunners(options.runnerConfig ?? inEitherLayout(RUNNERS));
   const unknown = options.runnerType?.find((label) => !Object.hasOwn(runners.labels, label));
   if (unknown)
     throw new UsageError(
@@ -82,7 +89,8 @@ export function sweep(options: SweepOptions): Entry[] {
     const config = configs.get(key);
     return config ? onNodes(expandConfig(config, runners, options), runners, options) : [];
   });
-  return selectEvals(entries, options);
+  const countNodes = nodeCounter(rootOf(String(options.configFiles[0])), runners);
+  return selectEvals(entries, options).map((entry) => asGenerated(entry, countNodes));
 }
 
 function filterKeys(configs: Configs, options: SweepOptions): string[] {
