@@ -27,6 +27,7 @@ const SHARING = [
   'test/real/{answers,bisect-parity,explanation-page,parity}.test.ts',
   'test/real/drop-in-vllm.test.ts',
   'test/real/sessions.test.ts',
+  'test/real/{log-formats,replay}.test.ts',
 ];
 
 /** This one mostly waits. Projects start in the order of their names, so its own lets it start first. */

@@ -79,7 +79,6 @@ export class Composer {
     if (kind.uses.includes('images') && !logged) this.#addImages(conversation, content);
 
     const [first] = conversation.turns as [Turn];
-    const isAsLogged = logged?.prompt !== undefined && kind.logged?.api === destination.form.api;
     if (logged) {
       const fields = loggedFields(logged, kind, destination.form, this.#composition.request);
       conversation.shape = destination.shapeWith({ fields, isLimit: first.isLimit });
@@ -88,8 +87,11 @@ export class Composer {
     if (!logged && !first.images && first.inputTokens < LARGE_TOKENS) return conversation;
 
     const { shape = this.#composition.target.wire.shape } = conversation;
-    conversation.firstRequest = isAsLogged
-      ? serialiseLogged(shape, logged, this.#writer.tagOf(outline), conversation)
+    conversation.firstRequest = logged
+      ? serialiseLogged(shape, logged, kind, conversation, {
+          tag: this.#writer.tagOf(outline),
+          overrides: this.#composition.request.body,
+        })
       : serialise(shape, first.messages, first.outputTokens, conversation);
     const isNeededAgain = conversation.turns.length > 1 || this.#composition.markers;
     if (!isNeededAgain) first.messages = [];

@@ -7,6 +7,7 @@ import { withImages } from '../images.ts';
 import { WholeFileError } from './clock.ts';
 import { type Exchange, exchangesOf } from './dialogue.ts';
 import {
+  byKeys,
   type Columns,
   columnsAmong,
   countOf,
@@ -37,28 +38,23 @@ export function fieldsOf(data: JsonObject, columns: Columns): (field: Field) => 
   };
 }
 
-/** A cell holds one file or URL, or a list of them. They join the first question. */
-export function withImagesOf(
-  [first, ...later]: Exchange[],
-  cell: unknown,
-  column?: string,
-): Exchange[] {
-  if (!first) return [];
-  const isList = Array.isArray(cell) || /^\s*\[/.test(String(cell));
+/** A cell holds one file or URL, or a list of them. A trace may only count its images there. */
+export function imagesIn(cell: unknown, column?: string): string[] {
+  if (cell === undefined || (typeof cell !== 'object' && /^(\d+|true|false)$/i.test(String(cell))))
+    return [];
+  const isList = Array.isArray(cell) || (typeof cell === 'string' && /^\s*\[/.test(cell));
   const urls = isList ? listOf(cell, column) : [cell];
-  const at = first.messages?.findIndex(({ role }) => role === 'user') ?? -1;
-  const question = first.messages?.[at];
-  if (!question) throw new UsageError(`it has ${column}, and no text to send them with.`);
   if (!urls.every((url) => typeof url === 'string'))
     throw new UsageError(`${column} is not the path or the URL of an image, nor a list of them.`);
-  const messages = first.messages?.with(
-    at,
-    withImages(
-      question,
-      urls.map((url) => url.trim()),
-    ),
-  );
-  return [{ ...first, messages }, ...later];
+  return urls.map((url) => url.trim());
+}
+
+/** A row's images join its first question. */
+export function withImagesAt({ messages = [], ...exchange }: Exchange, urls: string[]): Exchange {
+  const at = messages.findIndex(({ role }) => role === 'user');
+  const question = messages[at];
+  if (!question) throw new UsageError('it has images, and no text to send them with.');
+  return { ...exchange, messages: messages.with(at, withImages(question, urls)) };
 }
 
 export class ColumnReader {
@@ -66,7 +62,7 @@ export class ColumnReader {
   readonly #isJson: boolean;
   readonly #unused = new Set<string>();
   #unusedTimes: string | undefined;
-  #layout: Layout = { names: [], columns: {} };
+  #names: string[] = [];
 
   constructor(options: PartOptions, isJson: boolean) {
     this.#options = options;
@@ -74,7 +70,7 @@ export class ColumnReader {
   }
 
   get hasChatIds(): boolean {
-    return this.#layout.names.map(plainName).includes('chatid');
+    return this.#names.map(plainName).includes('chatid');
   }
 
   describeUnused(hasTimes: boolean): string[] {
@@ -85,21 +81,16 @@ export class ColumnReader {
     ];
   }
 
-  /** The layout is reused, since nearly every row has the same keys as the one before. */
-  layoutOf(data: JsonObject): Layout {
-    const names = Object.keys(data);
-    const last = this.#layout.names;
-    if (names.length !== last.length || names.some((name, at) => name !== last[at])) {
-      const columns = columnsAmong(names);
-      const time = timeColumnAmong(names, columns, this.#isJson);
-      this.#layout = { names, columns, time };
-      if (!time) this.#unusedTimes ??= names.find(mayHoldTimes);
-      const used = [...Object.values(columns), time?.name];
-      for (const name of names)
-        if (!used.includes(name) && this.#unused.size < MAX_UNUSED_NAMED) this.#unused.add(name);
-    }
-    return this.#layout;
-  }
+  readonly layoutOf = byKeys((names): Layout => {
+    const columns = columnsAmong(names);
+    const time = timeColumnAmong(names, columns, this.#isJson);
+    if (!time) this.#unusedTimes ??= names.find(mayHoldTimes);
+    const used = [...Object.values(columns), time?.name];
+    for (const name of names)
+      if (!used.includes(name) && this.#unused.size < MAX_UNUSED_NAMED) this.#unused.add(name);
+    this.#names = names;
+    return { names, columns, time };
+  });
 
   exchangesIn(data: JsonObject): Exchange[] {
     const { columns, names } = this.layoutOf(data);

@@ -73,6 +73,17 @@ export function columnsAmong(names: string[]): Columns {
   return columns;
 }
 
+/** Works something out from a row's keys, and reuses it, since nearly every row has the keys of the one before. */
+export function byKeys<T>(workOut: (names: string[]) => T): (row: object) => T {
+  let last: { names: string[]; result: T } | undefined;
+  return (row) => {
+    const names = Object.keys(row);
+    if (names.length !== last?.names.length || names.some((name, at) => name !== last?.names[at]))
+      last = { names, result: workOut(names) };
+    return last.result;
+  };
+}
+
 export function holdsPrompts({ inputTokens, prompt, messages, turns, body }: Columns): boolean {
   return [inputTokens, prompt, messages, turns, body].some((column) => column !== undefined);
 }

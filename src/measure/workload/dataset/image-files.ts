@@ -3,12 +3,13 @@
 import { hash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { unescape as unescapeUrl } from 'node:querystring';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { UsageError } from '../../../core/base/errors.ts';
 import { unreadable } from '../../../core/base/text-file.ts';
 import { excerpt } from '../../../core/format/text.ts';
 import { MAX_IMAGES } from '../../../core/options/content.ts';
-import { imageUrlOf, type Message } from '../../../core/schema/conversation.ts';
+import { countImages, imageUrlOf, type Message } from '../../../core/schema/conversation.ts';
 
 const MAX_IMAGE_MIB = 20;
 
@@ -32,6 +33,10 @@ function readImage(path: string): { type: string; bytes: Buffer } {
   } catch (error) {
     throw unreadable(excerpt(path, 200), error);
   }
+}
+
+function pathIn(url: string): string {
+  return unescapeUrl(url.replace(/^file:(\/\/)?/i, ''));
 }
 
 function withUrls(message: Message, change: (url: string) => string): Message {
@@ -66,12 +71,13 @@ export class ImageFiles {
   }
 
   locate(messages: Message[]): Message[] {
-    let count = 0;
+    if (!messages.some(({ content }) => Array.isArray(content))) return messages;
+    if (countImages(messages) > MAX_IMAGES)
+      throw new UsageError(`it has over ${MAX_IMAGES} images.`);
     return messages.map((message) =>
       withUrls(message, (url) => {
-        if (++count > MAX_IMAGES) throw new UsageError(`it has over ${MAX_IMAGES} images.`);
         if (/^(https?|data):/i.test(url)) return url;
-        const path = resolve(this.#folder, url.replace(/^file:\/\//i, ''));
+        const path = resolve(this.#folder, /^file:/i.test(url) ? pathIn(url) : url);
         if (!this.#hashes.has(path)) this.#hashes.set(path, hash('sha256', readImage(path).bytes));
         return pathToFileURL(path).href;
       }),

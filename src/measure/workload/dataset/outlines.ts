@@ -8,11 +8,11 @@ import type { ContentOptions } from '../../../core/options/content.ts';
 import { withDefaults } from '../../../core/options/option.ts';
 import { PART_OPTIONS, type PartOptions } from '../../../core/options/workload.ts';
 import { API_TRAITS } from '../../../core/schema/apis.ts';
-import { textOf } from '../../../core/schema/conversation.ts';
 import { HELD_TOKENS_PER_IMAGE } from '../images.ts';
 import type { Counting, Opened, Outline, OutlineTurn } from '../outline.ts';
 import { assignKinds } from './kinds.ts';
 import { describeReplay, loggedAmong, loggedPartsOf } from './logs/account.ts';
+import { hasPrivateText, privateTextsIn } from './private-texts.ts';
 import { type DatasetFiles, type Row, type Rows, readRows } from './rows.ts';
 import { DEFAULT_OUTPUT_TOKENS, outlineTurns } from './turns.ts';
 
@@ -70,13 +70,7 @@ export async function openDataset(
   const counted = new WeakMap<object, Map<Row, OutlineTurn[]>>();
   const drawn = new Set<Row>();
   function* privateTexts(): Generator<string> {
-    for (const row of drawn) {
-      if (row.tools) yield JSON.stringify(row.tools);
-      // A schema or a user's id is as private as a prompt.
-      if (row.replayed) yield JSON.stringify(row.replayed.logged.fields);
-      for (const { messages = [], reply } of [row, ...(row.later ?? [])])
-        yield* messages.concat(reply ?? []).map(textOf);
-    }
+    for (const row of drawn) yield* privateTextsIn(row);
   }
 
   function* outlines(counting: Counting): Generator<Outline> {
@@ -107,7 +101,7 @@ export async function openDataset(
     requests: sumBy(rows, countOf),
     turns: rows.reduce((most, row) => Math.max(most, countOf(row)), 1),
     kinds,
-    loggedParts: loggedPartsOf(logged, options.outputTokens !== undefined),
+    loggedParts: loggedPartsOf(logged, options.outputTokens !== undefined, file.readsStatus),
     tracePerS: isTrace ? (1000 * rows.length) / Math.max(1000, spanMs) : undefined,
     remarks: [`${name} (${file.format}): ${plural(rows.length, 'row')} kept${leftOut}.`],
     describeRequests,
@@ -115,7 +109,7 @@ export async function openDataset(
     usualInputTokens: usual('inputTokens'),
     usualOutputTokens: usual('outputTokens'),
     heldTokens: usual('inputTokens') + (hasImages ? HELD_TOKENS_PER_IMAGE : 0),
-    privateTexts: rows.some((row) => row.messages) ? privateTexts : undefined,
+    privateTexts: rows.some(hasPrivateText) ? privateTexts : undefined,
     outlines,
   };
 }

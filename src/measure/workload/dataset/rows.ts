@@ -2,18 +2,19 @@
 
 import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
+import { cloneDeepWith } from 'es-toolkit';
 import { UsageError } from '../../../core/base/errors.ts';
 import { unreadable } from '../../../core/base/text-file.ts';
 import type { PartOptions } from '../../../core/options/workload.ts';
 import type { RequestKind } from '../../../core/schema/request-kind.ts';
 import { Clock, WholeFileError } from './clock.ts';
-import { ColumnReader, fieldsOf, withImagesOf } from './columns.ts';
+import { ColumnReader, fieldsOf, imagesIn, withImagesAt } from './columns.ts';
 import type { Exchange } from './dialogue.ts';
 import { type Columns, countOf, type Field, listOf } from './fields.ts';
 import { openTable } from './formats.ts';
 import { ImageFiles } from './image-files.ts';
 import { Entries } from './logs/entries.ts';
-import type { Entry, RawRequest } from './logs/entry.ts';
+import { type Entry, FAILED, type RawRequest } from './logs/entry.ts';
 import { type Replayed, replayOf } from './logs/request.ts';
 import type { RawRow, Table } from './table.ts';
 import { Totals } from './totals.ts';
@@ -48,6 +49,8 @@ export interface Rows {
   dropped: Map<string, number>;
   /** This covers the images that the rows name outside their messages, and the content of image files. */
   imagesHash?: string;
+  /** Failed requests were left out for their status alone, which a plain dataset does not read. */
+  readsStatus: boolean;
 }
 
 const MAX_ROWS = 20_000_000;
@@ -80,48 +83,52 @@ export async function readRows(
     if (!firstPlaces.has(reason)) firstPlaces.set(reason, place);
     reader.drop(`${reason}, first at ${firstPlaces.get(reason)}`);
   };
-  const reading = (place: string, read: () => void): void => {
+  const refuse = (error: unknown, place: string): void => {
+    if (!(error instanceof UsageError)) throw error;
+    const message = `${place}: ${error.message}`;
+    if (error instanceof WholeFileError) throw new UsageError(message);
+    if (!options.skipBadRows)
+      throw new UsageError(`${message} To go on without such rows, add skip-bad-rows.`);
+    dropAt(place, 'could not be parsed');
+  };
+  const add = (entry: Entry, shown: string, place: string): void => {
     signal?.throwIfAborted();
     try {
-      read();
+      const reason = entry.leftOut ?? reader.add(entry, place);
+      if (reason === TOTAL) dropAt(shown + place, reason);
+      else if (reason) reader.drop(reason);
     } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      const message = `${place}: ${error.message}`;
-      if (error instanceof WholeFileError) throw new UsageError(message);
-      if (!options.skipBadRows)
-        throw new UsageError(`${message} To go on without such rows, add skip-bad-rows.`);
-      dropAt(place, 'could not be parsed');
+      refuse(error, shown + place);
     }
   };
-  const add = (entry: Entry, place: string): void => {
-    const reason = entry.leftOut ?? reader.add(entry, place);
-    if (reason === TOTAL) dropAt(name + place, reason);
-    else if (reason) reader.drop(reason);
-  };
-  const readAll = (source: Table, shown: string, take: (data: unknown, place: string) => void) =>
+  const readAll = (source: Table, shown: string, take: (data: unknown, place: string) => Entry[]) =>
     source
       .read(({ place, data, problem, leftOut }: RawRow) => {
+        signal?.throwIfAborted();
         if (leftOut) return dropAt(shown + place, leftOut);
-        reading(shown + place, () => {
+        let found: Entry[] = [];
+        try {
           if (problem) throw new UsageError(problem);
-          take(data, place);
-        });
+          found = take(data, place);
+        } catch (error) {
+          refuse(error, shown + place);
+        }
+        for (const entry of found) add(entry, shown, place);
       })
       .catch((error: unknown) => {
         signal?.throwIfAborted();
         throw error instanceof UsageError ? error : unreadable(shown, error);
       });
 
-  await readAll(table, name, (data, place) => {
-    for (const entry of entries.in(data, place)) add(entry, place);
-  });
+  await readAll(table, name, (data, place) => entries.in(data, name, place));
   if (replies) {
     const shown = options.replies ?? replies;
-    await readAll(await openTable(replies, shown), shown, (data, place) =>
-      entries.addToBatch(data, place),
-    );
+    await readAll(await openTable(replies, shown), shown, (data, place) => {
+      entries.addToBatch(data, shown, place);
+      return [];
+    });
   }
-  for (const { entry, place } of entries.rest(name)) reading(name + place, () => add(entry, place));
+  for (const { entry, file: shown, place } of entries.rest(name)) add(entry, shown, place);
   return reader.finish(name, entries.source);
 }
 
@@ -213,9 +220,17 @@ class RowReader {
     const [input, output] = (['inputTokens', 'outputTokens'] as const).map((field) =>
       get(field) === undefined ? undefined : countOf(get(field), columns[field]),
     );
-    const replayed = replayOf(request, { input, output });
-    if (typeof replayed === 'string') return replayed;
     const [reply, session] = [get('reply'), get('session')];
+    const isSized = typeof reply === 'string' || this.#options.outputTokens !== undefined;
+    // Parquet's integers are read as BigInts, which JSON cannot hold.
+    const body =
+      this.#table.format === 'Parquet'
+        ? cloneDeepWith(request.body, (value) =>
+            typeof value === 'bigint' ? Number(value) : undefined,
+          )
+        : request.body;
+    const replayed = replayOf({ ...request, body }, { input, output, isSized });
+    if (typeof replayed === 'string') return replayed;
     this.#keep({
       atMs: timeOf(),
       blocksFrom: 0,
@@ -238,10 +253,14 @@ class RowReader {
   }
 
   #withImages(exchanges: Exchange[], cell: unknown, columns: Columns): Exchange[] {
-    this.#hasImageColumn ||= cell !== undefined;
-    const all = cell === undefined ? exchanges : withImagesOf(exchanges, cell, columns.images);
-    for (const exchange of all) exchange.messages &&= this.#images.locate(exchange.messages);
-    return all;
+    const urls = imagesIn(cell, columns.images);
+    const [first] = exchanges;
+    if (first && urls.length > 0) {
+      this.#hasImageColumn = true;
+      exchanges[0] = withImagesAt(first, urls);
+    }
+    for (const exchange of exchanges) exchange.messages &&= this.#images.locate(exchange.messages);
+    return exchanges;
   }
 
   finish(name: string, source: string | undefined): Rows {
@@ -265,6 +284,7 @@ class RowReader {
       blocks: this.#blocks,
       blockTokens,
       dropped: this.#dropped,
+      readsStatus: source === undefined && this.#dropped.has(FAILED),
       imagesHash: this.#images.hash ?? (this.#hasImageColumn ? 'urls' : undefined),
     };
   }

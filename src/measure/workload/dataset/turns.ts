@@ -43,7 +43,9 @@ export function outlineTurns(
     const isFirst = turns.length === 0;
     const turn: OutlineTurn = { inputTokens: 0, outputTokens: outputOf(exchange) };
     if (messages) {
-      const isWhole = tokenizer && history.length >= 2 * turns.length;
+      // A logged request for another API may not get this one's template.
+      const isOtherApi = row.replayed && row.replayed.form.api !== api;
+      const isWhole = tokenizer && !isOtherApi && history.length >= 2 * turns.length;
       history.push(...messages);
       const added = sumBy(messages, (message) => MESSAGE_TOKENS + estimateTokens(textOf(message)));
       Object.assign(turn, {

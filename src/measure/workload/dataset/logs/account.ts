@@ -10,9 +10,9 @@ import { API_TRAITS } from '../../../../core/schema/apis.ts';
 import { describeForm, formOf, type LoggedPart } from '../../../../core/schema/request-kind.ts';
 import type { RequestSettings } from '../../../../core/schema/settings.ts';
 import type { Row } from '../rows.ts';
-import type { Replayed } from './request.ts';
+import { keepsTemperature, type Replayed } from './request.ts';
 
-const MAX_NAMED = 8;
+const MAX_NAMED = 10;
 
 type LoggedRow = Row & { replayed: Replayed };
 
@@ -26,19 +26,26 @@ export function loggedAmong(rows: Row[]): LoggedRow[] {
 }
 
 /** A fingerprint covers these parts, so a log that changes nothing keeps the one that it has as a plain dataset. */
-export function loggedPartsOf(rows: LoggedRow[], hasFixedLength: boolean): LoggedPart[] {
-  const differs: Record<LoggedPart, (replayed: Replayed) => boolean> = {
+export function loggedPartsOf(
+  rows: LoggedRow[],
+  hasFixedLength: boolean,
+  readsStatus: boolean,
+): LoggedPart[] {
+  const differs: Record<LoggedPart, (replayed: Replayed, row: Row) => boolean> = {
     api: ({ form }) => form.api !== 'chat',
-    fields: ({ logged, outputTokens, hasOwnPrompt }) =>
+    fields: ({ logged, outputTokens, hasOwnPrompt }, { reply, session, atMs }) =>
       hasOwnPrompt ||
-      (outputTokens === undefined && !hasFixedLength) ||
-      Object.keys(omit(logged.fields, ['temperature'])).length > 0,
+      readsStatus ||
+      ((outputTokens ?? reply) === undefined && !hasFixedLength) ||
+      // A plain dataset joins such rows into one conversation.
+      (session !== undefined && atMs === undefined) ||
+      Object.keys(omit(logged.fields, ['temperature', 'stream_options'])).length > 0,
     model: ({ form }) => form.model !== undefined,
     stream: ({ form }) => form.isStreamed === false,
     temperature: ({ logged }) => (logged.fields.temperature ?? (logged.isWhole ? 1 : 0)) !== 0,
   };
   const parts = Object.keys(differs) as LoggedPart[];
-  return parts.filter((part) => rows.some(({ replayed }) => differs[part](replayed)));
+  return parts.filter((part) => rows.some((row) => differs[part](row.replayed, row)));
 }
 
 function listOf(names: string[], describe: (name: string, count: number) => string): string {
@@ -71,7 +78,6 @@ export function describeReplay(
   const generating = ({ to }: (typeof sent)[number]): boolean => API_TRAITS[to.api].generates;
   const isSized = (one: (typeof sent)[number]): boolean =>
     generating(one) && (hasFixedLength || (one.outputTokens ?? one.row.reply) !== undefined);
-  const keepsTemperature = request.as_logged?.includes('temperature');
 
   const forms = listOf(
     sent.map(({ to }) => describeForm(to)),
@@ -84,7 +90,7 @@ export function describeReplay(
       `the limit is ${hasFixedLength ? 'output-tokens' : "the logged reply's length"}${request.ignore_eos === false ? '' : ', forced with ignore_eos or min_tokens where the API can'}`,
     ),
     inRows(
-      count((one) => isSized(one) && one.isConstrained),
+      count((one) => isSized(one) && one.isConstrained && one.to.api === one.form.api),
       'of those a format or a tool choice may end it sooner',
     ),
     inRows(
@@ -110,13 +116,15 @@ export function describeReplay(
       count(
         (one) =>
           generating(one) &&
-          !keepsTemperature &&
+          !keepsTemperature(one.logged, request) &&
           one.logged.fields.temperature !== request.temperature,
       ),
       `the temperature is ${request.temperature}`,
     ),
     count(({ to }) => to.isStreamed) > 0 &&
       'streams ask for usage with stream_options, where the API has that',
+    count(({ logged }) => logged.prompt) > 0 &&
+      'a prompt that is sent again opens with a tag of three tokens, unless verbatim is set',
     Object.keys(request.body).length > 0 &&
       `body sets ${excerpt(Object.keys(request.body).join(', '), 200)}`,
   ]);

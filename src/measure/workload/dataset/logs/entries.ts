@@ -16,14 +16,16 @@ export class Entries {
   readonly #batch = new Batch();
   readonly #mapping: Mapping | undefined;
   readonly #isTable: boolean;
+  readonly #hasReplies: boolean;
 
-  constructor({ fields }: PartOptions, isTable: boolean) {
+  constructor({ fields, replies }: PartOptions, isTable: boolean) {
     this.#mapping = fields && new Mapping(fields);
     this.#isTable = isTable;
+    this.#hasReplies = replies !== undefined;
   }
 
   /** An item may hold many entries, or none until `rest` gives them. */
-  in(written: unknown, place: string): Entry[] {
+  in(written: unknown, file: string, place: string): Entry[] {
     let item = written;
     if (typeof written === 'string') item = { prompt: written };
     if (Array.isArray(written)) item = { messages: written };
@@ -33,20 +35,20 @@ export class Entries {
     const spans = spansIn(item);
     if (spans) return this.#from('OpenTelemetry spans', spans.map(readSpan));
     if (isLiteLlm(item)) return this.#from('a LiteLLM log', [readLiteLlm(item)]);
-    if (this.#batch.take(item, place)) return this.#from('an OpenAI batch', []);
+    if (this.#batch.take(item, file, place)) return this.#from('an OpenAI batch', []);
     return [readEntry(item, this.#isTable)];
   }
 
   /** Takes an item of the second file of a batch. */
-  addToBatch(item: unknown, place: string): void {
-    if (!isObject(item) || !this.#batch.take(item, place))
+  addToBatch(item: unknown, file: string, place: string): void {
+    if (!isObject(item) || !this.#batch.take(item, file, place))
       throw new UsageError('it is no line of an OpenAI batch, which has a custom_id.');
   }
 
   /** Call this after the last item. */
   rest(name: string): Placed[] {
     this.#mapping?.refuseUnfound(name);
-    return this.#batch.entries(name);
+    return this.#batch.entries(name, this.#hasReplies);
   }
 
   #from(source: string, entries: Entry[]): Entry[] {

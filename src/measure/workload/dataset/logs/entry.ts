@@ -1,10 +1,12 @@
 /** Finds the request, and what is known of its reply, in an entry of a log that has no format of its own. */
 
-import { omit, pick, pickBy } from 'es-toolkit';
-import { isObject, isTooDeep, type JsonObject, parseObject } from '../../../../core/base/json.ts';
-import { objectsIn } from '../../../apis/values.ts';
-import { columnsAmong, isBlank, plainName } from '../fields.ts';
+import { omit, pick } from 'es-toolkit';
+import { isObject, type JsonObject } from '../../../../core/base/json.ts';
+import { APIS } from '../../../../core/schema/apis.ts';
+import { columnsAmong, holdsPrompts } from '../fields.ts';
 import { timeColumnAmong } from '../time-column.ts';
+import { objectAt } from './cells.ts';
+import { flatRequestIn, holdsPrompt, LIMIT_KEYS, ROUTE_KEYS } from './flat.ts';
 
 export interface Entry {
   /** These are the entry's flat fields, such as its time and its counts of tokens. */
@@ -24,54 +26,17 @@ export interface RawRequest {
 }
 
 export const FAILED = 'had failed';
+export const OTHER_API = `were for another API than ${APIS.join(', ')}`;
 
-const ROUTE_KEYS = ['url', 'endpoint', 'path', 'route', 'api'];
-const PROMPT_KEYS = ['messages', 'prompt', 'input', 'query'];
-const LIMIT_KEYS = ['max_tokens', 'max_completion_tokens', 'max_output_tokens'];
-
-/** A flat row with a prompt and one of these is a request, since no dataset of prompts has them. */
-const REQUEST_SIGNS = [
-  ...['stream', 'response_format', 'tool_choice', 'temperature', 'top_p'],
-  ...['encoding_format', 'max_output_tokens'],
-];
-
-/** A flat row also has fields of the log, so only these are taken for the request's. */
-const REQUEST_KEYS = [
-  ...PROMPT_KEYS,
-  ...LIMIT_KEYS,
-  ...REQUEST_SIGNS,
-  ...['model', 'system', 'instructions', 'documents', 'tools', 'parallel_tool_calls', 'top_n'],
-  ...['top_k', 'min_p', 'seed', 'n', 'stop', 'stop_sequences', 'logprobs', 'top_logprobs'],
-  ...['presence_penalty', 'frequency_penalty', 'repetition_penalty', 'logit_bias', 'dimensions'],
-  ...['reasoning', 'reasoning_effort', 'thinking', 'output_config', 'chat_template_kwargs'],
-];
-const REQUEST_KEY_OF = new Map(REQUEST_KEYS.map((key) => [plainName(key), key]));
-const TEXT_KEYS = ['prompt', 'query', 'model', 'system', 'instructions'];
+/** LiteLLM puts these marks where it removed or cut the text or the images of a request. */
+const REMOVED = /redacted-by-litellm|litellm_truncated|base64_data truncated/;
 
 /** Anthropic's `input_tokens` leaves out the tokens that a cache read or wrote. */
 const CACHED_INPUT = ['cache_read_input_tokens', 'cache_creation_input_tokens'];
 
-/** A log may hold an object as its JSON. */
-export function objectAt(data: unknown, key: string): JsonObject | undefined {
-  const value = isObject(data) ? data[key] : undefined;
-  const isJson = typeof value === 'string' && value.startsWith('{') && !isTooDeep(value);
-  return isJson ? parseObject(value) : isObject(value) ? value : undefined;
-}
-
-/** A table's cell holds every value as text. */
-export function parsedCell(cell: unknown): unknown {
-  if (typeof cell !== 'string' || isTooDeep(cell)) return cell;
-  try {
-    return JSON.parse(
-      /^(true|false)$/i.test(cell) ? cell.toLowerCase() : cell.replace(/^(\d+),(\d+)$/, '$1.$2'),
-    );
-  } catch {
-    return cell;
-  }
-}
-
-export function holdsPrompt(body: JsonObject): boolean {
-  return PROMPT_KEYS.some((key) => !isBlank(body[key]));
+export function isCut(prompt: unknown): boolean {
+  if (typeof prompt === 'string') return REMOVED.test(prompt);
+  return typeof prompt === 'object' && prompt !== null && Object.values(prompt).some(isCut);
 }
 
 export function readEntry(entry: JsonObject, isTable: boolean): Entry {
@@ -91,15 +56,21 @@ export function readEntry(entry: JsonObject, isTable: boolean): Entry {
           ...omit(entry, ['body', 'request', 'request_body', 'usage']),
         }
       : entry;
-  if (nested && !holdsPrompt(nested)) return { row: { ...own, ...nested } };
+  if (nested && !holdsPrompt(nested) && !lacksOnlyText(nested, own))
+    return { row: { ...own, ...nested } };
 
   const flat = nested ? undefined : flatRequestIn(own, isTable);
   const body = nested ?? flat?.body;
-  if (!body) return { row: own };
+  if (!body) {
+    // In a dataset of prompts, a cell is text even if it reads as JSON.
+    const isInText = usage && !isObject(entry.usage) && !isObject(entry.response);
+    return {
+      row: withWholeText(isInText && holdsPrompts(columnsAmong(Object.keys(entry))) ? entry : own),
+    };
+  }
 
   const routeKey = ROUTE_KEYS.find((key) => key in own);
   const facts = nested ? factsAmong(nested) : [];
-  const status = Number(Object(entry.response).status_code ?? entry.status_code ?? entry.status);
   return {
     row: { ...omit(own, [...(flat?.keys ?? []), routeKey ?? '']), ...pick(body, facts) },
     request: {
@@ -110,8 +81,30 @@ export function readEntry(entry: JsonObject, isTable: boolean): Entry {
         routeOfReply(reply),
       isWhole: true,
     },
-    leftOut: status >= 400 ? FAILED : undefined,
+    leftOut: hasFailed(entry) ? FAILED : undefined,
   };
+}
+
+export function hasFailed(entry: JsonObject): boolean {
+  const response = objectAt(entry, 'response') ?? {};
+  const status = response.status_code ?? entry.status_code ?? entry.status;
+  return Number(status) >= 400 || /^(fail|error)/i.test(String(status)) || Boolean(entry.error);
+}
+
+function lacksOnlyText(body: JsonObject, row: JsonObject): boolean {
+  const isCounted = columnsAmong(Object.keys(row)).inputTokens !== undefined;
+  return 'model' in body && isCounted && !holdsPrompts(columnsAmong(Object.keys(body)));
+}
+
+/** If a log did not keep all of a row's messages, the row is left with its lengths alone. */
+function withWholeText(row: JsonObject): JsonObject {
+  const { messages } = row;
+  if (messages === undefined || !('prompt_tokens' in row)) return row;
+  const isEmpty =
+    typeof messages === 'string'
+      ? /^(\{\}|\[\]|null)$/.test(messages)
+      : Object.keys(messages ?? {}).length === 0;
+  return isEmpty || isCut(messages) ? omit(row, ['messages']) : row;
 }
 
 function routeOfReply({ object, type }: JsonObject): string | undefined {
@@ -126,34 +119,6 @@ function factsAmong(body: JsonObject): string[] {
   const { inputTokens, outputTokens, session } = columns;
   const time = timeColumnAmong(names, columns, true)?.name;
   return [inputTokens, outputTokens, session, time].filter((name) => name !== undefined);
-}
-
-function flatRequestIn(
-  row: JsonObject,
-  isTable: boolean,
-): { body: JsonObject; keys: string[] } | undefined {
-  const keys = Object.keys(row).filter((name) => REQUEST_KEY_OF.has(plainName(name)));
-  if (keys.length < 2) return undefined;
-  const entries = keys.map((name): [string, unknown] => {
-    const key = REQUEST_KEY_OF.get(plainName(name)) as string;
-    const value = isTable && !TEXT_KEYS.includes(key) ? parsedCell(row[name]) : row[name];
-    return [key, key === 'input' && typeof value === 'number' ? row[name] : value];
-  });
-  const body = pickBy(Object.fromEntries(entries), (value) => !isBlank(value));
-
-  // Many datasets name the model that wrote their replies, and hold those replies.
-  const { reply, prompt } = columnsAmong(Object.keys(row));
-  const last = objectsIn(body.messages).at(-1);
-  const isDialogue = last !== undefined && last.role !== 'user' && last.role !== 'tool';
-  const isDataset = isDialogue || typeof row[reply ?? ''] === 'string';
-  const hasOtherPrompt = prompt !== undefined && !keys.includes(prompt);
-  const isRequest =
-    REQUEST_SIGNS.some((key) => key in body) ||
-    ('model' in body && !isDataset) ||
-    ('query' in body && 'documents' in body);
-  return holdsPrompt(body) && isRequest && !isDialogue && !hasOtherPrompt
-    ? { body, keys }
-    : undefined;
 }
 
 export function countsIn(usage: JsonObject): JsonObject {

@@ -5,9 +5,12 @@ import { UsageError } from '../../../../core/base/errors.ts';
 import { isObject, type JsonObject } from '../../../../core/base/json.ts';
 import type { MappedField } from '../../../../core/options/workload.ts';
 import { objectsIn } from '../../../apis/values.ts';
+import { WholeFileError } from '../clock.ts';
 import { columnsAmong, type Field, isBlank } from '../fields.ts';
 import { timeColumnAmong, unitNamedIn } from '../time-column.ts';
-import { type Entry, holdsPrompt, parsedCell, readEntry } from './entry.ts';
+import { parsedCell } from './cells.ts';
+import { type Entry, readEntry } from './entry.ts';
+import { holdsPrompt } from './flat.ts';
 
 type Paths = Partial<Record<MappedField, string>>;
 
@@ -60,7 +63,7 @@ export class Mapping {
     const known = readEntry(isObject(body) ? { ...entry, body } : entry, isTable);
     const row = this.#withColumns(known.row, get);
     const chosen = pickBy(
-      { model: get('model'), stream: parsedCell(get('stream')), tools: parsedCell(get('tools')) },
+      { model: get('model'), stream: get('stream'), tools: parsedCell(get('tools')) },
       (value) => value !== undefined,
     );
     const [route, system] = [get('api'), get('system')];
@@ -73,6 +76,8 @@ export class Mapping {
       const own = this.#paths.prompt && { prompt: objectsIn(list).length > 0 ? list : prompt };
       return { row: { ...rest, ...own, ...chosen, ...(system !== undefined && { system }) } };
     }
+    if (this.#paths.images)
+      throw new WholeFileError('it is a whole request, to which field cannot add images.');
     const own: JsonObject = { ...known.request?.body, ...chosen };
     const text = prompt ?? row[columnsAmong(Object.keys(row)).prompt ?? ''];
     const isKept = holdsPrompt(own) && (isObject(body) || prompt === undefined);

@@ -3,7 +3,8 @@
 import { isUndefined, omitBy } from 'es-toolkit';
 import { isObject, type JsonObject } from '../../../../core/base/json.ts';
 import { objectIn, objectsIn, stringIn } from '../../../apis/values.ts';
-import { type Entry, FAILED, parsedCell } from './entry.ts';
+import { parsedCell } from './cells.ts';
+import { type Entry, FAILED } from './entry.ts';
 
 const OPERATIONS = ['chat', 'text_completion', 'embeddings', 'generate_content'];
 const PARAMETERS = [
@@ -19,8 +20,8 @@ export function spansIn(entry: JsonObject): JsonObject[] | undefined {
     const scopes = [entry, ...objectsIn(entry.resourceSpans)].flatMap(scopesOf);
     return scopes.flatMap((scope) => objectsIn(scope.spans));
   }
-  const isSpan = ['spanId', 'span_id', 'context'].some((key) => key in entry);
-  return isSpan && typeof entry.attributes === 'object' ? [entry] : undefined;
+  const id = entry.spanId ?? entry.span_id ?? objectIn(entry.context).span_id;
+  return id !== undefined && typeof entry.attributes === 'object' ? [entry] : undefined;
 }
 
 /** OTLP wraps each value in an object that names its type. */
@@ -39,7 +40,10 @@ function attributesOf(list: unknown): JsonObject {
 export function readSpan(span: JsonObject): Entry {
   const attributes = attributesOf(span.attributes);
   const get = (name: string): unknown => attributes[`gen_ai.${name}`];
-  const operation = stringIn(get('operation.name'));
+  const inputTokens = get('usage.input_tokens') ?? get('usage.prompt_tokens');
+  const outputTokens = get('usage.output_tokens') ?? get('usage.completion_tokens');
+  // Spans from before the convention named operations are known by their counts.
+  const operation = stringIn(get('operation.name') ?? (inputTokens && outputTokens && 'chat'));
   if (!OPERATIONS.includes(operation)) return { row: {}, leftOut: 'were spans of no request' };
   const { code, status_code } = objectIn(span.status);
   if (ERROR_STATUS.includes((code ?? status_code) as string) || attributes['error.type'])
@@ -51,8 +55,8 @@ export function readSpan(span: JsonObject): Entry {
     ...(nanoseconds
       ? { start_time_us: Math.round(Number(nanoseconds) / 1000) }
       : { start_time: span.start_time }),
-    prompt_tokens: get('usage.input_tokens') ?? get('usage.prompt_tokens'),
-    completion_tokens: get('usage.output_tokens') ?? get('usage.completion_tokens'),
+    prompt_tokens: inputTokens,
+    completion_tokens: outputTokens,
     session_id: get('conversation.id'),
   };
   const system = objectsIn(parsedCell(get('system_instructions')));
@@ -72,6 +76,8 @@ export function readSpan(span: JsonObject): Entry {
   }));
   const body = {
     ...Object.fromEntries(PARAMETERS.map((name) => [name, get(`request.${name}`)])),
+    n: get('request.choice.count'),
+    stop: get('request.stop_sequences'),
     // A span says that it streamed only if it did.
     stream:
       get('request.stream') ??
