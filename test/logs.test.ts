@@ -141,6 +141,15 @@ test("a table's limit and stream are read as a spreadsheet writes them", async (
   await expect(count('prompt,stream\nHi,perhaps')).rejects.toThrow(/stream is "perhaps"/);
 });
 
+test('sampling that is no number is refused, and so is a schema that is no schema', async () => {
+  await expect(count('prompt,stream,temperature\nHi,true,n/a')).rejects.toThrow(
+    /temperature is "n\/a"/,
+  );
+  const asked = (responseFormat) => count('Hi', { responseFormat });
+  await expect(asked('{"type":"object",}')).rejects.toThrow(/it is not JSON/);
+  await expect(asked('{"type":"Object"}')).rejects.toThrow(/is not a JSON schema/);
+});
+
 test('a call that only counts tokens, or that failed, is left out', async () => {
   const body = { model: 'm', messages: [user('Hi')] };
   const { said } = await count(

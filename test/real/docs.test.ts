@@ -7,6 +7,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { gitIn } from '../support/git.ts';
+import { batchReply, batchRequest } from '../support/logs.ts';
 import { ROOT, scratch, startSim, tokendyno } from '../support/product.ts';
 import { vllmFile } from '../support/results.ts';
 import { fake, project } from '../support/suites.ts';
@@ -65,6 +66,12 @@ async function prepare(page) {
     { '.gitignore': 'results\nevents.jsonl', 'mooncake.jsonl': [0, 10, 10.01].map(row).join('\n') },
   );
   const { cwd } = made;
+  made.write('batch.jsonl', JSON.stringify(batchRequest('a')));
+  made.write('batch-output.jsonl', JSON.stringify(batchReply('a', 6)));
+  made.write(
+    'log.jsonl',
+    JSON.stringify({ call: batchRequest('a').body, stats: { generated: 6 } }),
+  );
   mkdirSync(join(cwd, 'old-results'));
   vllmFile(join(cwd, 'old-results'), 100);
   for (const name of ['old-1', 'old-2', 'new-1', 'new-2'])

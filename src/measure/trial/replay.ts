@@ -48,7 +48,7 @@ export function serialiseLogged(
   const { body, log } = API_DEFINITIONS[shape.api];
   const isOwnApi = logged?.api === shape.api;
   const opening = log.promptFields.find((field) => prompt?.[field]) ?? '';
-  const text =
+  const text: JsonObject =
     prompt && isOwnApi
       ? { ...prompt, ...(tag && { [opening]: tagged(prompt[opening], tag) }) }
       : omit(body({ messages, maxTokens: outputTokens, tools }, shape.dialect), log.limitFields);

@@ -2,9 +2,10 @@
 
 import { resolve } from 'node:path';
 import { compact, mapValues, sum, uniq } from 'es-toolkit';
-import { UsageError } from '../../core/base/errors.ts';
-import { isObject, isTooDeep, parseObject, TOO_DEEP } from '../../core/base/json.ts';
+import { messageOf, UsageError } from '../../core/base/errors.ts';
+import { isObject, isTooDeep, type JsonObject, TOO_DEEP } from '../../core/base/json.ts';
 import { readTextFile } from '../../core/base/text-file.ts';
+import { excerpt } from '../../core/format/text.ts';
 import { CONTENT, type ContentOptions } from '../../core/options/content.ts';
 import { withDefaults } from '../../core/options/option.ts';
 import type { Use } from '../../core/schema/apis.ts';
@@ -24,6 +25,15 @@ import {
 import { byName, inProportion } from './shares.ts';
 
 const MAX_SCHEMA_MIB = 1;
+const SCHEMA_TYPES: unknown[] = [
+  'object',
+  'array',
+  'string',
+  'number',
+  'integer',
+  'boolean',
+  'null',
+];
 
 export function withContent(part: Opened, options: ContentOptions, folder: string): Opened {
   const { api, stream, batch = 1, images, tokenIds, responseFormat, models } = options;
@@ -114,14 +124,29 @@ function readFormat(given: string, folder: string): NonNullable<Content['format'
     ? given
     : readTextFile(resolve(folder, given), MAX_SCHEMA_MIB);
   if (isTooDeep(text)) throw new UsageError(`cannot read the response format: ${TOO_DEEP}.`);
-  const written = parseObject(text);
-  const format = objectIn(written?.response_format ?? written);
+  const name = text === given ? 'the response format' : given;
+  const written = objectIn(parseSchema(text, name));
+  const format = objectIn(written.response_format ?? written);
   if (format.type === 'json_object') return {};
   const schema = objectIn(format.json_schema).schema ?? format.schema ?? format;
   const keywords = ['type', 'properties', 'anyOf', 'oneOf', 'allOf', 'enum', '$ref'];
-  if (!isObject(schema) || schema.type === 'json_schema' || !keywords.some((key) => key in schema))
+  if (!isObject(schema) || !hasKnownType(schema) || !keywords.some((key) => key in schema))
     throw new UsageError(
-      `${text === given ? 'the response format' : given} is not a JSON schema. Write one like {"type":"object","properties":{"city":{"type":"string"}}}.`,
+      `${name} is not a JSON schema. Write one like {"type":"object","properties":{"city":{"type":"string"}}}.`,
     );
   return { schema };
+}
+
+function parseSchema(text: string, name: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new UsageError(
+      `${name} is not a JSON schema, since it is not JSON (${excerpt(messageOf(error), 100)}).`,
+    );
+  }
+}
+
+function hasKnownType({ type = [] }: JsonObject): boolean {
+  return [type].flat().every((one) => SCHEMA_TYPES.includes(one));
 }

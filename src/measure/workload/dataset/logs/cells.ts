@@ -14,7 +14,7 @@ export function parsedCell(cell: unknown): unknown {
   const text = cell.trim();
   try {
     return JSON.parse(
-      /^(true|false)$/i.test(text) ? text.toLowerCase() : text.replace(/^(\d+),(\d+)$/, '$1.$2'),
+      /^(true|false)$/i.test(text) ? text.toLowerCase() : text.replace(/^(-?\d+),(\d+)$/, '$1.$2'),
     );
   } catch {
     return cell;

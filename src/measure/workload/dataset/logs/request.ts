@@ -1,7 +1,7 @@
 /** Decides how a logged request is sent again, and notes each way in which it will differ. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { omit, pick, pickBy } from 'es-toolkit';
+import { mapValues, omit, pick, pickBy } from 'es-toolkit';
 import { UsageError } from '../../../../core/base/errors.ts';
 import type { JsonObject } from '../../../../core/base/json.ts';
 import { kindOfName } from '../../../../core/base/secret-names.ts';
@@ -15,7 +15,7 @@ import { constrainsOutput } from '../../../transport/request.ts';
 import type { LoggedRequest } from '../../outline.ts';
 import { messageOf } from '../dialogue.ts';
 import { countOf, isBlank, quoted } from '../fields.ts';
-import { flagIn } from './cells.ts';
+import { flagIn, parsedCell } from './cells.ts';
 import { isCut, OTHER_API, type RawRequest } from './entry.ts';
 
 /** The server that answered kept something under these, and the one that is measured does not have it. */
@@ -26,6 +26,9 @@ const UNMEASURABLE = ['n', 'best_of', 'background'];
 
 /** These would end a reply before its logged length, or after it. */
 const AGAINST_LENGTH = ['stop', 'stop_sequences', 'stop_token_ids', 'min_tokens'];
+
+/** A table or a logger may have written these as text. */
+const NUMBERS = /^(temperature|top_[pkn]|min_p|seed|n|dimensions|top_logprobs|\w+_penalty)$/;
 
 /** A logged prompt's length includes its tools, so they go with it if other text stands in. */
 const TOOL_FIELDS = ['tools', 'tool_choice', 'parallel_tool_calls'];
@@ -61,7 +64,10 @@ export function replayOf(
   { body: all, route, isWhole }: RawRequest,
   counts: LoggedCounts,
 ): Replayed | string {
-  const body: JsonObject = pickBy(all, (value) => value !== undefined && value !== null);
+  const body: JsonObject = mapValues(
+    pickBy(all, (value) => value !== undefined && value !== null),
+    (value, name) => (NUMBERS.test(String(name)) ? numberOf(value, String(name)) : value),
+  );
   const api = apiOf(route, body, counts);
   if (!api) return OTHER_API;
   const { promptFields, limitFields, read } = API_DEFINITIONS[api].log;
@@ -147,6 +153,12 @@ export function keepsTemperature(
 function mayHoldKey(name: string, value: unknown): boolean {
   const isNamedSo = kindOfName(name) === 'credential' || /headers?$|^mcp_servers$/i.test(name);
   return isNamedSo && (typeof value === 'string' || typeof value === 'object');
+}
+
+function numberOf(value: unknown, name: string): number {
+  const number = parsedCell(value);
+  if (typeof number === 'number') return number;
+  throw new UsageError(`${name} is ${quoted(value)}, and not a number.`);
 }
 
 function streamOf(value: unknown): boolean | undefined {
