@@ -5,7 +5,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { countBy } from 'es-toolkit';
+import { countBy, range } from 'es-toolkit';
 import { expect, onTestFinished, test } from 'vitest';
 import { runCommand } from '../support/command.ts';
 import { scratch } from '../support/product.ts';
@@ -224,4 +224,15 @@ test('without a tokenizer, a custom prompt has no template and gets one token', 
   expect(sent).toMatchObject([{ prompt: 'Why so?', max_tokens: 1 }]);
   expect([result.tokenizer_id, result.mean_ttft_ms]).toEqual([null, undefined]);
   expect(stdout).not.toContain('tok/s');
+});
+
+test('a ramp sends every request, and its file names each rate that was reached', async () => {
+  const { name, result } = await compat(
+    '--input-len 20 --output-len 2 --num-prompts 30 --ramp-up-strategy linear --ramp-up-start-rps 20 --ramp-up-end-rps 60 --burstiness 0.5',
+  );
+  expect(name).toMatch(/^openai-ramp-up-linear-20qps-60qps-concurrency1-sim-/);
+  expect(result).toMatchObject({ completed: 30, ramp_up_strategy: 'linear', request_rate: 'inf' });
+  expect(result.rps_change_events.map(({ rps }) => rps)).toEqual(range(20, 61));
+  // The duration ends with the last request, and not with the stage that is held for late ones.
+  expect(result.duration).toBeCloseTo(result.start_times.at(-1) + result.latencies.at(-1), 0);
 });

@@ -13,7 +13,7 @@ export interface Piece {
   toRps: number;
 }
 
-/** A load may have 50 stages, and the last is for late arrivals. */
+/** With the stage for late arrivals, these make 50, which follow any curve closely. */
 const MAX_PIECES = 49;
 
 /** Random arrivals fall this many standard deviations behind their mean practically never. */
