@@ -23,7 +23,7 @@ const SHARING = [
   'test/real/{import,inferencex,page-answers,pages,planted-secrets,workflow-faults,workflows}.test.ts',
   'test/real/{changelog,clocks,master-config,published-jobs,shared-code,stored-master-runs,two-baselines}.test.ts',
   'test/real/inferencex-{agentic,newer}.test.ts',
-  'test/real/{baselines,changes,parity-depth,sources,tool-calls,verify}.test.ts',
+  'test/real/{apis,baselines,changes,parity-depth,sources,tool-calls,verify}.test.ts',
   'test/real/{answers,bisect-parity,explanation-page,parity}.test.ts',
   'test/real/drop-in-vllm.test.ts',
   'test/real/sessions.test.ts',

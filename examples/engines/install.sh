@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs engines that run on a CPU into .cache/ beside this file, from their makers' packages or conda-forge.
-# Usage: install.sh vllm|sglang|ollama|litellm|model ...
-# It needs x86-64 Linux, curl, and python3 with its headers; g++ for vLLM, and micromamba for Ollama.
+# Usage: install.sh vllm|sglang|ollama|litellm|model|api-models ...
+# It needs x86-64 Linux, curl, and python3 with its headers; g++ for vLLM, and micromamba for Ollama and api-models.
 set -euo pipefail
 cd "$(dirname "$0")"
 here=$PWD
@@ -107,7 +107,23 @@ install_model() {
   done
 }
 
+# These are models for embeddings, rerank and images, in llama.cpp's example, and a LoRA adapter for $MODEL.
+install_api_models() {
+  local example=$here/../llama-cpp
+  MODEL=HuggingFaceTB/$MODEL "$example/setup.sh"
+  MODEL=sentence-transformers/all-MiniLM-L6-v2 QUANTS='' "$example/setup.sh"
+  MODEL=cross-encoder/ms-marco-MiniLM-L6-v2 QUANTS='' "$example/setup.sh"
+  # As published, it cuts each image into 17 tiles, which take a CPU minutes.
+  MODEL=HuggingFaceTB/SmolVLM-256M-Instruct QUANTS='' IMAGE_EDGE=512 "$example/setup.sh"
+  "$example/.cache/env/bin/python" "$here/write_adapter.py" "$example/.cache/HuggingFaceTB/$MODEL/hub" adapter
+}
+
 for engine in "$@"; do
+  # setup.sh keeps its own record of what it has converted.
+  if [ "$engine" = api-models ]; then
+    install_api_models
+    continue
+  fi
   version_name=${engine^^}
   if [ ! -e "$engine/installed-${!version_name}" ]; then
     "install_$engine"

@@ -1,5 +1,7 @@
 #!/bin/sh
 # Installs llama.cpp into .cache/, and converts $MODEL to GGUF there if it is set. It needs micromamba.
+# $QUANTS lists the quantisations to make. $IMAGE_EDGE converts a vision model's projector too, for images
+# that are scaled to that many pixels.
 set -eu
 cd "$(dirname "$0")"
 
@@ -20,7 +22,14 @@ if [ ! -e "$models/converted" ]; then
     grep -E '\.(json|safetensors|txt)$' |
     xargs -n 1 hf download "$MODEL" --local-dir "$models/hub"
   python .cache/env/bin/convert_hf_to_gguf.py "$models/hub" --outtype f32 --outfile "$models/f32.gguf"
-  for type in q8_0 q4_k_m q2_k; do
+  if [ -n "${IMAGE_EDGE:-}" ]; then
+    python -c 'import json, pathlib, sys
+file = pathlib.Path(sys.argv[1])
+file.write_text(json.dumps(json.loads(file.read_text()) | {"size": {"longest_edge": int(sys.argv[2])}}))' \
+      "$models/hub/preprocessor_config.json" "$IMAGE_EDGE"
+    python .cache/env/bin/convert_hf_to_gguf.py "$models/hub" --mmproj --outtype f32 --outfile "$models/mmproj.gguf"
+  fi
+  for type in ${QUANTS-q8_0 q4_k_m q2_k}; do
     llama-quantize "$models/f32.gguf" "$models/$type.gguf" "$type"
   done
   touch "$models/converted"

@@ -6,6 +6,7 @@ import { setTimeout } from 'node:timers/promises';
 import { mapValues } from 'es-toolkit';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { doctor, run } from '../../src/index.ts';
+import { countedBy, keeping } from '../support/counters.ts';
 import { alarmsOf, benchAt, findingOf } from '../support/product.ts';
 import { isRunning, project } from '../support/suites.ts';
 import { KEY, PARTS, TRANSFORMERS, WEIGHTS } from './parts.ts';
@@ -16,15 +17,6 @@ process.env.CONTRACT_KEY = KEY;
 
 /** The audit keeps its default limits, which `benchAt` would otherwise widen. */
 const AUDIT = {};
-
-async function countedBy(url, names) {
-  const lines = (await (await fetch(`${url}/metrics`)).text()).split('\n');
-  return names.map((name) =>
-    lines
-      .filter((line) => line.split(/[{ ]/)[0] === name)
-      .reduce((total, line) => total + Number(line.split(' ').at(-1)), 0),
-  );
-}
 
 describe.each(PARTS)('$name', (part) => {
   const { missing, counters, crash } = part;
@@ -81,7 +73,7 @@ describe.each(PARTS)('$name', (part) => {
 
     if (counters)
       test("token totals equal the server's counters", async () => {
-        const gates = { max: Object.fromEntries(counters.map((name) => [`counter.${name}`, 1e9])) };
+        const gates = keeping(counters);
         const [, outputBefore] = await countedBy(server.url, counters);
         const { cell } = await bench({ scenario: 'D(64,16)', requests: 4, warmup: 0, ...gates });
         const { input, output, cached } = cell.tokens;

@@ -3,8 +3,8 @@
 import { join } from 'node:path';
 import { ROOT } from '../support/product.ts';
 
-const ENGINES = join(ROOT, 'examples/engines');
-const EXAMPLE = join(ROOT, 'examples/llama-cpp/.cache');
+export const ENGINES = join(ROOT, 'examples/engines');
+export const EXAMPLE = join(ROOT, 'examples/llama-cpp/.cache');
 const SMOL = join(EXAMPLE, 'HuggingFaceTB/SmolLM2-135M-Instruct');
 
 export const WEIGHTS = join(SMOL, 'hub');
@@ -14,9 +14,9 @@ export const KEY = 'sk-made-up-for-the-contract';
 /** conda-forge's build of b9222 tells only its commit. */
 const LLAMA_VERSION = /3c585b3$/;
 
-const llama = (port) =>
-  `${ROOT}/.cache/llama.cpp/bin/llama-server -m ${SMOL}/f32.gguf --alias smol --host 127.0.0.1 --port ${port} -t 1 -tb 1 --offline -c 4096 -np 4`;
-const vllm = `${ENGINES}/bin/vllm serve ${WEIGHTS} --served-model-name smol --host 127.0.0.1 --port $PORT --dtype float32 --enforce-eager --max-model-len 2048 --kv-cache-memory-bytes 1G`;
+export const llama = (port, model = SMOL) =>
+  `${ROOT}/.cache/llama.cpp/bin/llama-server -m ${model}/f32.gguf --alias smol --host 127.0.0.1 --port ${port} -t 1 -tb 1 --offline -c 4096 -np 4`;
+export const vllm = `${ENGINES}/bin/vllm serve ${WEIGHTS} --served-model-name smol --host 127.0.0.1 --port $PORT --dtype float32 --enforce-eager --max-model-len 2048 --kv-cache-memory-bytes 1G`;
 const sglang = `${ENGINES}/bin/sglang serve --model-path ${WEIGHTS} --served-model-name smol --host 127.0.0.1 --port $PORT --device cpu --attention-backend torch_native --dtype float32 --max-total-tokens 16384 --context-length 2048 --sleep-on-idle`;
 const ollama = `${ENGINES}/.cache/ollama/env/bin/ollama`;
 

@@ -67,12 +67,15 @@ const MAX_PAUSE_MS = 2000;
 
 type Trouble = 'unreachable' | 'unready' | 'refused' | 'faulty' | 'silent';
 
-function classify({ cause, http_status: status }: Failure): Trouble {
+/** vLLM says the first of these, and llama.cpp the second, with HTTP 500, if its model cannot generate. */
+const LACKS_API = /support.{0,40}\b(api|task)\b|does not logits computation/i;
+
+function classify({ cause, http_status: status, message }: Failure): Trouble {
   if (cause === 'connect' || cause === 'client-file-limit') return 'unreachable';
   if (status !== undefined) {
     // A plain web server answers a POST with 501.
     const isPassing = (status >= 500 && status !== 501) || status === 429 || status === 408;
-    return isPassing ? 'unready' : 'refused';
+    return isPassing && !LACKS_API.test(message) ? 'unready' : 'refused';
   }
   if (isOtherAnswer(cause)) return 'refused';
   return cause.endsWith('timeout') || cause === 'too-large' ? 'silent' : 'faulty';
@@ -130,8 +133,7 @@ async function explainLack(
   listing: Listing | undefined,
   { signal }: Controls,
 ): Promise<string | undefined> {
-  const isLacking =
-    [404, 405, 501].includes(status) || /support.{0,40}\b(api|task)\b/i.test(message);
+  const isLacking = [404, 405, 501].includes(status) || LACKS_API.test(message);
   const isOfModel = listing?.unlisted !== undefined && listing.catalogue.models.length > 0;
   if (!isLacking || isOfModel || !triesOtherApis) return undefined;
   const others = APIS.filter((api) => api !== request.api);

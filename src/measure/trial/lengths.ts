@@ -6,6 +6,7 @@ import { forEachUntilAborted } from '../../core/base/interruptible.ts';
 import { withoutQuotes } from '../../core/base/private-text.ts';
 import { seededRandom } from '../../core/base/random.ts';
 import { formatCount } from '../../core/format/numbers.ts';
+import { API_TRAITS } from '../../core/schema/apis.ts';
 import { textOf } from '../../core/schema/conversation.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import type { Target } from '../server/target.ts';
@@ -29,7 +30,7 @@ export async function checkLengths(
   isOwn: (outline: Outline) => boolean,
   signal: AbortSignal,
 ): Promise<void> {
-  const { calibration, engine, tokenizer } = target;
+  const { calibration, engine, tokenizer, wire } = target;
   const { name, dataset } = workload.settings;
   const contextTokens = engine.context_tokens ?? Number.POSITIVE_INFINITY;
   const lengthOf = (turn: OutlineTurn): number => turn.inputTokens + turn.outputTokens;
@@ -62,10 +63,13 @@ export async function checkLengths(
     );
   }
 
-  const advice = `${dataset ? "Leave them out with drop-over, shorten a trace's with scale" : 'Shorten the scenario'}, or start the server with a longer context.`;
+  const { generates } = API_TRAITS[wire.shape.api];
+  const advice = `${dataset ? "Leave them out with drop-over, shorten a trace's with scale" : 'Shorten the scenario'}, or start the server with a longer context${generates ? '' : ' and batch'}.`;
   const isGuess = longest.messages && longest.isEstimated;
-  const isProbed =
-    isGuess || (engine.context_tokens === undefined && longestInput > KNOWN_TO_FIT_TOKENS);
+  // An input for embeddings or scores must also fit into one batch, whose size no server tells.
+  const isLimitKnown = engine.context_tokens !== undefined && generates;
+  const mayFit = lengthOf(longest) <= contextTokens;
+  const isProbed = isGuess || (!isLimitKnown && mayFit && longestInput > KNOWN_TO_FIT_TOKENS);
   const counted = isProbed
     ? await askLength(
         target,

@@ -33,8 +33,8 @@ export function randomFiller({ words, tokensPerWord, baseTokens }: Calibration):
   };
 }
 
-/** Every vocabulary has these ids, and none of the common ones keeps a special token among them. */
-const IDS = range(200, 500).map(String);
+/** Most vocabularies start with special tokens and 256 bytes, and even one made for tests has these ids after them. */
+const IDS = range(260, 400).map(String);
 
 /** Writes token ids as words, for `idsIn`. The server adds `addedTokens` to a prompt of ids. */
 export function idFiller(addedTokens: number): Filler {
