@@ -3,7 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mapValues } from 'es-toolkit';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { doctor } from '../../src/index.ts';
 import { countedBy, keeping } from '../support/counters.ts';
 import { alarmsOf, BUSY_MACHINE, benchAt, findingOf, scratch } from '../support/product.ts';
@@ -26,8 +26,8 @@ function serving(command) {
   const server = {};
   beforeAll(async () => {
     Object.assign(server, await startByHand({ processes: { command } }));
-    const isHealthy = async () => (await fetch(`${server.url}/health`)).ok;
-    await expect.poll(isHealthy, { timeout: 480_000, interval: 500 }).toBe(true);
+    const expectHealthy = async () => expect((await fetch(`${server.url}/health`)).ok).toBe(true);
+    await vi.waitFor(expectHealthy, { timeout: 480_000, interval: 500 });
   });
   afterAll(() => server.stop());
   server.bench = async (options) => {
@@ -117,15 +117,18 @@ describe('vLLM', () => {
   const bench = (options) => server.bench({ tokenizer: WEIGHTS, scenario: 'D(40,6)', ...options });
 
   describe.each(['chat', 'completions', 'responses', 'messages'])('%s', (api) => {
-    test.each([true, false])("totals equal the server's counters, with stream %s", async (stream) => {
-      const [, before] = await countedBy(server.url, VLLM_COUNTERS);
-      const { cell } = await bench({ api, stream, concurrency: 2, ...keeping(VLLM_COUNTERS) });
-      expect(cell.tokens).toMatchObject({ input: 80, output: 12 });
-      expect(VLLM_COUNTERS.map((name) => cell.metrics.counter[name])).toEqual([80, 12]);
-      const [, after] = await countedBy(server.url, VLLM_COUNTERS);
-      expect(after - before).toBe(12 + cell.trials[0].engine.probes);
-      expect(findingOf(cell, 'unforced-length')).toBeUndefined();
-    });
+    test.each([true, false])(
+      "totals equal the server's counters, with stream %s",
+      async (stream) => {
+        const [, before] = await countedBy(server.url, VLLM_COUNTERS);
+        const { cell } = await bench({ api, stream, concurrency: 2, ...keeping(VLLM_COUNTERS) });
+        expect(cell.tokens).toMatchObject({ input: 80, output: 12 });
+        expect(VLLM_COUNTERS.map((name) => cell.metrics.counter[name])).toEqual([80, 12]);
+        const [, after] = await countedBy(server.url, VLLM_COUNTERS);
+        expect(after - before).toBe(12 + cell.trials[0].engine.probes);
+        expect(findingOf(cell, 'unforced-length')).toBeUndefined();
+      },
+    );
   });
 
   test('min_tokens forces a reply on messages that would end sooner', async () => {
@@ -163,7 +166,11 @@ describe('llama.cpp with a vision model', () => {
   const server = serving(`${llama('$PORT', VISION)} --mmproj ${VISION}/mmproj.gguf`);
 
   test('each image is encoded, and none comes from the cache', async () => {
-    const { records } = await server.bench({ images: 1, imageSize: '256x256', scenario: 'D(20,4)' });
+    const { records } = await server.bench({
+      images: 1,
+      imageSize: '256x256',
+      scenario: 'D(20,4)',
+    });
     expect(records).toHaveLength(2);
     // The model gives each tile of an image 64 tokens.
     for (const { tokens } of records) {

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { doctor } from '../../src/index.ts';
 import { countedBy, keeping } from '../support/counters.ts';
 import { alarmsOf, BUSY_MACHINE, benchAt, findingOf } from '../support/product.ts';
+import { serve } from '../support/scripted.ts';
 import { startLlama } from './llama-server.ts';
 
 const COUNTERS = ['llamacpp:prompt_tokens_total', 'llamacpp:tokens_predicted_total'];
@@ -128,4 +129,20 @@ test.each(['responses', 'messages'])('%s carries turns with tools', async (api) 
 test('doctor lists the APIs that the server was started for', async () => {
   const { apis } = await doctor({ url: await tiny(...EMBEDDING) });
   expect(apis).toEqual(['chat', 'completions', 'responses', 'messages', 'embeddings']);
+});
+
+test('a server whose model cannot generate is not taken for one that is still loading', async () => {
+  // The tiny model always generates, so this script answers as llama.cpp does with an encoder.
+  const error = { message: 'the current context does not logits computation. skipping' };
+  const answer = (call) =>
+    call.target === '/v1/embeddings'
+      ? call.json(200, { data: [{ index: 0, embedding: [1] }], usage: { prompt_tokens: 3 } })
+      : call.json(500, { error });
+  const { url } = await serve(answer, { probe: answer });
+  await expect(bench(url)).rejects.toThrow(/does not serve the chat API .* It serves embeddings;/);
+  expect(await doctor({ url })).toMatchObject({
+    measurable: true,
+    apis: ['embeddings'],
+    features: { chat: { status: 'missing', remedy: 'Measure it with --api embeddings.' } },
+  });
 });

@@ -7,7 +7,7 @@ import { seededRandom } from '../../core/base/random.ts';
 import { excerpt } from '../../core/format/text.ts';
 import { resolveRequest } from '../../core/options/resolve-request.ts';
 import type { OptionsOf } from '../../core/options/shared.ts';
-import { APIS, type Api, CHECKED_APIS } from '../../core/schema/apis.ts';
+import { API_TRAITS, APIS, type Api, CHECKED_APIS } from '../../core/schema/apis.ts';
 import type { Diagnosis } from '../../core/schema/diagnosis.ts';
 import { askEngine } from '../../measure/server/ask-engine.ts';
 import { type Generating, waitUntilGenerating } from '../../measure/server/generating.ts';
@@ -17,7 +17,7 @@ import { probeText } from '../../measure/workload/calibrate.ts';
 import type { RunContext } from '../context.ts';
 import { type Reached, resultOf, tryLongerReply } from './apis.ts';
 import { withLoss } from './losses.ts';
-import { tryFeatures, UNTRIED } from './probes.ts';
+import { tryFeatures, untried } from './probes.ts';
 
 /** If no API gives a token, this throws what `bench` would say of the server. */
 export async function doctor(
@@ -66,7 +66,9 @@ export async function doctor(
   if (!first) throw chat;
 
   let server = first;
-  let found = UNTRIED;
+  let found = untried(
+    answering.length > 0 ? 'no API works' : 'it has neither chat nor completions',
+  );
   for (const api of answering.filter(({ fault }) => !fault)) {
     const prober = { server: api, request, signal };
     const longer = await tryLongerReply(prober);
@@ -76,9 +78,12 @@ export async function doctor(
     break;
   }
   const { engine, version } = await askEngine(server.endpoint, server.dialect, signal);
+  // No flag makes a model for embeddings or scores generate text.
+  const isPooling = !API_TRAITS[server.shape.api].generates;
+  const advice = isPooling && { remedy: `Measure it with --api ${server.shape.api}.` };
   const features: Diagnosis['features'] = {
-    chat: resultOf(chat),
-    completions: resultOf(completions),
+    chat: { ...resultOf(chat), ...advice },
+    completions: { ...resultOf(completions), ...advice },
     ...found,
   };
   return context.secrets.hide({

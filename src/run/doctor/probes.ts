@@ -41,15 +41,17 @@ export function isRefusal({ http_status: status = 0 }: Failure): boolean {
 
 type Features = Record<Exclude<Feature, Api>, FeatureResult>;
 
-const untried = unknown('not tried, since no API works');
-export const UNTRIED: Features = {
-  usage: untried,
-  cached_tokens: untried,
-  forced_length: untried,
-  logprobs: untried,
-  tools: untried,
-  metrics: untried,
-};
+export function untried(reason: string): Features {
+  const result = unknown(`not tried, since ${reason}`);
+  return {
+    usage: result,
+    cached_tokens: result,
+    forced_length: result,
+    logprobs: result,
+    tools: result,
+    metrics: result,
+  };
+}
 
 /** `longer` is the outcome of `askQuestion`. */
 export async function tryFeatures(
