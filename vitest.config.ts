@@ -28,6 +28,7 @@ const SHARING = [
   'test/real/drop-in-vllm.test.ts',
   'test/real/sessions.test.ts',
   'test/real/{log-formats,replay}.test.ts',
+  'test/real/init.test.ts',
 ];
 
 /** This one mostly waits. Projects start in the order of their names, so its own lets it start first. */

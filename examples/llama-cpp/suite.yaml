@@ -1,21 +1,29 @@
 # yaml-language-server: $schema=../../suite.schema.json
-# What does llama.cpp gain from batching? One slot against four, on a CPU.
+# Do 8-bit weights make llama.cpp faster on a CPU, and is the model still right?
 # It needs micromamba, and installs the engine and the model into .cache/ beside this file.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 setup: ./setup.sh
 watch: [setup.sh]
 servers:
-  llama:
-    command: .cache/env/bin/llama-server --host 127.0.0.1 --port "$PORT"
-    args:
-      model: .cache/$MODEL/q8_0.gguf
-      parallel: $SLOTS
-      ctx-size: 2048
-      threads: 1
-    matrix: { SLOTS: [1, 4] }
+  float32: &llama
+    command: .cache/env/bin/llama-server --model ".cache/$MODEL/$WEIGHTS.gguf" --host 127.0.0.1 --port "$PORT"
+    args: { parallel: 4, ctx-size: 2048, threads: 1, metrics: true }
     version: cd .cache/env/conda-meta && basename llama.cpp-*.json .json
+    env: { WEIGHTS: f32 }
+    labels: { hardware: CPU, precision: f32 }
+  8-bit:
+    <<: *llama
+    env: { WEIGHTS: q8_0 }
     labels: { hardware: CPU, precision: q8_0 }
 workloads:
-  chat: { scenario: "D(64,32)" }
-load: { concurrency: [1, 4], requests: 8, warmup: 1 }
-repeats: 3
+  chat: { scenario: "D(48,32)" } # Tokens in and out.
+load: { concurrency: 1, requests: 4 }
+
+baseline: float32
+gates:
+  min-improvement: { output_tokens_per_s: 10% }
+  all-completed: true
+# Rounded weights swap some tokens, so they are held to a distance from the full ones.
+parity:
+  record: { server: float32, max-tokens: 8, top-k: 20 }
+  max-kl: 0.02

@@ -1,13 +1,20 @@
 # yaml-language-server: $schema=../../suite.schema.json
-# Two simulated engines: one batches 4 requests, and the other 16 at a higher cost for each step.
+# Is the new build faster, and still right? Both builds are simulated, so this needs only Node.
 servers:
-  small-batch:
-    command: tokendyno sim --port "$PORT"
-    args: { max-batch: 4, decode: 4ms }
-  large-batch:
-    command: tokendyno sim --port "$PORT"
-    args: { max-batch: 16, decode: 5ms }
+  old-build:
+    command: tokendyno sim --port "$PORT" --max-batch 4 --decode 10ms
+  # Add --weights 1 to see the parity check fail, or give it a --max-batch of 4 to see the gate fail.
+  new-build:
+    command: tokendyno sim --port "$PORT" --max-batch 16 --decode 10ms
 workloads:
-  chat: { scenario: "D(200,24)" }
-load: { concurrency: [4, 16], requests: 52, warmup: 2 }
-repeats: 2
+  chat: { scenario: "D(200,16)" } # Tokens in and out.
+load: { concurrency: 16, requests: 48 }
+
+baseline: old-build
+gates:
+  min-improvement: { output_tokens_per_s: 25% }
+  all-completed: true
+# The new build must choose the same tokens as the old one.
+parity:
+  record: { server: old-build, max-tokens: 4 }
+  batch-sizes: [2]

@@ -19,6 +19,10 @@ const inferencex = () => import('./commands/inferencex.ts');
 
 /** An entry that loads nothing holds other commands. One without a summary is for a job's script or the action, and is hidden. */
 export const COMMANDS: Record<string, [summary: string, load?: () => Promise<Command>]> = {
+  init: [
+    'Write a first suite, and a workflow that gates pull requests.',
+    async () => (await import('./commands/init.ts')).initCommand,
+  ],
   doctor: [
     'Say what a running server is, and what can be measured on it.',
     async () => (await import('./commands/doctor.ts')).doctorCommand,

@@ -41,6 +41,7 @@ const SHORTER = [
   [/run suite.yaml( --against main...)?$/, '--set load.requests=32'],
   [/--library/, '--max-tokens 1'],
   [/--tool-calls/, '--reply-tokens 8'],
+  [/^tokendyno init/, 'first.yaml --force'],
   [SERVES, '--port 0'],
 ];
 
@@ -107,7 +108,10 @@ function prepareBisect() {
   return made.cwd;
 }
 
-test.each(PAGES.filter((page) => commandsOf(page).length > 0))(
+/** The tutorial starts from an empty folder and ends in a failed gate, so init.test.ts plays it. */
+const RUN_HERE = PAGES.filter((page) => page !== 'docs/tutorial.md' && commandsOf(page).length > 0);
+
+test.each(RUN_HERE)(
   'the commands of %s run',
   async (page) => {
     const { cwd, runIds } = await prepare(page);

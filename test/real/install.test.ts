@@ -73,10 +73,11 @@ test.each(Object.keys(SOURCES))(
     const koffiFiles = readdirSync(join(modules, 'koffi'), { recursive: true });
     expect(koffiFiles.filter((name) => /\.(node|o)$|^build/.test(name))).toEqual([]);
 
-    cpSync(join(ROOT, 'examples/simulated/suite.yaml'), join(cwd, 'suite.yaml'));
-    const run = tokendyno('run', 'suite.yaml', '--set', 'threads=2', '--set', 'repeats=1');
+    tokendyno('init', '--engine', 'sim', '--no-gate');
+    const short = '--set threads=2 --set load.duration=null --set load.requests=16'.split(' ');
+    const run = tokendyno('run', 'suite.yaml', ...short);
     const outline = ({ requests, trials }) => [requests.ok, trials[0].threads, trials[0].clock];
-    expect(run.cells.map(outline)).toEqual(Array(4).fill([52, 2, BEST_CLOCK]));
+    expect(run.cells.map(outline)).toEqual([1, 2, 2].map((threads) => [16, threads, BEST_CLOCK]));
     expect(readFileSync(join(cwd, 'results', run.id, 'report.html'), 'utf8')).toContain(
       readFileSync(join(ROOT, 'dist/web/style.css'), 'utf8'),
     );
@@ -110,12 +111,11 @@ test.each(Object.keys(SOURCES))(
       join(ROOT, 'node_modules/.bin/tsc'),
       ...`--strict --module nodenext --types node --typeRoots ${typeRoots} use.ts`.split(' '),
     );
-    expect(runIn(cwd, process.execPath, 'use.js')).toBe('4\n');
+    expect(runIn(cwd, process.execPath, 'use.js')).toBe('3\n');
 
     rmSync(join(modules, MISSING[source]), { recursive: true });
-    const oneCell = '--set threads=2 --set repeats=1 --server large-batch --where concurrency=16';
-    const without = tokendyno('run', 'suite.yaml', ...oneCell.split(' '));
-    expect(without.cells.map(outline)).toEqual([[52, 2, 'process']]);
+    const without = tokendyno('run', 'suite.yaml', ...short, '--where', 'concurrency=16');
+    expect(without.cells.map(outline)).toEqual([[16, 2, 'process']]);
   },
   400_000,
 );
