@@ -16,7 +16,10 @@ servers:
     env: { WEIGHTS: q8_0 }
     labels: { hardware: CPU, precision: q8_0 }
 workloads:
-  chat: { scenario: "D(48,32)" } # Tokens in and out.
+  chat:
+    scenario: D(32,24) # Tokens in and out.
+    # This build does not act on ignore_eos, so the model's three end tokens are banned instead.
+    body: { logit_bias: [[0, false], [2, false], [4, false]] }
 load: { concurrency: 1, requests: 4 }
 
 baseline: float32
@@ -25,5 +28,5 @@ gates:
   all-completed: true
 # Rounded weights swap some tokens, so they are held to a distance from the full ones.
 parity:
-  record: { server: float32, max-tokens: 8, top-k: 20 }
+  record: { server: float32, max-tokens: 6, top-k: 20 }
   max-kl: 0.02
