@@ -5,11 +5,12 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gitIn } from '../support/git.ts';
-import { ROOT, scratch, startSim, tokendyno } from '../support/product.ts';
+import { BUSY_MACHINE, ROOT, scratch, startSim, tokendyno } from '../support/product.ts';
 import { hostOnGitHub, verdictOf } from '../support/workflows/repository.ts';
 import { PATH, shared } from './llama-server.ts';
 
 const WORKFLOW = '.github/workflows/performance.yml';
+const AUDIT = JSON.stringify({ ...BUSY_MACHINE, 'client-bound': '100%' });
 const SHORT = ['--set', 'load.duration=300ms', '--set', 'load.concurrency=4', '--json'];
 
 test('the suite for a running server measures it, and holds no key', async () => {
@@ -18,12 +19,13 @@ test('the suite for a running server measures it, and holds no key', async () =>
     '//me:Zq81hunter77@',
   );
   const { cwd, json } = await tokendyno(['init', '--url', url, '--json']);
-  expect(readFileSync(join(cwd, 'suite.yaml'), 'utf8') + json.notes).not.toContain('hunter');
+  const text = readFileSync(join(cwd, 'suite.yaml'), 'utf8');
+  expect(text + json.notes).not.toContain('hunter');
+  // Half of the 80 tokens that the context has beside a chat template.
+  expect(text).toMatch(/^model: mine$.*D\(32,8\)/ms);
 
   const run = await tokendyno(['run', 'suite.yaml', ...SHORT], { cwd, env: { SERVER_URL: url } });
-  expect(run.json.cells, run.stderr).toMatchObject([
-    { server: 'sim', model: 'mine', requests: { failed: 0 } },
-  ]);
+  expect(run.json.cells, run.stderr).toMatchObject([{ server: 'sim', requests: { failed: 0 } }]);
   expect(run.json.cells[0].requests.ok).toBeGreaterThan(0);
 });
 
@@ -55,12 +57,12 @@ test('the workflow passes actionlint, and fails a pull request that is slower', 
   // One short round is enough for a gate that needs no interval. The tutorial's test has the gate as it is written.
   const file = join(cwd, 'suite.yaml');
   const edit = (from, to) => writeFileSync(file, readFileSync(file, 'utf8').replace(from, to));
-  edit('duration: 5s }', 'duration: 300ms }\nrepeats: 1');
+  edit('duration: 5s }', `duration: 300ms }\nrepeats: 1\naudit: ${AUDIT}`);
   edit('max-regression', 'threshold');
   const { open, pullRequest } = await hostOnGitHub(cwd, join(cwd, WORKFLOW));
   open(() => edit('"$PORT"', '"$PORT" --decode 30ms'));
   const run = await pullRequest();
-  expect(verdictOf(run), run.log).toMatch(/^failure: /);
+  expect(verdictOf(run), run.log).toMatch(/^failure: .*(failed|slower|lower)/);
   expect(run.check.output.summary).toContain('--decode 30ms');
 });
 
@@ -72,7 +74,7 @@ test("the tutorial's pull request fails its gate, for the cause that the page sh
   const at = steps.findIndex((line) => line.includes('--against'));
   const script = [
     ...steps.slice(0, at),
-    `${steps[at]} --set load.duration=600ms --json > "$RESULT" || echo "exit $?"`,
+    `${steps[at]} --set load.duration=600ms --set 'audit=${AUDIT}' --json > "$RESULT" || echo "exit $?"`,
   ];
   const result = join(scratch(), 'run.json');
   const env = {
