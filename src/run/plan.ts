@@ -62,7 +62,7 @@ export function newPlan(
 export function plannedWorkloadOf(workload: Workload): PlannedWorkload {
   return {
     ...pick(workload, ['source', 'settings', 'requests', 'turns', 'tracePerS']),
-    ...pick(workload, ['kinds', 'loggedParts']),
+    ...pick(workload, ['kinds', 'loggedParts', 'sessions']),
     usualTokens: workload.usualInputTokens + workload.usualOutputTokens,
   };
 }

@@ -2,6 +2,7 @@
 
 import { uniq } from 'es-toolkit';
 import { UsageError } from '../base/errors.ts';
+import { plural } from '../format/numbers.ts';
 import {
   isOpenLoop,
   type Load,
@@ -23,6 +24,8 @@ export interface WorkloadFacts extends RequestFacts {
   requests?: number;
   /** The longest conversation has this many turns. */
   turns: number;
+  /** A workload of agents' sessions has this many. */
+  sessions?: number;
   /** A trace has this many arrivals per second on average. */
   tracePerS?: number;
 }
@@ -131,14 +134,27 @@ export function resolveCount(
 
 /** Refuses a load that is not a number of sessions at a time, if the workload is of agents' sessions. */
 export function checkSessionLoad(
-  { kinds, settings }: WorkloadFacts,
+  { sessions, requests = 1, settings }: WorkloadFacts,
   options: LoadOptions,
   search?: string,
 ): void {
+  if (sessions === undefined) return;
   const other = (['rate', 'speed', 'stages', 'stagger'] as const).find((name) => options[name]);
-  if ((other || search === 'rate') && kinds.some(({ uses }) => uses.includes('sessions')))
+  const lanes = Math.max(...(options.concurrency ?? [1]));
+  const plays = Math.ceil(
+    (sessions * (resolveCount(options.requests, { concurrency: lanes }) ?? requests)) / requests,
+  );
+  const mistake =
+    ((other || search === 'rate') && `It does not go with ${other ?? 'a search for the rate'}.`) ||
+    (search &&
+      (!options.duration || options.requests) &&
+      'A search needs a duration for each load, and no count of requests.') ||
+    ((options.requests || !options.duration) &&
+      plays < lanes &&
+      `This load has ${plural(plays, 'session')}, too few for ${lanes} at a time. Give it a duration alone.`);
+  if (mistake)
     throw new UsageError(
-      `${settings.name} holds agents' sessions, whose load is a concurrency. It does not go with ${other ?? 'a search for the rate'}.`,
+      `${settings.name} holds agents' sessions, and its concurrency counts them. ${mistake}`,
     );
 }
 
@@ -150,7 +166,7 @@ function resolveStaged({ settings }: WorkloadFacts, options: LoadOptions): LoadS
     'speed',
     'duration',
     'stagger',
-    ...(isOpen ? [] : ['concurrency', 'arrivals', 'burstiness']),
+    ...(isOpen ? [] : ['concurrency', 'requests', 'arrivals', 'burstiness']),
   ];
   const clash =
     own.find((name) => Reflect.get(options, name)) ?? (settings.documents && 'documents');

@@ -98,17 +98,17 @@ export function resolveSettings(
 function checkGroups(
   gated: string[],
   loads: LoadSettings[],
-  { kinds, settings }: WorkloadFacts,
+  { kinds, settings, sessions }: WorkloadFacts,
 ): void {
-  const names = loads.flatMap(({ stages = [] }) => stages.map(({ name }) => name));
-  const hasOtherGroups =
-    kinds.length > 1 || settings.documents || kinds[0]?.uses.includes('sessions');
+  const names = sessions
+    ? ['main', 'sub-agents']
+    : loads.flatMap(({ stages = [] }) => stages.map(({ name }) => name));
   const unknown = gated.find(
     (metric) => ![undefined, ...names].includes(partsOfAddress(metric).group),
   );
-  if (unknown && !hasOtherGroups)
+  if (unknown && kinds.length === 1 && !settings.documents)
     throw new UsageError(
-      `a gate is on ${unknown}, and this load has ${names.length > 0 ? `the stages ${uniq(names).join(', ')}` : 'no stages'}.`,
+      `a gate is on ${unknown}, and this load has ${names.length > 0 ? `only ${uniq(names).join(', ')}` : 'no stages'}.`,
     );
 }
 

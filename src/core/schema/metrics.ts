@@ -157,6 +157,9 @@ export function shownOf(metrics: string[], has: (metric: string) => unknown): st
 export const GROUPINGS = ['stages', 'parts', 'agents', 'apis', 'models', 'turns'] as const;
 export type Grouping = (typeof GROUPINGS)[number];
 
+/** Turns are numbered as stages are, so an address never names one. */
+const NAMED_GROUPINGS = GROUPINGS.filter((grouping) => grouping !== 'turns');
+
 type Measured = { metrics: Metrics } & Partial<
   Record<Grouping, Record<string, { metrics: Metrics }>>
 >;
@@ -166,7 +169,7 @@ export function valueAt(measured: Measured, address: string): number | undefined
   const own =
     group === undefined
       ? measured
-      : GROUPINGS.map((grouping) => measured[grouping]?.[group]).find(Boolean);
+      : NAMED_GROUPINGS.map((grouping) => measured[grouping]?.[group]).find(Boolean);
   const value = own?.metrics?.[name as keyof Metrics];
   return typeof value === 'object' ? value?.[statistic as Statistic] : value;
 }

@@ -37,6 +37,17 @@ test('the knee of rates is what an overloaded server serves', () => {
   expect(findKnee(rates(5, [10, 20, 40]), 'rate')).toMatchObject({ where: 'below', load: 10 });
 });
 
+test('a collapse does not lower the knee, and conversations count once', () => {
+  const collapsing = [...rates(50, [10, 20, 40]), ...rates(5, [80, 160])];
+  expect(findKnee(collapsing, 'rate').load).toBe(40);
+  const turns = rates(70, [14, 28, 56, 112]).map((point) => ({
+    ...point,
+    load: point.load / 1.4,
+    hasTurns: true,
+  }));
+  expect(findKnee(turns, 'rate').load).toBeCloseTo(50);
+});
+
 test('long requests in a short load are not taken for an overload', () => {
   const points = [1, 2, 4].map((load) => ({
     load,

@@ -7,6 +7,8 @@ export interface LoadPoint {
   /** In an open loop these are the requests that were served and those that were sent, each per second. */
   throughput: number;
   sent?: number;
+  /** A rate counts conversations, and these have several requests each. */
+  hasTurns?: boolean;
   latencyMs?: number;
   failedShare?: number;
 }
@@ -50,12 +52,16 @@ function kneeOfRates(points: LoadPoint[]): KneeResult {
     : points.slice(points.findLastIndex((point) => !isBehind(point)) + 1);
   if (behind.length === 0) return { where: 'above', load: last.load, throughput: last.throughput };
 
-  const throughput = meanBy(behind, (point) => point.throughput);
-  // A rate counts conversations, and each may have several requests.
-  const requestsEach = Math.max(
-    1,
-    Math.round(sumBy(points, ({ sent = 0 }) => sent) / sumBy(points, ({ load }) => load)),
+  // A server may collapse under an overload, and then serves less than it did before.
+  const kept = points.slice(0, points.length - behind.length);
+  const throughput = Math.max(
+    meanBy(behind, (point) => point.throughput),
+    ...kept.map((point) => point.throughput),
   );
+  const counted = kept.length > 0 ? kept : points;
+  const requestsEach = first.hasTurns
+    ? sumBy(counted, ({ sent = 0 }) => sent) / sumBy(counted, ({ load }) => load)
+    : 1;
   const load = throughput / requestsEach;
   return load < first.load
     ? { where: 'below', load: first.load, throughput }

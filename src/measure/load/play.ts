@@ -78,8 +78,12 @@ export async function play(workers: Worker[], plan: Play): Promise<number | unde
         isExhausted = true;
       } else {
         const thread = threadOf(next.value.index, load, total) - first;
+        const lane = lanes[thread] as Lane;
+        // At a low stage some threads have no user, and their queues would grow without end.
+        if (load.stage_unit === 'concurrency' && lane.supplied - lane.taken > 2 * lane.lookahead)
+          continue;
         batches[thread]?.push(next.value);
-        (lanes[thread] as Lane).supplied++;
+        lane.supplied++;
       }
     }
     lanes.forEach((lane, thread) => {

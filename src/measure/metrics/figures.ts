@@ -125,7 +125,7 @@ export function computeFigures(trials: Samples[], settings: CellSettings): Figur
     ...groups,
   });
   const staged = trials.flatMap((trial) => trial.staged ?? []);
-  return staged.length > 0 ? tidy(withStagedFigures(figures, staged, settings.load)) : figures;
+  return staged.length > 0 ? tidy(withStagedFigures(figures, staged, settings)) : figures;
 }
 
 /** The client prepares the warm round of documents once the cold one has ended, and the server is idle meanwhile. */

@@ -64,5 +64,5 @@ test('a gate on a stage that the load lacks is refused', () => {
   const gates = { max: { 'ttft_ms.p99@spike': 5 } };
   expect(() =>
     resolveSettings(WORKLOAD, parseOptions(LOAD, { stages: '1s:1,peak=1s:9' }), { gates }),
-  ).toThrow('a gate is on ttft_ms.p99@spike, and this load has the stages 1, peak.');
+  ).toThrow('a gate is on ttft_ms.p99@spike, and this load has only 1, peak.');
 });

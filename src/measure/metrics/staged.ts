@@ -3,7 +3,7 @@
 import { chunk, mapValues, meanBy, sumBy } from 'es-toolkit';
 import type { Metrics } from '../../core/schema/metrics.ts';
 import type { Figures, Slice } from '../../core/schema/run.ts';
-import type { LoadSettings } from '../../core/schema/settings.ts';
+import type { CellSettings } from '../../core/schema/settings.ts';
 import { peakOf, type TimedStage, timed } from '../../core/schema/stages.ts';
 import { findKnee, type KneeResult } from '../../core/stats/knee.ts';
 import { meanOf } from '../../core/stats/moments.ts';
@@ -21,12 +21,13 @@ const RAMP_STEPS = 15;
 export function withStagedFigures(
   figures: Figures,
   trials: StagedSamples[],
-  load: LoadSettings,
+  settings: CellSettings,
 ): Figures {
+  const { load } = settings;
   const stages = timed(load.stages ?? []);
   const [first, ...others] = trials.map((trial) => trial.slices);
   const slices = first?.figures(others) ?? [];
-  const knee = kneeOfRamp(slices, load);
+  const knee = kneeOfRamp(slices, settings);
 
   // A figure stands only if the server recovered in every trial.
   const recoveries = spikesIn(stages).map((spike) => {
@@ -89,7 +90,7 @@ function ratesIn({ startMs, endMs }: TimedStage, trials: StagedSamples[], had: M
 /** Only the rise to the highest level counts, since a queue from there would be in all that follows. */
 export function kneeOfRamp(
   slices: Slice[],
-  { stages = [], stage_unit = 'rate' }: LoadSettings,
+  { load: { stages = [], stage_unit = 'rate' }, multi_turn }: CellSettings,
 ): KneeResult | undefined {
   const all = timed(stages);
   const peak = all.find(({ from, to }) => Math.max(from, to) === peakOf(all));
@@ -116,6 +117,7 @@ export function kneeOfRamp(
         countsTokens ? slice.output_tokens_per_s : slice.requests_per_s,
       ),
       sent,
+      hasTurns: multi_turn,
       latencyMs: latencies.length > 0 ? meanOf(latencies) : undefined,
       failedShare: mean(({ failed, from_s, to_s }) => failed / (to_s - from_s)) / sent,
     };

@@ -15,9 +15,9 @@ export function kneesOf(all: Cell[]): Knee[] {
     (cell) => cell.requests.ok > 0 && !cell.findings.some(({ code }) => HELD_BACK.includes(code)),
   );
   const ramps = cells.flatMap((cell) => {
-    const { load } = cell.settings ?? {};
-    const found = load && cell.slices && kneeOfRamp(cell.slices, load);
-    return found ? kneeOf(cell, load.stage_unit ?? 'rate', found) : [];
+    const { settings, slices } = cell;
+    const found = settings && slices && kneeOfRamp(slices, settings);
+    return found ? kneeOf(cell, settings.load.stage_unit ?? 'rate', found) : [];
   });
 
   const level = cells.filter(({ load }) => !load.shape && !load.search && !load.speed);
@@ -40,7 +40,8 @@ function pointsOf(sweep: Cell[], by: Knee['by']): LoadPoint[] {
     by === 'rate'
       ? 'requests_per_s'
       : names.find((one) => sweep.every(({ metrics }) => metrics[one]));
-  return sweep.map(({ load, metrics, requests }) => ({
+  return sweep.map(({ load, metrics, requests, settings }) => ({
+    hasTurns: settings?.multi_turn,
     load: load[by] ?? 0,
     throughput: (name && metrics[name]) ?? 0,
     sent: metrics.sent_per_s ?? load.rate,
@@ -49,9 +50,15 @@ function pointsOf(sweep: Cell[], by: Knee['by']): LoadPoint[] {
   }));
 }
 
-function kneeOf({ server, workload }: Cell, by: Knee['by'], { where, load }: KneeResult): Knee {
+function kneeOf(
+  { server, workload, settings }: Cell,
+  by: Knee['by'],
+  { where, load }: KneeResult,
+): Knee {
   const level =
-    by === 'rate' ? `${formatNumber(load)} requests/s` : plural(Math.round(load), 'user');
+    by === 'rate'
+      ? `${formatNumber(load)} ${settings?.multi_turn ? 'conversations' : 'requests'}/s`
+      : plural(Math.round(load), 'user');
   const answers = {
     at: `The knee is at about ${level}: past that, only latency grows.`,
     above: `The knee was not reached: throughput was still growing at ${level}.`,

@@ -254,7 +254,11 @@ function overlayLoad(below: LoadOptions, above: LoadOptions = {}): LoadOptions {
   const { rate, speed, concurrency, stages, stageUnit, ...shaping } = below;
   const { arrivals, burstiness, stagger, ...extent } = shaping;
   // Stages decide how long the load lasts.
-  if (above.stages) return { warmup: extent.warmup, drain: extent.drain, ...above };
+  if (above.stages) {
+    const isOpen = (above.stageUnit ?? stageUnit) !== 'concurrency';
+    const { warmup, drain } = extent;
+    return { warmup, drain, stageUnit, ...(isOpen && { arrivals, burstiness }), ...above };
+  }
   if (above.speed) return { ...extent, ...above };
   if (above.rate) return { ...extent, arrivals, burstiness, ...above };
   return above.concurrency ? { ...extent, stagger, ...above } : { ...below, ...above };

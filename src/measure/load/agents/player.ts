@@ -39,16 +39,17 @@ export class SessionPlayer {
   /** A real reply is discarded, since the trace says what the next prompt holds. So a failure ends no session. */
   async play(conversation: Conversation, { dueAt }: Start): Promise<Ending> {
     const played = conversation as Played;
+    if (!played.play.primes) return this.#playInTime(played, dueAt);
     let ending: Ending = { freeAt: dueAt };
-    if (!played.play.primes) ending = await this.#playInTime(played, dueAt);
-    for (const index of played.play.primes ?? [])
+    for (const index of played.play.primes)
       if (!this.#context.stop.aborted) ending = await this.#send(played, index, ending.freeAt);
     this.#context.onLastTurn();
     return ending;
   }
 
   async #playInTime(played: Played, startAt: number): Promise<Ending> {
-    const { reader, stop } = this.#context;
+    const { reader, stop, onLastTurn } = this.#context;
+    let unsent = played.play.to - played.play.from;
     const timetable = new Timetable(
       this.#replay.sessions[played.play.session] as Session,
       played.play,
@@ -68,6 +69,7 @@ export class SessionPlayer {
         await (next ? reader.sleepUntil(next.dueAt, signal) : once(signal, 'abort'));
         continue;
       }
+      if (--unsent === 0) onLastTurn();
       lane.inFlight++;
       this.#inFlight++;
       timetable.note(next.index, 'start', next.dueAt);
@@ -81,6 +83,7 @@ export class SessionPlayer {
       });
       await reader.awaitTurn();
     }
+    if (unsent > 0) onLastTurn();
     this.#lanes.delete(lane);
     return ending;
   }

@@ -88,8 +88,12 @@ test('a sub-agent whose own times count from 0 is dated by its end, unless told 
 });
 
 test.each([
-  ['overlaps', [ask(0, 10, [1, 2]), ask(5, 1, [1, 2, 3])], [0, 1]],
-  ['has another model', [ask(0, 1, [1, 2]), ask(5, 1, [1, 2, 3], { model: 'small' })], [0, 1]],
+  ['overlaps', [ask(0, 10, [1, 2], { in: 999 }), ask(5, 1, [1, 2, 3])], [0, 1]],
+  [
+    'has another model',
+    [ask(0, 1, [1, 2], { in: 999 }), ask(5, 1, [1, 2, 3], { model: 'small' })],
+    [0, 1],
+  ],
   ['shrinks for good', [ask(0, 1, [1, 2, 3]), ask(5, 1, [1, 4])], [0, 0]],
   [
     'shrinks for a while',
@@ -142,6 +146,27 @@ test('a lane starts midway, primes each agent under way, advances, and recycles'
     [1, [0, 1]],
   ]);
   expect(far.measured.next().value).toMatchObject({ number: 1, from: 2 });
+});
+
+test('a call for a title is not the main agent, although it comes first', () => {
+  const title = ask(0, 1, [90], { model: 'small' });
+  const requests = [
+    title,
+    ask(1, 9, range(9)),
+    agent(10, 5000, [ask(10, 1, [70]), ask(14, 1, [70, 71])]),
+    ask(15, 1, range(10)),
+  ];
+  expect(startsOf(sessionIn(requests))).toBe('1@0 0@1 2@2 2@6 0@7');
+});
+
+test('waits and runs of blocks grow with the requests, and not with their square', () => {
+  const apart = sessionIn(range(300).map((at) => ask(2 * at, 1, [at])));
+  expect(apart.requests.flatMap(({ waits }) => waits)).toHaveLength(299);
+  // Each prompt ends in a partial block, whose id the next one skips.
+  const growing = range(1, 200).map((turn) =>
+    ask(2 * turn, 1, [...range(0, 2 * turn, 2), 2 * turn - 1], { in: 64 * turn + 5 }),
+  );
+  expect(sessionIn(growing).requests.at(-1).blocks).toEqual([0, 199]);
 });
 
 test('a sub-agent with nothing to fork from is named', () => {

@@ -1,5 +1,6 @@
 /** Works out what each request of a trace waits for: its agent's previous one, a fork, or a join. */
 
+import { maxBy, meanBy, sumBy } from 'es-toolkit';
 import { groupBy } from '../../../core/base/collections.ts';
 import type { Wait } from '../../../core/schema/session.ts';
 import { chainsOf, endOf, hasEndedBy } from './chains.ts';
@@ -27,6 +28,9 @@ export type AgentTime = 'start' | 'end';
 /** Where a sub-agent's time is its end, its start is known only this well. */
 const START_ERROR_MS = 3000;
 
+/** A request to another model with this share of the main agent's usual context continues the session. */
+const LEAST_MAIN_SHARE = 0.5;
+
 interface Forked {
   fork: Node;
   join?: Node;
@@ -38,7 +42,7 @@ interface Forked {
 export function graphOf({ entries, systemTokens }: Trace, agentTime?: AgentTime): Graph {
   let agents = 0;
   const link = (requests: TraceRequest[], tokens: number): Node[] => {
-    const chains = chainsOf(requests);
+    const chains = withLargestFirst(chainsOf(requests), requests);
     const first = agents;
     agents += new Set(chains).size;
     return linkChains(
@@ -55,7 +59,10 @@ export function graphOf({ entries, systemTokens }: Trace, agentTime?: AgentTime)
     systemTokens,
   );
   // A short call to another model, as for a title, neither starts a sub-agent nor waits for one.
-  const isMain = ({ model }: Node): boolean => model === own[0]?.model;
+  const main = own.filter(({ agent }) => agent === 0);
+  const leastTokens = LEAST_MAIN_SHARE * meanBy(main, ({ inputTokens }) => inputTokens);
+  const isMain = ({ model, inputTokens }: Node): boolean =>
+    model === main[0]?.model || inputTokens >= leastTokens;
 
   const graph: Graph = { nodes: [], readings: [], orphans: [] };
   const forked: Forked[] = [];
@@ -89,6 +96,14 @@ export function graphOf({ entries, systemTokens }: Trace, agentTime?: AgentTime)
   return graph;
 }
 
+/** A session may open with a call for its title, so the chain with the most tokens is the main one. */
+function withLargestFirst(chains: number[], requests: TraceRequest[]): number[] {
+  const byChain = groupBy([...chains.keys()], (at) => chains[at] as number);
+  const [largest = 0] =
+    maxBy([...byChain], ([, own]) => sumBy(own, (at) => requests[at]?.inputTokens ?? 0)) ?? [];
+  return chains.map((chain) => (chain === largest ? 0 : chain < largest ? chain + 1 : chain));
+}
+
 /** Traces that count inner times from the entry give its end, and those with the session's times its start. */
 function placed(
   { atMs, durationMs, requests }: TraceAgent,
@@ -111,17 +126,22 @@ function placed(
 /** Think and tool time count from the previous reply's end. Chains keep their recorded order of ends and starts. */
 function linkChains(nodes: Node[]): Node[] {
   const lasts = new Map<number, Node>();
+  // A request that ended before another began is implied by that one's end, and needs no wait of its own.
+  let unimplied: Node[] = [];
   for (const [index, node] of nodes.entries()) {
     node.previous = lasts.get(node.agent);
     const cause = node.previous ?? nodes[index - 1];
     if (cause) node.waits.push(waitFor(cause, node.atMs));
 
-    for (let other of lasts.values() as Iterable<Node | undefined>) {
-      while (other && !hasEndedBy(other, node.atMs)) other = other.previous;
-      const isImplied =
-        other === cause || (other && node.previous && hasEndedBy(other, node.previous.atMs));
-      if (other && !isImplied) node.waits.push({ node: other, on: 'end', delayMs: 0 });
-    }
+    const latest = unimplied.findLast((other) => hasEndedBy(other, node.atMs));
+    if (latest)
+      unimplied = unimplied.filter(
+        (other, at) => at >= unimplied.indexOf(latest) || !hasEndedBy(other, latest.atMs),
+      );
+    for (const other of unimplied)
+      if (other !== cause && hasEndedBy(other, node.atMs))
+        node.waits.push({ node: other, on: 'end', delayMs: 0 });
+    unimplied.push(node);
     lasts.set(node.agent, node);
   }
   return nodes;

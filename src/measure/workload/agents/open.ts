@@ -72,8 +72,10 @@ export async function openSessions(
       const { id, requests } = ordered[play.session] as Session;
       const turns =
         play.primes?.map((index) => requests[index] as SessionRequest) ?? requests.slice(play.from);
+      // Without recorded delays, no lane waits for its first request either.
+      const atMs = options.think === undefined ? play.atMs : (requests.at(-1)?.atMs ?? 0);
       yield {
-        play: { ...play, session: order[play.session] as number },
+        play: { ...play, session: order[play.session] as number, atMs },
         session: String(play.number),
         row: id,
         turns,
@@ -99,6 +101,7 @@ export async function openSessions(
       sub_agent_time: options.subAgentTime,
     },
     requests: all.length,
+    sessions: sessions.length,
     turns: sessions.reduce((most, { requests }) => Math.max(most, requests.length), 1),
     kinds: [{ uses: ['sessions'] }],
     remarks: [

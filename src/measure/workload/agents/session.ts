@@ -25,6 +25,10 @@ export function sessionOf({ id, blockTokens }: Trace, { nodes }: Graph, shaping:
     ids.slice(0, Math.floor(inputTokens / blockTokens));
   const ordered = nodes.toSorted((a, b) => a.atMs - b.atMs);
   const ranks = new Map(ordered.map((node, rank) => [node, rank]));
+  // Blocks are numbered again, agent by agent, so that a prompt is a few runs whatever ids its trace skips.
+  const numbers = new Map<number, number>();
+  for (const node of ordered.toSorted((a, b) => a.agent - b.agent))
+    for (const block of blocksOf(node)) if (!numbers.has(block)) numbers.set(block, numbers.size);
   const messages = new Messages();
   const seen = new Set<number>();
   const requests: SessionRequest[] = [];
@@ -53,7 +57,7 @@ export function sessionOf({ id, blockTokens }: Trace, { nodes }: Graph, shaping:
       durationMs: node.durationMs,
       inputTokens: scaled(node.inputTokens),
       outputTokens: shaping.outputTokens ?? scaled(node.outputTokens),
-      blocks: runsOf(blocks),
+      blocks: runsOf(blocks.map((block) => numbers.get(block) as number)),
       lastMessage: messages.add(opening, 'user', blocks.length),
       listedBlocks: ids.length,
       hitBlocks: firstMiss < 0 ? ids.length : firstMiss,
