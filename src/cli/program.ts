@@ -124,6 +124,10 @@ export const COMMANDS: Record<string, [summary: string, load?: () => Promise<Com
     'Stand in for its benchmark_serving.py.',
     async () => (await dropIns()).inferencexCommand,
   ],
+  'compat inferencex agentic': [
+    "Stand in for its replay of agents' sessions.",
+    async () => (await import('./commands/inferencex-agentic.ts')).agenticCommand,
+  ],
   'compat inferencex full-sweep': [
     'Print the matrix of all configs that match.',
     async () => (await inferencex()).fullSweepCommand,

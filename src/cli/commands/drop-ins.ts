@@ -26,7 +26,7 @@ import { EXIT } from '../exit.ts';
 import { withProgress } from '../measuring.ts';
 import { print, printJson, printSections, warn } from '../terminal.ts';
 
-function warnOfFindings(cells: Cell[]): void {
+export function warnOfFindings(cells: Cell[]): void {
   for (const cell of cells) {
     for (const { severity, code, message } of cell.findings)
       warn(`${describeCell(cell)}: ${severity} ${code}: ${message}`);
