@@ -176,7 +176,7 @@ export function valueAt(measured: Measured, address: string): number | undefined
 
 /** Latencies are singled out because tools agree on throughput, but each times a request in its own way. */
 export function isLatency(address: string): boolean {
-  return /_ms\b|^(goodput|slo|user_)/.test(address);
+  return /_ms\b|^(goodput|slo|user_|e2e_)/.test(address);
 }
 
 /** Returns 1 if a higher value of the metric is worse, and -1 if a lower one is. */

@@ -182,7 +182,9 @@ export function detailSections(workload: string, cells: Cell[], namesServers: bo
 }
 
 function agentLines({ agents, ...whole }: Cell, names: string[]): Line[] {
-  const groups = agents ? Object.entries({ all: whole, ...agents }) : [];
+  // An imported result has only the figures of all agents together.
+  const isAgentic = agents ?? whole.metrics.theoretical_cache_hit_percent !== undefined;
+  const groups = isAgentic ? Object.entries({ all: whole, ...agents }) : [];
   return groups.map(([name, { requests, metrics }]) => ({
     names: [...names, name, formatCount(requests.ok)],
     metrics,
