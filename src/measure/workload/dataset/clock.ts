@@ -63,6 +63,9 @@ export class Clock {
     if (isBlank(value)) return undefined;
     if (value instanceof Date) return this.#sinceOrigin(value.getTime());
     if (typeof value === 'object') throw new UsageError(`${quoted(value)} is not a time.`);
+    // A date without punctuation has 14 digits, so a shorter whole number needs none of the patterns below.
+    if (Number.isInteger(value) && Math.abs(value as number) < 1e13)
+      return this.#readNumber(String(value), column);
 
     const text = String(value)
       .trim()
@@ -99,8 +102,9 @@ export class Clock {
 
     const unitMs = UNITS_MS[this.unit];
     const isSince1970 = unitSince1970(amount) === this.unit;
-    const [, decimals = '', exponent] = /(?:[.,](\d+))?e\+?(\d+)$/i.exec(text) ?? [];
-    if (isSince1970 && 10 ** (Number(exponent) - decimals.length) * unitMs > 1000)
+    const [, decimals = '', exponent] =
+      (isSince1970 && /(?:[.,](\d+))?e\+?(\d+)$/i.exec(text)) || [];
+    if (exponent && 10 ** (Number(exponent) - decimals.length) * unitMs > 1000)
       throw new WholeFileError(
         `the time ${text} has lost its last digits, as when a spreadsheet rounds it. Export the column with all its digits.`,
       );

@@ -69,8 +69,12 @@ function isRule(cells: string[]): boolean {
 }
 
 function rowOf({ place, cells }: Line, header: string[], delimiter: string): RawRow {
-  if (cells.slice(header.length).every(isBlank))
-    return { place, data: Object.fromEntries(header.map((column, at) => [column, cells[at]])) };
+  if (cells.slice(header.length).every(isBlank)) {
+    // `Object.fromEntries` takes several times as long, which shows in a trace of millions of rows.
+    const data: Record<string, string | undefined> = {};
+    for (const [at, column] of header.entries()) data[column] = cells[at];
+    return { place, data };
+  }
   return {
     place,
     problem: `it has ${cells.length} fields, and the header ${header.length}. Put text that holds "${delimiter}" in quotes.`,
