@@ -37,7 +37,7 @@ describe('output', () => {
     const script = (call) =>
       call.nth > 1 ? call.stream() : call.json(500, 'no\u001b]0;x\u0007pe\r');
     const { stdout, stderr } = await runCommand(benchArgs(await serve(script, { models })));
-    expect(stdout).toMatch(/evilmodel.*TTFT.*c=1 +19\/20.*HTTP 500 nope/s);
+    expect(stdout).toMatch(/evilmodel.*TTFT.*1 user +19\/20.*HTTP 500 nope/s);
     expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]/u);
   });
 

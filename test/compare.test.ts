@@ -334,7 +334,9 @@ describe('the command', () => {
 
     expect(code).toBe(1);
     expect(stdout.replace(/\s+/g, ' ')).toMatch(said);
-    expect(readFileSync(join(cwd, 's.md'), 'utf8')).toContain('| \\<b\\>\\|m\\&" 10,000 in');
+    expect(readFileSync(join(cwd, 's.md'), 'utf8')).toContain(
+      'Server: \\<b\\>\\|m\\&"; Workload: 10,000 in',
+    );
     expect(readFileSync(join(cwd, 'j.xml'), 'utf8')).toMatch(
       /failures="1".*name="&lt;b>\|m&amp;&quot; .*<failure/s,
     );

@@ -149,7 +149,10 @@ describe.each(['doctor', 'bench'])('%s says which it is', (command) => {
       '--startup-timeout',
       '100ms',
     ]);
-    expect([code, stdout + stderr]).toEqual([3, expect.stringContaining('It is still loading')]);
+    expect([code, stdout + stderr]).toEqual([
+      3,
+      expect.stringMatching(/It\s+is\s+still\s+loading/),
+    ]);
   });
 });
 

@@ -25,7 +25,7 @@ test('importing names what it cannot read, loads the rest, and adds nothing twic
     added: [],
     known: 2,
   });
-  expect(readdirSync(first.store).sort()).toEqual(first.json.added.sort());
+  expect(readdirSync(first.store).sort()).toEqual(['.gitignore', ...first.json.added.sort()]);
 
   const { runs } = (await runCommand(['report', 'results', '--json'], { cwd })).json;
   expect(runs.flatMap(({ cells }) => cells).find(({ imported }) => imported)).toMatchObject({
@@ -145,7 +145,7 @@ test('the dashboard only reads, sees new runs, and serves nothing outside its st
 
   const later = storeRun(store, [cellWith([50])], 2);
   expect(await ask('/data/overview.js')).toMatch(
-    new RegExp(`-50.0% against the run before.*${basename(later)}`),
+    new RegExp(`fell by 50% against the run before.*${basename(later)}`),
   );
 });
 

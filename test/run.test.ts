@@ -30,7 +30,7 @@ describe('repeats', () => {
     expect(cell.metrics.ttft_ms).toMatchObject({ n: 9, p50: ttfts.sort((x, y) => x - y)[4] });
     expect(suite.stored()).toEqual(json);
     expect(suite.read(`results/${json.id}/summary.md`)).toMatch(
-      /## mixed.*\| c=1 \| a \| 3 \| 9 \|.*\| c=1 \| b \|.*## short/s,
+      /## mixed.*\| 1 user \| a \| 3 \| 9 \|.*\| 1 user \| b \|.*## short/s,
     );
   });
 

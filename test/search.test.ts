@@ -29,7 +29,7 @@ test('a range of users is never exceeded, and the answer opens every report', as
     'At least 8 users within 60000 ms (TTFT, 99% of requests); the ceiling was reached.';
   expect([code, stdout.trim().split('\n')[0]]).toEqual([0, answer]);
   // The row gives the load, the requests that succeeded, and the highest number of users.
-  expect(stdout).toMatch(/^highest concurrency +16 +8 /m);
+  expect(stdout).toMatch(/^most users +16 +8 /m);
   expect(Math.max(server.peak, server.warming.length)).toBeLessThanOrEqual(8);
 
   const [run] = (await runCommand(['report', '--out', out, '--json'])).json.runs;
@@ -171,7 +171,9 @@ test('a sweep states its SLO, and marks the load that missed it', async () => {
   const summary = summaryOf(measured);
   expect(summary).toMatch(/^## ⚠️ .* at 2 requests\/s missed the SLO of 390 ms/);
   expect(summary).toContain('- SLO: 390 ms (TTFT, 99% of requests)');
-  expect(summary).toMatch(/\| 1\/s .* ✅ valid \|\n\| 2\/s .* ⚠️ valid, missed SLO \|/);
+  expect(summary).toMatch(
+    /\| 1 request\/s .* ✅ valid \|\n\| 2 requests\/s .* ⚠️ valid, missed SLO \|/,
+  );
 });
 
 test("an earlier release's search that a busy client lowered reads as unsettled", () => {

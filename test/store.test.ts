@@ -152,7 +152,7 @@ test('parity check stores its reports, and on a full disk suggests no flag that 
     join(ROOT, 'test/fixtures/format-1/reference.json'),
   ];
   const { store } = await runCommand(args);
-  expect(readdirSync(join(store, readdirSync(store)[0]))).toEqual(
+  expect(readdirSync(join(store, readdirSync(store).sort().at(-1)))).toEqual(
     expect.arrayContaining(['run.json', 'report.html', 'summary.md', 'junit.xml']),
   );
 

@@ -69,7 +69,7 @@ test("a default vLLM's hits are suspect and printed, and its rows go as they are
   const { cell } = await benchAt(server.url, { scenario: 'D(300,2)' });
   expect(cell.findings.map(({ code }) => code)).toEqual(['cache-hits', 'few-samples']);
   expect(cell.findings[0].message).toMatch(/--enable-prompt-tokens-details/);
-  expect(cellSections([cell])[1].rows[0].values).toEqual(['c=1', '90.0']);
+  expect(cellSections([cell])[1].rows[0].values).toEqual(['1 user', '90.0']);
 
   await benchAt(server.url, rows());
   expect(server.calls.at(-1).prompt).toBe('second row');

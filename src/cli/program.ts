@@ -4,6 +4,7 @@ import { Argument, Command as Program } from 'commander';
 import { StoreError } from '../core/base/errors.ts';
 import { VERSION } from '../core/base/package.ts';
 import type { Command } from './command.ts';
+import { COMMON_OPTIONS } from './common-flags.ts';
 import { flagsFor, readFlags, spellOut } from './flags.ts';
 
 // Each of these files holds several commands.
@@ -164,7 +165,7 @@ export async function runProgram(args: string[]): Promise<number> {
     if (!load || !asked.startsWith(`${path} `)) continue;
     const definition = await load();
     if (definition.savesFailure) savesFailure = program;
-    configure(program, definition).action(async () => {
+    configure(program, definition, COMMON_OPTIONS[path]).action(async () => {
       try {
         exitCode = await definition.run(
           readFlags(definition.options, program.opts()),
@@ -189,6 +190,7 @@ export async function runProgram(args: string[]): Promise<number> {
 function configure(
   program: Program,
   { argument, options, epilogue, parser, refusedFlags, foreignWords }: Command,
+  common: string[] = [],
 ): Program {
   if (argument) program.argument(...argument);
   if (foreignWords)
@@ -196,9 +198,12 @@ function configure(
       new Argument('[words...]', "The other tool's subcommand.").choices(foreignWords),
     );
   if (epilogue) program.addHelpText('after', `\n${epilogue}`);
-  for (const [name, declared] of Object.entries(options))
-    for (const flag of flagsFor(name, declared))
-      program.addOption(flag.helpGroup(`${declared.heading ?? 'Options'}:`));
+  for (const name of new Set([...common, ...Object.keys(options)])) {
+    const declared = options[name];
+    if (!declared) continue;
+    const heading = common.includes(name) ? 'Common options' : (declared.heading ?? 'Options');
+    for (const flag of flagsFor(name, declared)) program.addOption(flag.helpGroup(`${heading}:`));
+  }
 
   if (parser) {
     const known = program.options.flatMap(({ long }) => long ?? []);

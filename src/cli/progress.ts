@@ -55,18 +55,21 @@ export async function openProgress(): Promise<ProgressDisplay> {
     shownAt = Date.now();
   };
 
-  const showStatus = (message: string, detail?: string): void => {
+  const showStatus = (event: Extract<RunEvent, { kind: 'activity' }>): void => {
+    const message = describeActivity(event);
+    const detail = event.detail && describeDetail(event.detail);
+    // Calibration mostly takes a moment, so a log tells of it only if it lasts.
+    const isNews = message !== lastStatus && event.activity !== 'calibrating';
     const line = paint('dim', printable(detail ? `${message}: ${detail}` : message));
     if (live) live(line);
-    else if (message !== lastStatus || Date.now() - shownAt >= PLAIN_LINE_MS) write(line);
+    else if (isNews || Date.now() - shownAt >= PLAIN_LINE_MS) write(line);
     lastStatus = message;
   };
 
   return {
     show(event) {
       if (event.kind === 'trial-progress') showRunning(event);
-      else if (event.kind === 'activity')
-        showStatus(describeActivity(event), event.detail && describeDetail(event.detail));
+      else if (event.kind === 'activity') showStatus(event);
       else write(paint('dim', printable(describeEvent(event))));
     },
     close: () => live?.clear(),

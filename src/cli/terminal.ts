@@ -4,10 +4,13 @@ import type { Judged } from '../judge/outcome.ts';
 import type { Screen } from '../report/render/text.ts';
 import { type Note, type Section, section } from '../report/tables/section.ts';
 
+/** A log or a file is read at about this width. */
+const DEFAULT_WIDTH = 100;
+
 export function screenOf(stream: NodeJS.WriteStream): Screen {
   const hasColours = stream.isTTY && stream.hasColors();
   return {
-    width: (stream.isTTY && stream.columns) || Number.POSITIVE_INFINITY,
+    width: (stream.isTTY && stream.columns) || DEFAULT_WIDTH,
     paint: (style, text) => (hasColours ? styleText(style, text, { validateStream: false }) : text),
   };
 }

@@ -40,7 +40,7 @@ test("the page explains both failures, with a server's words as text and without
 
   const report = join(suite.cwd, 'results', json.id, 'report.html');
   const { page, sees, shoot } = await open(pathToFileURL(report).href);
-  await sees(/^Why s .*c=\d+ failed$/);
+  await sees(/^Why s .*at \d+ users?.* failed$/);
   await sees('setting decode: 1 → 10');
   await sees('Why s parity baseline failed');
   await sees(`Slow down ${HOSTILE}`);

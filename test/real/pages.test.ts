@@ -111,7 +111,7 @@ test("a run's report works from its one file, down to a cell, by keyboard", asyn
   await sees('CUDA error: out of memory');
   await shoot('report');
 
-  await page.getByRole('link', { name: 'c=24', exact: true }).first().focus();
+  await page.getByRole('link', { name: '24 users', exact: true }).first().focus();
   await page.keyboard.press('Enter');
   for (const text of [
     'Distributions',
@@ -167,7 +167,7 @@ test('history marks a step and its entry, and a run is laid over the published c
 
   await tokendyno(['dashboard', '--export', 'site'], { cwd });
   const { page, go, sees, shoot } = await open(fileUrl(cwd, 'site/index.html'));
-  await sees(/Output tok\/s \+2\d.\d%.* against the run before\. The noise is unknown/);
+  await sees(/Output throughput rose by [23]\d%.* against the run before\. The noise is unknown/);
   await shoot('store');
   await go('Compare');
   await sees(/commit: 2828282828 → 2929292929/);
@@ -283,8 +283,8 @@ test('a search opens with its answer and every load, a missed SLO is marked, and
 
   await go('Curves');
   await sees(/SLO: 500 ms \(TTFT/);
-  await page.getByRole('row', { name: /c=32 .* 12\.5 valid, missed SLO/ }).waitFor();
-  await page.getByRole('row', { name: /c=8 .* 100 valid$/ }).waitFor();
+  await page.getByRole('row', { name: /32 users .* 12\.5 valid, missed SLO/ }).waitFor();
+  await page.getByRole('row', { name: /8 users .* 100 valid$/ }).waitFor();
   expect(await page.locator('[aria-description="missed SLO"] path').count()).toBe(1);
   // These are the style sheet's surface, first series and bad tone.
   for (const [theme, surface, ...marks] of [

@@ -257,7 +257,9 @@ test('the secrets in flags reach the server, and nothing else', async () => {
     '--header',
     `Cookie: a=${plant()}; b=${plant()}`,
   );
-  const [first, second] = readdirSync(join(cwd, 'results')).map((id) => `results/${id}`);
+  const [first, second] = readdirSync(join(cwd, 'results'))
+    .filter((name) => name !== '.gitignore')
+    .map((id) => `results/${id}`);
   await command(0, 'report', first, second, '--format', 'markdown');
   await command(3, 'compare', '--baseline', first, '--candidate', second, '--json');
 

@@ -106,7 +106,7 @@ test('a night on another CPU starts a history of its own, and is still held agai
   expect(other.reason).toMatch(
     /^Failed: routed chat c=1 threshold cache_hit_percent against direct/,
   );
-  expect(other.summary).toContain('Why routed chat c=1 failed against direct');
+  expect(other.summary).toContain('Why routed on chat at 1 user failed against direct');
 
   const back = await night(80, 80);
   expect(back.gates[1]).toMatchObject({ outcome: 'passed', nights: 1, baseline: 80 });

@@ -46,7 +46,10 @@ export function project(suite, files = {}) {
   const ask = (command, flags = [], options = {}) =>
     runCommand([command, 'suite.yaml', '--json', ...flags], { cwd, ...options });
   const survivors = () => [...new Set(events().map(({ pid }) => pid))].filter(isRunning);
-  const runIds = () => readdirSync(join(cwd, 'results')).sort();
+  const runIds = () =>
+    readdirSync(join(cwd, 'results'))
+      .filter((name) => name !== '.gitignore')
+      .sort();
 
   return {
     cwd,

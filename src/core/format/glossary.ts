@@ -1,5 +1,7 @@
 /** Defines the terms of reports. Sentences take a metric's words from here, and docs/glossary.md is generated from it. */
 
+import { partsOfAddress } from '../schema/metrics.ts';
+
 export interface Term {
   /** It is written as at the start of a sentence. */
   term: string;
@@ -77,6 +79,14 @@ export const GLOSSARY: Term[] = [
     term: 'Search',
     definition:
       'Trials at one load after another, which find the highest that stays within given limits.',
+  },
+  {
+    term: 'Stage',
+    definition: 'A stretch of a load with a level of its own, such as a ramp or a spike.',
+  },
+  {
+    term: 'Knee',
+    definition: 'The load past which throughput stays the same, and only latency grows.',
   },
   {
     term: 'Prefill',
@@ -261,13 +271,12 @@ export const GLOSSARY: Term[] = [
   {
     term: 'Rate at the knee',
     metric: 'knee_rate_per_s',
-    definition: 'The request rate beyond which more load buys little throughput and much latency.',
+    definition: 'The request rate past which only latency grows.',
   },
   {
     term: 'Number of users at the knee',
     metric: 'knee_concurrency',
-    definition:
-      'The number of users beyond which more load buys little throughput and much latency.',
+    definition: 'The number of users past which only latency grows.',
   },
   {
     term: 'Recovery time',
@@ -440,5 +449,5 @@ const BY_NAME = new Map(
 
 /** Finds a term by its words, its abbreviation, or a metric's address such as `ttft_ms.p99`. */
 export function termOf(name: string): Term | undefined {
-  return BY_NAME.get(keyOf(name.replace(/[.@].*/, '')));
+  return BY_NAME.get(keyOf(partsOfAddress(name).name));
 }

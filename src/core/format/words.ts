@@ -4,7 +4,7 @@ import { upperFirst } from 'es-toolkit';
 import { UsageError } from '../base/errors.ts';
 import { type Length, parseScenario } from '../options/scenario.ts';
 import type { CellName } from '../schema/comparison.ts';
-import { infoOf } from '../schema/metrics.ts';
+import { infoOf, partsOfAddress } from '../schema/metrics.ts';
 import type { Load } from '../schema/settings.ts';
 import { termOf } from './glossary.ts';
 import { describeLoad } from './names.ts';
@@ -14,13 +14,12 @@ const STATISTICS: Record<string, string> = { p50: 'median', min: 'lowest', max: 
 
 /** Gives words such as `output throughput` or `p99 time to first token`. */
 export function metricInWords(address: string): string {
-  const [name, statistic] = address.split('.');
-  const term = termOf(address)?.term.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
+  const { name, statistic, group } = partsOfAddress(address);
+  const term = termOf(name)?.term.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase());
   if (!term) return address;
-  if (!statistic) return term;
-  return name === 'counter'
-    ? `${term} ${statistic}`
-    : `${STATISTICS[statistic] ?? statistic} ${term}`;
+  if (name === 'counter') return `${term} ${statistic}`;
+  const words = statistic ? `${STATISTICS[statistic] ?? statistic} ${term}` : term;
+  return group ? `${words} in ${group}` : words;
 }
 
 /** Gives a figure with its unit, such as `1,250 tokens/s` or `38.0 ms`. */
@@ -34,8 +33,9 @@ export function amountInWords(value: number, address: string): string {
 
 /** Gives words such as `16 users` or `5 requests/s`. */
 export function loadInWords(load: Load): string {
-  const { concurrency, rate, speed, search } = load;
-  if (search) return search === 'rate' ? 'the highest rate' : 'the most users';
+  const { concurrency, rate, speed, search, shape } = load;
+  if (shape) return `stages up to ${loadInWords({ concurrency, rate })}`;
+  if (search) return search === 'rate' ? 'highest rate' : 'most users';
   const pace =
     (rate && `${rate} ${rate === 1 ? 'request' : 'requests'}/s`) || (speed && `${speed}× speed`);
   if (pace) return concurrency ? `${pace}, up to ${formatCount(concurrency)} at once` : pace;
@@ -46,6 +46,7 @@ export function loadInWords(load: Load): string {
 export function atLoad(load: Load): string {
   if (load.search || load.unknown) return '';
   const words = loadInWords(load);
+  if (load.shape) return `over ${words}`;
   return /^\d/.test(words) ? `at ${words}` : `(${words})`;
 }
 
@@ -68,9 +69,17 @@ export function workloadInWords(name: string): string {
   }
 }
 
+/** Gives words such as `on chat at 16 users`, or `at 16 users (1,024 in, 128 out)` if lengths name the workload. */
+export function workInWords(workload: string, load: Load): string {
+  const words = workloadInWords(workload);
+  return (
+    /^\d.* in\b/.test(words) ? `${atLoad(load)} (${words})` : `on ${words} ${atLoad(load)}`
+  ).trim();
+}
+
 /** Gives words such as `vllm on chat at 16 users`. */
 export function cellInWords({ server, workload, load }: CellName): string {
-  return `${server} on ${workloadInWords(workload)} ${atLoad(load)}`.trim();
+  return `${server} ${workInWords(workload, load)}`;
 }
 
 /** Gives a heading such as `Output throughput at 16 users`. */

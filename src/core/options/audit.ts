@@ -3,7 +3,8 @@
 import { formatPercent } from '../format/numbers.ts';
 import { DEFAULT_DRIFT, TOLERATED_FAILURES } from '../schema/settings.ts';
 import { keysOf } from './keys.ts';
-import { group, option } from './option.ts';
+import { respelt } from './metric-names.ts';
+import { type Given, group, option } from './option.ts';
 import { latency, pairs, percent } from './values.ts';
 
 const limit = latency.refine((ms) => ms > 0, 'must be longer than 0s.');
@@ -13,6 +14,16 @@ export const SLOS = group('Under `slo`', [], {
   tpot: option(limit, 'For each token after the first.'),
   e2e: option(limit, 'From when a request was due to its end.'),
 });
+
+const slos = keysOf({
+  ...SLOS,
+  ttft_ms: option(limit, 'The same as ttft.'),
+  tpot_ms: option(limit, 'The same as tpot.'),
+  e2e_ms: option(limit, 'The same as e2e.'),
+}).transform(
+  (written, context): Given<typeof SLOS> =>
+    respelt<number>((name) => name.replace(/_ms$/, ''))(written, context),
+);
 
 /** Each limit is named after its finding, which docs/audit.md defines. */
 export const AUDIT_LIMITS = group('Under `audit`', [], {
@@ -38,7 +49,7 @@ export const AUDIT_LIMITS = group('Under `audit`', [], {
 
 export const AUDIT = group('Audit', ['bench', 'suite', 'workload'], {
   // vLLM's client writes an SLO with a colon.
-  slo: option(pairs(keysOf(SLOS), 'ttft=500ms', /[:=]/), 'Limits for goodput, like ttft=500ms.'),
+  slo: option(pairs(slos, 'ttft=500ms', /[:=]/), 'Limits for goodput, like ttft=500ms.'),
   audit: option(
     pairs(keysOf(AUDIT_LIMITS), 'silent-tail=5%'),
     'Limits of findings, like silent-tail=5%.',

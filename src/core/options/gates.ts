@@ -5,15 +5,21 @@ import * as z from 'zod';
 import { UsageError } from '../base/errors.ts';
 import { parseDuration, parseNumber, parsePercent } from '../base/units.ts';
 import { checkAddress, infoOf } from '../schema/metrics.ts';
+import { respelt, withUnit } from './metric-names.ts';
 import { type Given, group, option } from './option.ts';
 import { count, flag, pairs, parsed, percent, several, text } from './values.ts';
 
-export const metricAddress = z.string().superRefine((address, context) => {
-  const message = checkAddress(address);
+const writtenAddress = z.string().superRefine((address, context) => {
+  const message = checkAddress(withUnit(address));
   if (message) context.addIssue({ code: 'custom', message });
 });
 
-const shares = pairs(z.record(metricAddress, percent), 'output_tokens_per_s=5%');
+export const metricAddress = writtenAddress.transform(withUnit);
+
+const shares = pairs(
+  z.record(writtenAddress, percent).transform(respelt<number>(withUnit)),
+  'output_tokens_per_s=5%',
+);
 
 /** A metric's name holds its unit, so a limit may be a bare number. */
 function parseLevel(address: string, level: string): number {
@@ -23,17 +29,20 @@ function parseLevel(address: string, level: string): number {
   return parseNumber(level, 0, 1e15);
 }
 
-const levels = z.record(metricAddress, parsed(String)).transform((written, context) =>
-  mapValues(written, (level, address) => {
-    try {
-      return parseLevel(address, level);
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      context.addIssue({ code: 'custom', path: [address], message: error.message });
-      return 0;
-    }
-  }),
-);
+const levels = z
+  .record(writtenAddress, parsed(String))
+  .transform(respelt<string>(withUnit))
+  .transform((written, context) =>
+    mapValues(written, (level, address) => {
+      try {
+        return parseLevel(address, level);
+      } catch (error) {
+        if (!(error instanceof UsageError)) throw error;
+        context.addIssue({ code: 'custom', path: [address], message: error.message });
+        return 0;
+      }
+    }),
+  );
 
 const tokenCount = count(1, Number.MAX_SAFE_INTEGER);
 const totals = z.strictObject({ input: tokenCount, output: tokenCount }).partial();

@@ -5,7 +5,7 @@ import { messageOf, UsageError } from '../base/errors.ts';
 import type { Run } from '../schema/run.ts';
 import { saveRun } from './inventory.ts';
 import { type Found, readRun } from './read.ts';
-import { RUN_FILE } from './run-folder.ts';
+import { createStore, RUN_FILE } from './run-folder.ts';
 
 /** Copies a run into a store. Returns whether it was new there. */
 export function addRun(store: string, { run, folder }: Found): boolean {
@@ -15,6 +15,7 @@ export function addRun(store: string, { run, folder }: Found): boolean {
   const drafts = join(store, `.import-${process.pid}`);
   const draft = { id: run.id, path: join(drafts, run.id) };
   try {
+    createStore(store);
     if (folder) cpSync(folder.path, draft.path, { recursive: true });
     else saveRun(draft, run);
     renameSync(draft.path, path);

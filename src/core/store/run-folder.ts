@@ -30,11 +30,18 @@ export const CHECKS = 'attempts/checks';
 /** These folders hold what a run's servers and commands wrote. */
 const OUTPUT_FOLDERS = ['logs', 'references', 'evals', 'launcher'];
 
+/** A store that exists is left as it is, since its owner may be committing it. */
+export function createStore(store: string): void {
+  const path = join(store, '.gitignore');
+  if (!existsSync(store)) writing(path, () => writeFileSync(path, '*\n'));
+}
+
 /** Ids sort by time. Their random suffix separates runs that start in the same store in the same millisecond. */
 export function createRunFolder(store: string, startedAt: Date): RunFolder {
   const time = startedAt.toISOString().replace(/[-:Z]/g, '').replace(/[T.]/g, '-');
   const id = `${time}${randomBytes(2).toString('hex')}`;
   const path = join(store, id);
+  createStore(store);
   writing(path, () => {
     mkdirSync(path);
     // These folders can hold a dataset's text, and a store often lies inside a checkout.

@@ -225,7 +225,8 @@ export class ManagedServer {
           launch.stage = 'serving';
           launch.forgetErrors();
         }
-        watch.onWaiting(event.detail);
+        if (event.activity === 'calibrating') outer.emit(event);
+        else watch.onWaiting(event.detail);
       },
     };
     const beforeProbe = (): void => {

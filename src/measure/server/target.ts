@@ -125,7 +125,11 @@ export async function prepareTarget(
     }
     return outcome;
   };
-  const count = async (text: string) => (await ask(text))?.reply.usage?.input;
+  let asked = 0;
+  const count = async (text: string): Promise<number | undefined> => {
+    controls.emit({ kind: 'activity', activity: 'calibrating', detail: `probe ${++asked}` });
+    return (await ask(text))?.reply.usage?.input;
+  };
 
   controls.emit({ kind: 'activity', activity: 'calibrating' });
   const calibration =

@@ -1,10 +1,11 @@
 /** Renders sections as text for a terminal. */
 
 import type { styleText } from 'node:util';
+import { compact, maxBy, range, sortBy, sumBy } from 'es-toolkit';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { printable } from '../../core/format/text.ts';
-import type { Note, Section, Tone } from '../tables/section.ts';
+import type { Column, Note, Section, Tone } from '../tables/section.ts';
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -17,6 +18,7 @@ const COLOURS: Record<Tone, Style> = { good: 'green', quiet: 'dim', warn: 'yello
 
 const GAP = '  ';
 const MAX_PROSE_WIDTH = 100;
+const MIN_WRAPPED_WIDTH = 8;
 
 export function renderText(sections: Section[], screen: Screen): string {
   const blocks = sections.flatMap((section) => [
@@ -30,10 +32,6 @@ export function renderText(sections: Section[], screen: Screen): string {
   return blocks.filter(Boolean).join('\n\n');
 }
 
-function wrapped(prose: string, { width }: Screen, indent = 0): string {
-  return wrapAnsi(prose, Math.min(width, MAX_PROSE_WIDTH) - indent);
-}
-
 function renderTitle({ title, tone = 'quiet' }: Section, screen: Screen): string {
   const text = screen.paint('bold', printable(title));
   return tone === 'quiet' ? text : screen.paint(COLOURS[tone], text);
@@ -45,39 +43,70 @@ export function renderEnding(section: Section, screen: Screen): string {
   return [renderTitle(section, screen), ...notes].join('\n');
 }
 
+interface ShownColumn extends Column {
+  /** These are its label, its detail, and its value in each row. */
+  texts: string[];
+  width: number;
+}
+
+function widthOf(columns: ShownColumn[]): number {
+  return sumBy(columns, ({ width }) => GAP.length + width) - GAP.length;
+}
+
+/** Drops the columns that may go, the empty ones first, and then narrows the widest columns of words. */
+function fitted(columns: ShownColumn[], room: number): ShownColumn[] {
+  const droppable = sortBy(
+    columns.filter(({ dropOrder }) => dropOrder !== undefined),
+    [({ texts }) => Number(texts.slice(2).some((text) => text !== '-')), 'dropOrder'],
+  );
+  let shown = columns;
+  for (const dropped of droppable)
+    if (widthOf(shown) > room) shown = shown.filter((column) => column !== dropped);
+
+  const worded = shown.filter(({ isNumeric }) => !isNumeric);
+  for (let excess = widthOf(shown) - room; excess > 0; excess--) {
+    const widest = maxBy(worded, ({ width }) => width);
+    if (!widest || widest.width <= MIN_WRAPPED_WIDTH) break;
+    widest.width--;
+  }
+  return shown;
+}
+
 function renderTable({ columns, rows }: Section, screen: Screen): string {
   if (rows.length === 0) return '';
-  let shown = columns.map((column, index) => {
-    const texts = [column.label, column.detail, ...rows.map((row) => row.values[index] ?? '')];
-    const lines = texts.map((text) => printable(text).replaceAll('\n', ' '));
-    return { ...column, lines, width: Math.max(...lines.map((line) => stringWidth(line))) };
+  const measured = columns.map((column, index): ShownColumn => {
+    const given = [column.label, column.detail, ...rows.map((row) => row.values[index] ?? '')];
+    const texts = given.map((text) => printable(text).replaceAll('\n', ' '));
+    return { ...column, texts, width: Math.max(...texts.map((text) => stringWidth(text))) };
   });
+  const shown = fitted(measured, screen.width);
 
-  const droppable = shown
-    .filter((column) => column.dropOrder !== undefined)
-    .sort((a, b) => (a.dropOrder ?? 0) - (b.dropOrder ?? 0));
-  for (const dropped of droppable) {
-    const width = shown.reduce((sum, column) => sum + GAP.length + column.width, -GAP.length);
-    if (width > screen.width) shown = shown.filter((column) => column !== dropped);
-  }
-
-  const textsAt = (line: number): string[] =>
-    shown.map(({ lines, width, isNumeric }) => {
-      const text = lines[line] ?? '';
-      const padding = ' '.repeat(width - stringWidth(text));
-      return isNumeric ? padding + text : text + padding;
-    });
-  const body = rows.map(({ tone }, row) => {
-    const texts = textsAt(row + 2);
-    const last = texts.pop()?.trimEnd() ?? '';
-    return [...texts, tone ? screen.paint(COLOURS[tone], last) : last].join(GAP);
-  });
-  const details = textsAt(1).join(GAP).trimEnd();
-  return [
-    screen.paint('bold', textsAt(0).join(GAP).trimEnd()),
-    ...(details ? [screen.paint('dim', details)] : []),
-    ...body,
-  ].join('\n');
+  /** Gives the padded texts of each line that a row takes. */
+  const linesAt = (row: number): string[][] => {
+    const pieces = shown.map(({ texts: { [row]: text = '' }, width }) =>
+      stringWidth(text) > width ? wrapAnsi(text, width, { hard: true }).split('\n') : [text],
+    );
+    return range(Math.max(...pieces.map(({ length }) => length))).map((line) =>
+      shown.map(({ width, isNumeric }, at) => {
+        const text = pieces[at]?.[line] ?? '';
+        const padding = ' '.repeat(Math.max(0, width - stringWidth(text)));
+        return isNumeric ? padding + text : text + padding;
+      }),
+    );
+  };
+  const heading = (row: number, style: Style): string[] =>
+    compact(linesAt(row).map((texts) => texts.join(GAP).trimEnd())).map((line) =>
+      screen.paint(style, line),
+    );
+  const body = rows.flatMap(({ tone }, row) =>
+    linesAt(row + 2).map((texts) => {
+      const last = texts.pop()?.trimEnd() ?? '';
+      return [...texts, tone && last ? screen.paint(COLOURS[tone], last) : last]
+        .join(GAP)
+        .trimEnd();
+    }),
+  );
+  return [...heading(0, 'bold'), ...heading(1, 'dim'), ...body].join('\n');
 }
 
 function renderNote({ tone, label, heading, message }: Note, screen: Screen): string {
@@ -85,7 +114,7 @@ function renderNote({ tone, label, heading, message }: Note, screen: Screen): st
   if (!heading)
     return [`${screen.paint('bold', `${label}:`)} ${prose}`, ...verbatim].join(`\n${GAP}`);
   const body = [
-    ...(prose ? [wrapped(prose, screen, GAP.length)] : []),
+    ...(prose ? [wrapAnsi(prose, Math.min(screen.width, MAX_PROSE_WIDTH) - GAP.length)] : []),
     ...verbatim.map((line) => (prose ? GAP + line : line)),
   ];
   const title = `${screen.paint(COLOURS[tone], label)} ${printable(heading)}`;

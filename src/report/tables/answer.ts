@@ -42,11 +42,19 @@ export function answerOf(subject: Subject, steps: Note[] = [], decidesMerge = tr
   const [failures, doubts] = partition(causes, ({ outcome }) => FAILURES.includes(outcome));
   const isCompared = comparisons.some(({ obstacle }) => !obstacle);
   const { tone, headline: tally } = tallyOf(subject, verdicts);
+  const opening = openingOf(subject, verdicts, causes, decidesMerge);
+  // The answer of a lone search says itself that it is unsettled.
+  const untold = causes.filter(
+    ({ holdsBack, clause, code }) =>
+      holdsBack &&
+      !opening.headline.includes(clause) &&
+      !(code === 'search-unsettled' && cells.length === 1),
+  );
   return {
-    ...openingOf(subject, verdicts, causes, decidesMerge),
+    ...opening,
     tone,
     tally,
-    also: causes.slice(1).flatMap(({ holdsBack, clause }) => (holdsBack ? clause : [])),
+    also: untold.map(({ clause }) => clause),
     parts: [
       ...capacityParts(cells),
       {
@@ -125,7 +133,10 @@ function shortened(notes: Note[]): Note[] {
 }
 
 /** Says what to do and counts the verdicts, as the terminal and Markdown both show it. `folder` is the run's, if the reader has it. */
-export function adviceNotes({ next, command, log, tally }: Answer, folder?: string): Note[] {
+export function adviceNotes(
+  { headline, next, command, log, tally }: Answer,
+  folder?: string,
+): Note[] {
   const note = (label: string, message: string): Note => ({
     tone: 'quiet',
     label,
@@ -135,7 +146,7 @@ export function adviceNotes({ next, command, log, tally }: Answer, folder?: stri
   return [
     ...(next ? [note('Next', command ? `${next}\n${command}` : next)] : []),
     ...(log ? [note('Log', folder ? `${folder}/${log}` : `${log}, in the run's folder`)] : []),
-    note('In all', `${tally}.`),
+    ...(headline === `${tally}.` ? [] : [note('In all', `${tally}.`)]),
   ];
 }
 

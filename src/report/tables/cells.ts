@@ -1,8 +1,8 @@
 /** Builds the tables of cells, with the audit's findings. */
 
 import { groupBy } from '../../core/base/collections.ts';
-import { describeLoad } from '../../core/format/names.ts';
 import { formatCount } from '../../core/format/numbers.ts';
+import { loadInWords, workloadInWords } from '../../core/format/words.ts';
 import type { GateResult } from '../../core/schema/comparison.ts';
 import {
   DISTRIBUTIONS,
@@ -71,7 +71,7 @@ function columnsFor(
   const isRepeated = cells.some((cell) => cell.trials.length > 1);
 
   const candidates: (ColumnSource | false)[] = [
-    { ...words('Load'), valueIn: (cell) => describeLoad(cell.load) },
+    { ...words('Load'), valueIn: (cell) => loadInWords(cell.load) },
     namesServers && { ...words('Server'), valueIn: (cell) => cell.server },
     isRepeated && { ...numbers('Trials', '', 0), valueIn: (cell) => String(cell.trials.length) },
     { ...numbers('OK'), valueIn: describeSuccesses },
@@ -152,7 +152,7 @@ const ABOUT_SERVER = ['cache-unchecked', 'metrics-unknown'];
 function gatherFindings(cells: Cell[], namesServers: boolean, shown: Set<string>): Note[] {
   const earlier = new Set(shown);
   const found = cells.flatMap((cell) => {
-    const place = `${namesServers ? `${cell.server} ` : ''}${describeLoad(cell.load)}`;
+    const place = `${namesServers ? `${cell.server} at ` : ''}${loadInWords(cell.load)}`;
     return cell.findings.flatMap((finding) => {
       const key = JSON.stringify([cell.server, finding.message]);
       if (finding.severity === 'note' && ABOUT_SERVER.includes(finding.code)) shown.add(key);
@@ -192,7 +192,7 @@ export function cellSections(all: Cell[], gates?: GateResult[]): Section[] {
     const scenario = cells[0]?.settings?.workload.name ?? workload;
 
     const own: Section = {
-      title: workload === scenario ? workload : `${workload}: ${scenario}`,
+      title: `${workload === scenario ? '' : `${workload}: `}${workloadInWords(scenario)}`,
       about: [
         ...describeServers(cells),
         ...new Set(cells.flatMap((cell) => (slos.has(cell) ? `SLO: ${slos.get(cell)?.slo}` : []))),

@@ -1,7 +1,7 @@
-import { uniqBy } from 'es-toolkit';
+import { compact, uniq, uniqBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
-import { describeCell, describeLoad } from '../../core/format/names.ts';
 import { formatChange, formatPercent } from '../../core/format/numbers.ts';
+import { cellInWords, loadInWords, workloadInWords } from '../../core/format/words.ts';
 import type { Change, Comparison, GateResult, Judgement } from '../../core/schema/comparison.ts';
 import { cellId } from '../../core/schema/ids.ts';
 import { infoOf, shownOf } from '../../core/schema/metrics.ts';
@@ -65,7 +65,13 @@ function comparisonSection(comparisons: [Comparison, ...Comparison[]]): Section 
         if (!change) return [];
         const { reading, tone } = readingOf(metric, change);
         return {
-          values: [workload, describeLoad(load), metric, ...figuresOf(change, metric), reading],
+          values: [
+            workloadInWords(workload),
+            loadInWords(load),
+            metric,
+            ...figuresOf(change, metric),
+            reading,
+          ],
           tone,
         };
       }),
@@ -74,7 +80,9 @@ function comparisonSection(comparisons: [Comparison, ...Comparison[]]): Section 
       ([message, same]): Note => ({
         tone: 'quiet',
         label: 'note',
-        heading: same.map(({ cell }) => `${cell.workload} ${describeLoad(cell.load)}`).join(', '),
+        heading: same
+          .map(({ cell }) => `${workloadInWords(cell.workload)} at ${loadInWords(cell.load)}`)
+          .join(', '),
         message,
       }),
     ),
@@ -102,15 +110,23 @@ function gateSection(gates: GateResult[]): Section {
   );
   const namesBaselines = hasTwoBaselines(gates);
   const headingOf = (gate: GateResult): string =>
-    describeCell(gate) + (namesBaselines && gate.against ? ` against ${gate.against}` : '');
+    cellInWords(gate) + (namesBaselines && gate.against ? ` against ${gate.against}` : '');
   const distinct = uniqBy(gates, (gate) =>
     JSON.stringify([cellId(gate), namesBaselines && gate.against, gate.message]),
   );
+  const servers = uniq(gates.map(({ server }) => server));
+  const workloads = uniq(gates.map(({ workload }) => workloadInWords(workload)));
+  const shared = [
+    servers.length === 1 && `Server: ${servers[0]}`,
+    workloads.length === 1 && `Workload: ${workloads[0]}`,
+  ];
   return {
     title: `Gates: ${tally.join(', ')}`,
-    about: [],
+    about: compact([compact(shared).join('; ')]),
     columns: [
-      words('Cell'),
+      ...(servers.length > 1 ? [words('Server')] : []),
+      ...(workloads.length > 1 ? [words('Workload')] : []),
+      words('Load'),
       ...(namesBaselines ? [words('Against')] : []),
       words('Gate', 4),
       words('Metric'),
@@ -125,7 +141,9 @@ function gateSection(gates: GateResult[]): Section {
           : formatPercent(gate.limit);
       return {
         values: [
-          describeCell(gate),
+          ...(servers.length > 1 ? [gate.server] : []),
+          ...(workloads.length > 1 ? [workloadInWords(gate.workload)] : []),
+          loadInWords(gate.load),
           ...(namesBaselines ? [gate.against ?? '-'] : []),
           gate.gate,
           gate.metric ?? '-',

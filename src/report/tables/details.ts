@@ -4,9 +4,9 @@
  */
 
 import { uniq } from 'es-toolkit';
-import { describeLoad } from '../../core/format/names.ts';
 import { formatCount, formatDuration, plural } from '../../core/format/numbers.ts';
 import { describeSearch } from '../../core/format/search.ts';
+import { loadInWords } from '../../core/format/words.ts';
 import { infoOf, type Metrics, valueAt } from '../../core/schema/metrics.ts';
 import type { Cell, Figures, SearchPoint } from '../../core/schema/run.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
@@ -93,7 +93,7 @@ function tableOf(title: string, heads: Column[], lines: Line[], metrics: string[
 export function detailSections(workload: string, cells: Cell[], namesServers: boolean): Section[] {
   const heads = [words('Load'), ...(namesServers ? [words('Server')] : [])];
   const namesOf = ({ load, server }: Cell): string[] => [
-    describeLoad(load),
+    loadInWords(load),
     ...(namesServers ? [server] : []),
   ];
   const whole = (kept: Cell[]): Line[] =>

@@ -2,8 +2,9 @@
 
 import { compact, sumBy, uniqBy } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
-import { describeCell, describeCheck } from '../../core/format/names.ts';
+import { describeCheck } from '../../core/format/names.ts';
 import { formatNumber, formatPercent, plural } from '../../core/format/numbers.ts';
+import { cellInWords } from '../../core/format/words.ts';
 import type { CheckResult } from '../../core/schema/checks.ts';
 import type { CellName, GateResult } from '../../core/schema/comparison.ts';
 import type {
@@ -78,7 +79,7 @@ export function explanationSections(gates: GateResult[]): Section[] {
     const key = JSON.stringify([cell.server, baseline, commits, differences]);
     const earlier = listedFor.get(key);
     if (!earlier) listedFor.set(key, cell);
-    const title = `Why ${describeCell(cell)} failed${namesBaselines && against ? ` against ${against}` : ''}`;
+    const title = `Why ${cellInWords(cell)} failed${namesBaselines && against ? ` against ${against}` : ''}`;
     return explanationSection(title, explanation, earlier);
   });
 }
@@ -179,7 +180,7 @@ function differencesNote(
     ...andMore(omitted.differences),
   ];
   const listed = earlier
-    ? [`The same as for ${describeCell(earlier)}.`]
+    ? [`The same as for ${cellInWords(earlier)}.`]
     : ['Baseline → candidate:', ...lines];
   return {
     tone: lines.length > 0 ? 'warn' : 'quiet',

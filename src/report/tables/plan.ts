@@ -1,15 +1,15 @@
 import { compact } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { unexpanded } from '../../core/base/variables.ts';
-import { describeLoad } from '../../core/format/names.ts';
 import { formatCount, formatDuration, plural } from '../../core/format/numbers.ts';
+import { loadInWords, timeInWords } from '../../core/format/words.ts';
 import type { Plan } from '../../core/schema/plan.ts';
 import type { ProcessRecipe, Recipe } from '../../core/schema/run.ts';
 import { wordsOf } from '../../core/schema/server.ts';
 import { type Note, numbers, type Section, words } from './section.ts';
 
 export function planSections(plan: Plan): Section[] {
-  const time = (seconds: number): string => formatDuration(1000 * seconds);
+  const time = (seconds: number): string => timeInWords(1000 * seconds);
   const parts = Object.entries(plan.longest_s_by_part)
     .filter(([, seconds]) => seconds > 0)
     .map(([part, seconds]) => `${part} ${time(seconds)}`);
@@ -42,7 +42,7 @@ export function planSections(plan: Plan): Section[] {
         values: [
           cell.server,
           cell.workload,
-          describeLoad(cell.load),
+          loadInWords(cell.load),
           settings?.load.requests ? formatCount(settings.load.requests) : '-',
           settings?.load.duration_ms ? formatDuration(settings.load.duration_ms) : '-',
           String(cell.trials),

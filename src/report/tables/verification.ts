@@ -1,8 +1,8 @@
 /** Shows what `verify` found in each cell's answers. */
 
 import { compact, sumBy } from 'es-toolkit';
-import { describeCell } from '../../core/format/names.ts';
 import { formatCount, formatDuration, formatPercent, plural } from '../../core/format/numbers.ts';
+import { cellInWords } from '../../core/format/words.ts';
 import type { Cell } from '../../core/schema/run.ts';
 import {
   catchesOf,
@@ -56,18 +56,18 @@ export function verificationSections(cells: Cell[]): Section[] {
       ];
       const catches = judged > 0 ? formatPercent(catchesOf(judged)) : '-';
       return {
-        values: [describeCell(cell), ...counts.map(formatCount), catches, worst.outcome],
+        values: [cellInWords(cell), ...counts.map(formatCount), catches, worst.outcome],
         tone: OUTCOME_TONES[worst.outcome],
         cell,
       };
     }),
     notes: [
-      ...verified.flatMap(({ cell, worst }) => notesOf(describeCell(cell), worst)),
+      ...verified.flatMap(({ cell, worst }) => notesOf(cellInWords(cell), worst)),
       ...qualified.slice(0, MAX_SHOWN).map(
         ({ cell, worst }): Note => ({
           tone: 'quiet',
           label: 'note',
-          heading: describeCell(cell),
+          heading: cellInWords(cell),
           message: worst.message,
         }),
       ),

@@ -3,7 +3,7 @@
 import { maxBy, sortBy, uniq } from 'es-toolkit';
 import { groupBy } from '../../../core/base/collections.ts';
 import { plural } from '../../../core/format/numbers.ts';
-import { cellInWords, headingOf, listed } from '../../../core/format/words.ts';
+import { cellInWords, listed } from '../../../core/format/words.ts';
 import type { GateResult } from '../../../core/schema/comparison.ts';
 import { cellId } from '../../../core/schema/ids.ts';
 import type { Cell, Finding } from '../../../core/schema/run.ts';
@@ -22,6 +22,8 @@ export interface Cause extends Statement {
   detail?: string;
   /** This shorter clause follows another statement. */
   gist?: string;
+  /** The code of the finding, if the cause is a cell's. */
+  code?: string;
 }
 
 type Group = [Ruled, ...Ruled[]];
@@ -64,7 +66,7 @@ export function causesOf(subject: Subject, verdicts: Ruled[]): Cause[] {
   const placeOf = placesAmong(subject.gates ?? []);
   const causes = [...groups.values()].map((group): Cause => {
     const [{ outcome, gate }] = group;
-    const worded = gate ? ofGates(group, subject, placeOf) : ofOthers(group);
+    const worded = gate ? ofGates(group, subject, placeOf) : ofOthers(group, subject);
     return { outcome, holdsBack: group.some(({ exitCode }) => exitCode !== 0), ...worded };
   });
   return sortBy(causes, [
@@ -82,20 +84,15 @@ function ofGates(group: Group, subject: Subject, placeOf: (gate: GateResult) => 
     Math.abs(change ?? candidate - limit);
   const worst = maxBy(gates, distanceOf) as GateResult;
   const place = placeOf(worst);
-  const { outcome, metric, no_baseline } = worst;
+  const { outcome, no_baseline } = worst;
   return {
     ...(outcome === 'failed' ? failureOf(worst, place, subject) : doubtOf(worst, place)),
     label: no_baseline === 'not-yet' ? 'no baseline yet' : outcome,
-    heading:
-      gates.length > 1
-        ? `${gates.length} gates alike`
-        : metric
-          ? headingOf(metric, worst.load)
-          : cellInWords(worst),
+    heading: gates.length > 1 ? `${gates.length} gates alike` : cellInWords(worst),
   };
 }
 
-function ofOthers(group: Group): Worded {
+function ofOthers(group: Group, subject: Subject): Worded {
   const [{ cell, check, outcome, name, message }] = group;
   const finding = cell && decidingFinding(cell);
   const stored = statementOf(finding?.message ?? message);
@@ -110,7 +107,8 @@ function ofOthers(group: Group): Worded {
   const who = servers.length > MAX_NAMED ? plural(servers.length, 'server') : listed(servers);
   if (cell) {
     const isOne = cells.length === 1;
-    const which = isOne ? cellInWords(cell) : `${plural(cells.length, 'cell')} of ${who}`;
+    const own = subject.cells.length === 1 ? cell.server : cellInWords(cell);
+    const which = isOne ? own : `${plural(cells.length, 'cell')} of ${who}`;
     const opening =
       cell.verdict === 'failed'
         ? `${which} could not be measured`
@@ -120,6 +118,7 @@ function ofOthers(group: Group): Worded {
       clause: `${opening}, because ${stored.clause.replace(/^it was not run, because /, '')}`,
       next,
       label: cell.verdict,
+      code: finding?.code,
       heading: `${which}${counts.length > 1 ? `, and ${listed(counts.slice(1))}` : ''}`,
       detail: stored.clause,
       gist: `${opening} (${finding?.code})`,

@@ -51,8 +51,13 @@ export function failureOf(gate: GateResult, place: string, subject: Subject): St
     (other) => other.explanation && other.against === against && cellId(other) === cellId(gate),
   )?.explanation;
 
+  // A message starts with its metric, unless the gate knows its cause, such as a cache without hits.
+  const stored = statementOf(gate.message);
+  const known =
+    stored.clause && !gate.message.startsWith(metric) ? `, because ${stored.clause}` : '';
+
   if (against !== undefined && change !== undefined) {
-    const why = explanation ? growthInWords(explanation) : '';
+    const why = known || (explanation ? growthInWords(explanation) : '');
     return {
       clause: `${what} ${changeInWords(change)} against ${against} (${limitInWords(gate)})${why}`,
       ...adviceOnChange(gate, explanation, subject),
@@ -61,11 +66,13 @@ export function failureOf(gate: GateResult, place: string, subject: Subject): St
   if ((gate.gate === 'max' || gate.gate === 'min') && candidate !== undefined) {
     const bound = `${gate.gate === 'max' ? 'at most' : 'at least'} ${amountInWords(limit, metric)}`;
     return {
-      clause: `${what} was ${amountInWords(candidate, metric)}, and must be ${bound}`,
-      next: `Mend the server, try another load, or change the gate's ${gate.gate} for ${metric}.`,
+      clause: `${what} was ${amountInWords(candidate, metric)}, and must be ${bound}${known}`,
+      next:
+        (known && stored.next) ||
+        `Mend the server, try another load, or change the gate's ${gate.gate} for ${metric}.`,
     };
   }
-  const { clause, next = 'Mend the server, and run it again.' } = statementOf(gate.message);
+  const { clause, next = 'Mend the server, and run it again.' } = stored;
   return { clause: phrase(gate.gate === 'all-completed' && 'only', clause, place), next };
 }
 
@@ -97,10 +104,10 @@ function adviceOnChange(
   const accept = adviceIn(gate.message) ?? 'If the change is meant, change the limit.';
   const [first] = differences;
   if (!first) return { next: `Mend the change, and run it again. ${accept}` };
-  const count = differences.length + (omitted?.differences ?? 0);
-  const which = count > 1 ? `the first of ${count}` : 'the only one recorded';
+  const others = differences.length + (omitted?.differences ?? 0) - 1;
+  const more = others > 0 ? `, and ${others} more in the report` : '';
   const difference = excerpt(describeDifference(first), MAX_DIFFERENCE);
-  return { next: `Look at this difference between the sides, ${which}: ${difference}. ${accept}` };
+  return { next: `Check what differs from ${gate.against}: ${difference}${more}. ${accept}` };
 }
 
 /** Words a gate that was neither passed nor failed. */

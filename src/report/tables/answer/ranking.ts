@@ -112,7 +112,7 @@ export function rankingOf(run: Run): Statement | undefined {
     };
   const tied = uniq(contests.flatMap(({ first, second }) => [first.server, second.server])).sort();
   return {
-    clause: `${listed(tied)} are tied within the noise: at most, ${widest.first.server} measured ${leadOf(widest)}`,
+    clause: `${listed(tied)} are tied${run.cells.some(({ server }) => !tied.includes(server)) ? ' for the lead,' : ''} within the noise: at most, ${widest.first.server} measured ${leadOf(widest)}`,
     next: `${MORE_TRIALS} ${2 * widest.first.trials.length}.`,
   };
 }

@@ -1,6 +1,6 @@
 /** Defines what an answer is about, and the statements that it is made of. */
 
-import { atLoad, workloadInWords } from '../../../core/format/words.ts';
+import { atLoad, workInWords } from '../../../core/format/words.ts';
 import type { CellName } from '../../../core/schema/comparison.ts';
 import type { Run } from '../../../core/schema/run.ts';
 import type { Judged } from '../../../judge/outcome.ts';
@@ -30,8 +30,7 @@ export function placesAmong(cells: CellName[]): (cell: CellName) => string {
   return ({ server, workload, load }) =>
     phrase(
       namesServer && `of ${server}`,
-      namesWorkload && `on ${workloadInWords(workload)}`,
-      atLoad(load),
+      namesWorkload ? workInWords(workload, load) : atLoad(load),
     );
 }
 

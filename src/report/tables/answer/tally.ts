@@ -9,7 +9,7 @@ import type { Subject } from './subject.ts';
 
 /** The tone is bad if and only if the run does not exit 0, and good only if something was judged. */
 export function tallyOf(
-  { cells, gates }: Subject,
+  { cells, gates, comparisons = [] }: Subject,
   verdicts: Ruled[],
 ): { tone: Tone; headline: string } {
   const say = (
@@ -65,6 +65,10 @@ export function tallyOf(
   const isInDoubt = cells.some(isUnsettled) || (missed.length > 0 && !isJudged);
   return {
     tone: isInDoubt ? 'warn' : isJudged ? 'good' : 'quiet',
-    headline: good.join(', ') || 'No gate or check was asked for',
+    headline:
+      good.join(', ') ||
+      (comparisons.length > 0
+        ? `${plural(comparisons.length, 'cell')} compared`
+        : 'Nothing was measured'),
   };
 }

@@ -10,7 +10,7 @@ import type { RunPlan } from '../../../core/schema/run-plan.ts';
 import { damageOf } from '../../../core/store/checksum.ts';
 import { readPlan } from '../../../core/store/plans.ts';
 import { readStore } from '../../../core/store/read.ts';
-import { saveFile } from '../../../core/store/run-folder.ts';
+import { createStore, saveFile } from '../../../core/store/run-folder.ts';
 import { type RunContext, withRunContext } from '../../context.ts';
 import { runPlan } from '../../execute/run-plan.ts';
 import type { Work } from './plans.ts';
@@ -56,6 +56,7 @@ export class BisectionRuns {
       servers.map(({ cells, checks }) => [cells, checks]),
     ]);
     const name = [good, bad, key].map((hash) => hash.slice(0, 7)).join('-');
+    createStore(plan.out);
     for (let attempt = 1; ; attempt++) {
       const store = join(plan.out, 'bisect', `${name}-${attempt}`);
       if (!existsSync(join(store, RESULT_FILE))) return new BisectionRuns(store, context);
