@@ -71,6 +71,15 @@ test('a running server gets a gate only with the command that starts it', async 
   expect(asked.next.at(-1)).toMatch(/ --against main$/);
 });
 
+test('it warns of a gate whose two commits would start the same program', async () => {
+  const cwd = scratch();
+  writeFileSync(join(cwd, 'serve.sh'), '');
+  const notesOf = async (flags) => (await initialise({ ...flags, force: true }, { cwd })).notes;
+  expect(await notesOf({ command: 'vllm serve m' })).toEqual([expect.stringContaining('same')]);
+  expect(await notesOf({ command: 'vllm serve m', setup: 'make' })).toEqual([]);
+  expect(await notesOf({ command: 'sh ./serve.sh' })).toEqual([]);
+});
+
 test('on a terminal it needs no flag', async () => {
   const answers = ['llama.cpp', undefined, undefined, 'tiny.gguf'];
   const { suite, questions } = await initialise({}, { answers });

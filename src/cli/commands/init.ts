@@ -22,6 +22,9 @@ async function ask(question: string): Promise<string | undefined> {
   const answered = terminal.question(`${question}: `).catch(() => closed);
   try {
     return (await Promise.race([answered, closed])).trim() || undefined;
+  } catch (error) {
+    process.stderr.write('\n');
+    throw error;
   } finally {
     terminal.close();
   }

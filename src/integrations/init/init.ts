@@ -11,7 +11,6 @@ import { writeTextFile } from '../../core/base/text-file.ts';
 import { commandOf } from '../../core/format/commands.ts';
 import { VARIABLE_NAME } from '../../core/options/process.ts';
 import type { Diagnosis } from '../../core/schema/diagnosis.ts';
-import { ENGINES } from '../../measure/engines/engines.ts';
 import { checkSuite } from '../../run/suite/read.ts';
 import { connectionOf } from './connection.ts';
 import type { InitOptions } from './options.ts';
@@ -84,9 +83,9 @@ export async function init(
   }
   writeTextFile(file, suite);
 
-  if (hasGate && !setup && command === ENGINES[server.dialect].start?.command)
+  if (command && hasGate && !setup && !namesFileIn(folder, command))
     notes.push(
-      'Both commits start the installed engine, so the gate sees only changes to the suite. To gate your own code, add a setup that builds it, and start that build.',
+      'Both commits may start the same installed engine, and the gate then sees only changes to the suite.\nTo gate your own code, add a setup that builds it, and start that build.',
     );
   if (!isStarted && options.gate === undefined)
     notes.push('It has no gate, since that needs the --command that starts the server.');
@@ -108,6 +107,11 @@ function withModelFrom(folder: string, server: FirstServer): FirstServer {
   const { model, command } = server;
   const isPath = command && model && !isAbsolute(model) && existsSync(model);
   return isPath && folder !== resolve('.') ? { ...server, model: relative(folder, model) } : server;
+}
+
+function namesFileIn(folder: string, command: string): boolean {
+  const words = command.match(/[\w./-]+/g) ?? [];
+  return words.some((word) => !isAbsolute(word) && existsSync(join(folder, word)));
 }
 
 function refuseSecrets(written: Record<string, string | undefined>, secrets: KnownSecrets): void {
