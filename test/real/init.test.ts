@@ -62,7 +62,7 @@ test('the workflow passes actionlint, and fails a pull request that is slower', 
   const { open, pullRequest } = await hostOnGitHub(cwd, join(cwd, WORKFLOW));
   open(() => edit('"$PORT"', '"$PORT" --decode 30ms'));
   const run = await pullRequest();
-  expect(verdictOf(run), run.log).toMatch(/^failure: .*(failed|slower|lower)/);
+  expect(verdictOf(run), run.log).toMatch(/^failure: .*throughput.* \d+%/);
   expect(run.check.output.summary).toContain('--decode 30ms');
 });
 
