@@ -20,7 +20,7 @@ const QUICK = {
 /** These tests of `test/real` need no idle machine, so they run side by side. */
 const SHARING = [
   'test/real/{against,against-layouts,against-merge,captures,damage,gzip-limits}.test.ts',
-  'test/real/{import,inferencex,page-answers,pages,planted-secrets,workflow-faults,workflows}.test.ts',
+  'test/real/{import,inferencex,page-answers,page-views,pages,planted-secrets,workflow-faults,workflows}.test.ts',
   'test/real/{changelog,clocks,master-config,published-jobs,shared-code,stored-master-runs,two-baselines}.test.ts',
   'test/real/inferencex-{agentic,newer}.test.ts',
   'test/real/{apis,baselines,changes,parity-depth,sources,tool-calls,verify}.test.ts',

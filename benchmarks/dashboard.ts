@@ -98,7 +98,7 @@ export async function dashboard(scratch: string): Promise<boolean> {
   const bare = seconds.pop()?.toFixed(2);
   const figure = `${seconds.map((one) => one.toFixed(2)).join(', ')} s from the command's start to the first chart; ${bare} s without digests`;
   return [
-    target('a store of 10,000 cells opens in under 2 s', figure, Math.max(...seconds) < 2),
+    target('a store of 10,000 cells opens in under 1.5 s', figure, Math.max(...seconds) < 1.5),
     target('a typical report is under 1.5 MB', `${reportMb.toFixed(2)} MB`, reportMb < 1.5),
   ].every(Boolean);
 }

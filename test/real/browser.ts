@@ -33,6 +33,7 @@ export function useBrowser() {
     return {
       page,
       requests,
+      errors,
       go: (name) => page.getByRole('link', { name }).first().click(),
       choose: (name, value) => page.locator(`select[name="${name}"]`).selectOption(value),
       type: (name, text) =>
@@ -41,6 +42,26 @@ export function useBrowser() {
           .fill(text)
           .then(() => page.keyboard.press('Enter')),
       sees: (text) => page.getByText(text).locator('visible=true').first().waitFor(),
+      /** Reaches an element by the Tab key alone, and holds it to a focus ring that can be seen. */
+      async tabTo(locator) {
+        const target = await locator.elementHandle();
+        const keyFor = (element) =>
+          element === document.activeElement
+            ? undefined
+            : element.compareDocumentPosition(document.activeElement) &
+                Node.DOCUMENT_POSITION_FOLLOWING
+              ? 'Shift+Tab'
+              : 'Tab';
+        for (let presses = 0; presses < 300; presses++) {
+          const key = await target.evaluate(keyFor);
+          if (!key) break;
+          await page.keyboard.press(key);
+        }
+        const ringOf = (element) =>
+          element.matches(':focus') &&
+          getComputedStyle(element.closest('.picker') ?? element).outlineStyle;
+        expect(await target.evaluate(ringOf)).toBe('solid');
+      },
       legend: () => expect.poll(() => page.locator('.legend li').allTextContents()),
       /** Saves the view's first chart, and gives the file. A copy goes beside the screenshots. */
       async save(format, name) {
@@ -56,16 +77,17 @@ export function useBrowser() {
         return { name: download.suggestedFilename(), bytes: readFileSync(path) };
       },
       /** Also holds the view to its screen's width. */
-      async shoot(name) {
+      async shoot(name, { isSaved = true } = {}) {
         await page.waitForFunction(() => !document.querySelector('.chart:empty, [role=status]'));
         await page.mouse.move(0, 0);
         expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBe(
           0,
         );
-        await page.screenshot({
-          path: join(ROOT, `.cache/screenshots/${name}.png`),
-          fullPage: true,
-        });
+        if (isSaved)
+          await page.screenshot({
+            path: join(ROOT, `.cache/screenshots/${name}.png`),
+            fullPage: true,
+          });
       },
     };
   };

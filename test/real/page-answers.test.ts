@@ -1,5 +1,6 @@
 /** The pages give the same answers as the gates and the terminal. Screenshots go to .cache/screenshots. */
 
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -7,8 +8,9 @@ import { expect, test } from 'vitest';
 import { runCommand } from '../support/command.ts';
 import { gitIn } from '../support/git.ts';
 import { cellAt, crashed, suiteNamed } from '../support/nights.ts';
-import { scratch } from '../support/product.ts';
-import { cellWith, storeRun } from '../support/results.ts';
+import { scratch, start } from '../support/product.ts';
+import { cellWith, storeRun, vllmFile } from '../support/results.ts';
+import { project } from '../support/suites.ts';
 import { useBrowser } from './browser.ts';
 
 const open = useBrowser();
@@ -70,7 +72,7 @@ test('the cost chart passes through the figure of the cheapest table', async () 
   await shoot('answers-cost');
   const drawn = await page.evaluate(() => {
     const svg = document.querySelector('.chart svg');
-    const line = svg.querySelector('[aria-label=line][stroke-width="1.75"] path');
+    const line = svg.querySelector('[data-mark=line][stroke-width="1.75"] path');
     let along = 0;
     while (line.getPointAtLength(along).x > svg.scale('x').apply(60)) along += 0.25;
     return svg.scale('y').invert(line.getPointAtLength(along).y);
@@ -104,8 +106,8 @@ test('a redefined workload has a curve and a series of its own, with its failed 
   await expect.poll(() => page.locator('.chart a').count()).toBe(1);
 
   await go('History');
-  await row(/c=4 \(scenario D\(100,20\)\) cpu 3 0 202 .* none/);
-  await row(/c=4 \(scenario D\(900,20\)\) cpu 4 1 99.0 .* none/);
+  await row(/at 4 users \(scenario D\(100,20\)\) cpu 3 0 202 .* none/);
+  await row(/at 4 users \(scenario D\(900,20\)\) cpu 4 1 99.0 .* none/);
   await choose('series', 'a chat c=4 (scenario D(900,20)), cpu');
   await shoot('answers-redefined');
   await go(/failed: server-exited/);
@@ -148,9 +150,9 @@ test('a click opens the cell that the tooltip shows', async () => {
       .boundingBox();
     const place = [x + width / 2 + shift, y + height / 2];
     await page.mouse.move(...place);
-    await expect.poll(() => page.locator('[aria-label=tip]').textContent()).toContain(server);
+    await expect.poll(() => page.getByRole('tooltip').textContent()).toContain(server);
     await page.mouse.click(...place);
-    await expect.poll(() => page.locator('h1').textContent()).toContain(`${server} · chat`);
+    await expect.poll(() => page.locator('h1').textContent()).toContain(`${server} on chat`);
     await page.goBack();
   }
 });
@@ -174,7 +176,7 @@ test('Compare draws every cell, no line without an interval, and the settings th
     await sees(text);
   expect(await page.locator('.chart circle').count()).toBe(70);
   // The one rule is that at zero.
-  expect(await page.locator('.chart [aria-label=rule] line').count()).toBe(1);
+  expect(await page.locator('.chart [data-mark=rule] line').count()).toBe(1);
   expect(await page.locator('.chart').textContent()).not.toContain('interval');
   await shoot('answers-many');
 });
@@ -204,4 +206,66 @@ test('typed numbers are read or refused, and a server without labels costs no ot
   await type('price', '2-3');
   await sees('"2-3" is not a price');
   await shoot('answers-typed');
+});
+
+test('two imported servers are compared as wholes, and neighbouring lengths stay apart', async () => {
+  const cwd = scratch();
+  for (const [server, rates] of Object.entries({ old: [100, 200, 400], new: [110, 100, 404] }))
+    for (const [at, rate] of rates.entries()) {
+      const [users, input] = [
+        [4, 1000],
+        [8, 1000],
+        [8, 1150],
+      ][at];
+      const file = vllmFile(cwd, rate, { max_concurrency: users, total_input_tokens: 50 * input });
+      await runCommand(['import', file, '--as-server', server], { cwd });
+    }
+  const { page, sees, choose } = await store([], cwd).show('view=compare');
+  await choose('b', { label: 'new · all 3 imported results' });
+  await choose('a', { label: 'old · all 3 imported results' });
+  await sees('new against old');
+  const texts = await page.locator('.chart text').allTextContents();
+  expect(texts.filter((text) => text.endsWith('noise unknown')).sort()).toEqual(
+    ['+1.0%', '+10.0%', '-50.0%'].map((change) => `${change}, noise unknown`),
+  );
+});
+
+test('a dashboard that has stopped is not taken for a store that lacks the run', async () => {
+  const cwd = scratch();
+  store([[cellAt(100)], [cellAt(101)]], cwd);
+  const serve = async (port) => {
+    const { child, ended } = start(['dashboard', '--port', port, '--json'], { cwd });
+    return { child, ended, url: JSON.parse(await once(child.stdout, 'data')).url };
+  };
+  const { child, ended, url } = await serve(0);
+  const { page, go, sees, errors } = await open(url);
+  child.kill();
+  await ended;
+  await go('Compare');
+  await sees('The dashboard does not answer');
+  expect(await page.locator('main').textContent()).not.toContain('does not hold');
+
+  await serve(new URL(url).port);
+  await page.getByRole('button', { name: 'Try again' }).click();
+  await sees('+1.0%');
+  expect(await page.getByRole('alert').count()).toBe(0);
+  expect(new Set(errors.splice(0))).toEqual(
+    new Set([expect.stringContaining('ERR_CONNECTION_REFUSED')]),
+  );
+});
+
+test('a log that may hold private prompts is linked to, and never embedded', async () => {
+  const { run, read, cwd } = project(
+    {
+      servers: { s: { command: 'cat private.txt; seq 100; exit 1' } },
+      workloads: { chat: { dataset: 'private.txt', 'output-tokens': 4 } },
+    },
+    { 'private.txt': 'The merger with Zanzibar Quokka closes on Friday' },
+  );
+  const { id } = (await run()).json;
+  expect(read(`results/${id}/report.html`)).not.toContain('Zanzibar');
+  const { page, go } = await open(pathToFileURL(join(cwd, 'results', id, 'report.html')).href);
+  await go('The whole log of s');
+  const href = await page.getByRole('link', { name: 'logs/s-1.log' }).evaluate((link) => link.href);
+  expect(readFileSync(new URL(href), 'utf8')).toContain('Zanzibar Quokka');
 });

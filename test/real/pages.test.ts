@@ -63,11 +63,11 @@ test('the H200 results draw curves that can be filtered and read', async () => {
   await type('speed', '25.181');
   await type('price', '2');
   await page.reload();
-  await page.getByRole('row', { name: /glm5_fp8_vllm_tp8 53\.8 1\.00× c=4/ }).waitFor();
+  await page.getByRole('row', { name: /glm5_fp8_vllm_tp8 53\.8 1\.00× 4 users/ }).waitFor();
   await type('speed', '26');
   await sees('no server is fast enough');
 
-  await go(/c=4, imported/);
+  await go(/\b4 users, imported/);
   await sees('imported from InferenceX');
   await go('Runs');
   await type('find', 'qwen35_vllm_tp8_isl1024_osl128_conc4.');
@@ -115,8 +115,8 @@ test("a run's report works from its one file, down to a cell, by keyboard", asyn
   await page.keyboard.press('Enter');
   for (const text of [
     'Distributions',
-    'Requests of the first trial',
-    'Requests queued',
+    'Seconds into the trial',
+    '━ queued',
     'Power, W',
     '--max-batch 8',
     /logs\/small/,
@@ -126,7 +126,7 @@ test("a run's report works from its one file, down to a cell, by keyboard", asyn
 
   await go('Curves');
   await choose('y', 'output-cost');
-  await sees('Output tokens/s per decode GPU');
+  await sees('Output throughput per decode GPU');
   await shoot('cost');
   await go('Compare');
   await sees('decode: 4ms → 7ms');
@@ -269,10 +269,10 @@ test('a search opens with its answer and every load, a missed SLO is marked, and
   await shoot('search');
 
   const svg = await save('SVG', 'saved-search');
-  expect(svg.name).toBe('ttft-p99-against-load-a-capacity-highest-concurrency.svg');
+  expect(svg.name).toBe('p99-time-to-first-token-against-load-a-on-capacity.svg');
   expect((await readSvg(page, svg)).texts).toEqual(
     expect.arrayContaining([
-      'TTFT p99 against load',
+      'p99 time to first token against load',
       expect.stringContaining('16 users within 500 ms'),
       'did not hold',
       'Limit: 500 ms',

@@ -1,8 +1,11 @@
-import { type Plot, type PlotOptions, plot } from '@observablehq/plot';
+import { type PlotOptions, plot } from '@observablehq/plot';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { FONT } from '../saving/lines.ts';
 import { pictureOf } from '../saving/picture.ts';
 import { FORMATS, type Format, save } from '../saving/save.ts';
+import { assignRoles, followTooltip, showTooltips } from './interaction.ts';
 import { Legend, type LegendEntry } from './legend.tsx';
+import { Defined } from './terms.tsx';
 
 export const COLOURS = Array.from({ length: 8 }, (_, at) => `var(--series-${at})`);
 
@@ -15,29 +18,14 @@ interface ChartProps<Datum> {
   /** These lines say what was measured. Only a saved file shows them, since the page has its headings. */
   about: string[];
   legend?: LegendEntry[];
+  isLegendBelow?: boolean;
   /** These explain the marks, under the chart. */
   keys?: (string | false)[];
+  /** Gives the tooltip of the datum that the chart's pointer is on. */
+  tipOf?: (datum: Datum) => string;
   /** Gives the link of the datum that the tooltip shows. */
   hrefOf?: (datum: Datum) => string;
   options: (width: number) => PlotOptions;
-}
-
-/** Where links overlap, the one on top need not be the nearest point, which is the one that the tooltip shows. */
-function followTooltip<Datum>(figure: Element & Plot, hrefOf: (datum: Datum) => string): void {
-  // Plot would pin the tooltip on a press, and it would then stay on a point that the pointer has left.
-  figure.addEventListener('pointerdown', (event) => event.stopImmediatePropagation(), true);
-  for (const type of ['click', 'auxclick', 'contextmenu'])
-    figure.addEventListener(type, (event) => {
-      const link = (event.target as Element).closest('a');
-      const isByKeyboard = type === 'click' && (event as MouseEvent).detail === 0;
-      if (!link || !figure.value || isByKeyboard) return;
-      // Plot's own link is an `xlink:href`, which an `href` overrides for as long as it is set.
-      // The browser follows the link itself, so that opening it in a new tab works too.
-      link.setAttributeNS(null, 'href', hrefOf(figure.value));
-      link.addEventListener('pointerleave', () => link.removeAttributeNS(null, 'href'), {
-        once: true,
-      });
-    });
 }
 
 /**
@@ -45,7 +33,7 @@ function followTooltip<Datum>(figure: Element & Plot, hrefOf: (datum: Datum) => 
  * `options` is called again whenever that width changes.
  */
 export function Chart<Datum>(props: ChartProps<Datum>) {
-  const { label, about, legend = [], keys = [], options, hrefOf } = props;
+  const { label, about, legend = [], keys = [], options, tipOf, hrefOf, isLegendBelow } = props;
   const box = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(0);
   const [problem, setProblem] = useState('');
@@ -57,7 +45,7 @@ export function Chart<Datum>(props: ChartProps<Datum>) {
       marginLeft: 52,
       marginTop: 30,
       marginBottom: 44,
-      style: { fontSize: '12px' },
+      style: { fontSize: '12px', fontFamily: FONT },
       ...options(across),
     });
   useEffect(() => {
@@ -70,6 +58,8 @@ export function Chart<Datum>(props: ChartProps<Datum>) {
   useLayoutEffect(() => {
     if (width === 0) return;
     const figure = draw(width);
+    assignRoles(figure);
+    if (tipOf) showTooltips(figure, tipOf);
     if (hrefOf) followTooltip(figure, hrefOf);
     box.current?.replaceChildren(figure);
   });
@@ -85,10 +75,11 @@ export function Chart<Datum>(props: ChartProps<Datum>) {
   };
   return (
     <figure>
-      <Legend entries={legend} />
+      {!isLegendBelow && <Legend entries={legend} />}
       <div class="chart" ref={box} />
+      {isLegendBelow && <Legend entries={legend} />}
       <figcaption>
-        <p class="muted key">{key}</p>
+        <p class="muted key">{key && <Defined text={key} />}</p>
         <span class="save">
           Save as
           {FORMATS.map((format) => (

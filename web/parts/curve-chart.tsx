@@ -5,8 +5,8 @@
 
 import * as Plot from '@observablehq/plot';
 import { difference, uniq } from 'es-toolkit';
-import { describeLoad } from '../../src/core/format/names.ts';
 import { formatNumber } from '../../src/core/format/numbers.ts';
+import { loadInWords } from '../../src/core/format/words.ts';
 import { isUntrusted } from '../../src/core/schema/run.ts';
 import {
   type Axes,
@@ -20,6 +20,7 @@ import { byLoad, TONES } from '../../src/report/tables/cells.ts';
 import type { Tone } from '../../src/report/tables/section.ts';
 import { hrefTo } from '../address.ts';
 import { Chart, COLOURS } from './chart.tsx';
+import { ring } from './interaction.ts';
 import { drawnAs, SHAPES } from './markers.ts';
 
 /** This goes around the marker of a load that missed its SLO. */
@@ -78,11 +79,11 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
 
   const bar = (side: 'x' | 'y', sign: number) => (placed: Placed) =>
     placed[side] * Math.max(0, 1 + sign * (placed.point.margins[axes[side].measure] ?? Number.NaN));
-  const loadOf = ({ point }: Placed): string => describeLoad(point.load);
+  const loadOf = ({ point }: Placed): string => loadInWords(point.load);
   const titleOf = ({ point, name, x, y }: Placed): string =>
     [
       name,
-      `${describeLoad(point.load)}, ${standingOf(point)}`,
+      `${loadInWords(point.load)}, ${standingOf(point)}`,
       `${axes.x.label}: ${formatNumber(x)}`,
       `${axes.y.label}: ${formatNumber(y)}`,
       ...(point.slo ? [`SLO of ${point.slo.slo}: ${formatNumber(point.slo.percent)}% met it`] : []),
@@ -133,6 +134,7 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
       labelAnchor: 'center',
       labelArrow: false,
       grid: true,
+      ticks: width / 80,
       ...(isWide
         ? { type: 'log', tickFormat: '~s', inset: 20 }
         : { domain: [0, 1.08 * Math.max(...xs)], nice: true }),
@@ -175,7 +177,7 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
         href: ({ point }: Placed) => hrefToCell(point),
         ariaLabel: titleOf,
       }),
-      Plot.tip(all, Plot.pointer({ ...XY, title: titleOf, lineWidth: 40, pointerEvents: 'none' })),
+      ring(all, XY),
     ],
   });
 
@@ -198,6 +200,7 @@ export function CurveChart({ curves, overlay = [], axes, at, about, omissions }:
       legend={names.map((name) => ({ name, shape: shapeOf(name), fill: colourOf(name) }))}
       keys={["Bold line: a server's Pareto frontier", ...keys, ...omissions]}
       options={options}
+      tipOf={titleOf}
       hrefOf={({ point }: Placed) => hrefToCell(point)}
     />
   );

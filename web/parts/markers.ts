@@ -3,13 +3,14 @@
 import type { DotOptions } from '@observablehq/plot';
 
 export const CIRCLE = 'M-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0';
+export const SQUARE = 'M-4-4h8v8h-8z';
 export const DIAMOND = 'M0-5.5l5.5 5.5l-5.5 5.5l-5.5-5.5z';
 export const CROSS = 'M-5-4l1-1l4 4l4-4l1 1l-4 4l4 4l-1 1l-4-4l-4 4l-1-1l4-4z';
 
 /** The numbers of these shapes and of the colours share no factor, so that every combination is used. */
 export const SHAPES = [
   CIRCLE,
-  'M-4-4h8v8h-8z',
+  SQUARE,
   'M0-5.5l5.5 9.5h-11z',
   DIAMOND,
   'M0 5.5l5.5-9.5h-11z',

@@ -4,11 +4,13 @@ import * as Plot from '@observablehq/plot';
 import { compact, meanBy, uniq } from 'es-toolkit';
 import { groupBy } from '../../src/core/base/collections.ts';
 import { formatNumber } from '../../src/core/format/numbers.ts';
-import { describeMetric, infoOf } from '../../src/core/schema/metrics.ts';
+import { headingOf } from '../../src/core/format/words.ts';
+import { infoOf } from '../../src/core/schema/metrics.ts';
 import type { Cell } from '../../src/core/schema/run.ts';
 import { type SearchPlot, searchPlotsOf, type Try } from '../../src/report/site/search-plots.ts';
 import { capacityOf } from '../../src/report/tables/capacity.ts';
 import { Chart } from './chart.tsx';
+import { ring } from './interaction.ts';
 import type { LegendEntry } from './legend.tsx';
 import { CIRCLE, CROSS, DIAMOND, drawnAs } from './markers.ts';
 
@@ -46,8 +48,8 @@ function isWide(values: number[]): boolean {
 
 function SearchChart({ plot, cell, about }: Props & { plot: SearchPlot }) {
   const { metric, limit, kind, tries } = plot;
-  const { label, unit } = infoOf(metric);
-  const name = metric.includes('.') ? describeMetric(metric) : label;
+  const { unit } = infoOf(metric);
+  const name = headingOf(metric);
   const inUnits = (figure: string): string => `${figure}${unit === '%' ? '' : ' '}${unit}`.trim();
   const isByRate = cell.load.search === 'rate';
   const rateUnit = cell.settings?.multi_turn ? 'Conversations/s' : 'Requests/s';
@@ -146,7 +148,7 @@ function SearchChart({ plot, cell, about }: Props & { plot: SearchPlot }) {
             Plot.dot(own, { ...at, ...drawnAs(shape), fill, stroke, ariaLabel: titleOf }),
           ),
         Plot.text(unmeasured, { ...at, text: () => '?', dx: 12, ...halo, fill: 'currentColor' }),
-        Plot.tip(tries, Plot.pointer({ ...at, title: titleOf, lineWidth: 40 })),
+        ring(tries, at),
       ],
     };
   };
@@ -164,6 +166,7 @@ function SearchChart({ plot, cell, about }: Props & { plot: SearchPlot }) {
         kind === 'slo' && 'the SLO is judged by the share of requests that met it',
       ]}
       options={options}
+      tipOf={titleOf}
     />
   );
 }

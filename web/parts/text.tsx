@@ -2,19 +2,31 @@
 
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
+import { termOf } from '../../src/core/format/glossary.ts';
 import { formatCount } from '../../src/core/format/numbers.ts';
+import { headingOf } from '../../src/core/format/words.ts';
 import type { Answer } from '../../src/report/tables/answer.ts';
 import type { Column, Note, Row, Section, Tone } from '../../src/report/tables/section.ts';
+import { SOURCE, useOutage } from '../data.ts';
+import { Defined, Term, termOfColumn } from './terms.tsx';
 
 /** Each tone has a symbol, so that none is shown by colour alone. */
 const MARKS: Record<Tone, string> = { good: '✓', quiet: '○', warn: '!', bad: '✕' };
 
 const ROWS_AT_FIRST = 50;
 
+const LACKING = {
+  report: 'This report does not hold that. "tokendyno dashboard" shows the whole store.',
+  export: 'This export does not hold that. Export the store again to bring it up to date.',
+  dashboard: 'The store does not hold that.',
+};
+
 export function Waiting({ on }: { on: null | undefined }) {
+  // The page says above that the dashboard does not answer.
+  if (useOutage() && on === undefined) return null;
   return (
     <p class="muted" role="status">
-      {on === null ? 'This page does not hold that.' : 'Loading…'}
+      {on === null ? LACKING[SOURCE] : 'Loading…'}
     </p>
   );
 }
@@ -37,7 +49,11 @@ export function Card({ title, about, children }: CardProps) {
   return (
     <section class="card">
       {title && <h2>{title}</h2>}
-      {about && <p class="muted">{about}</p>}
+      {about && (
+        <p class="muted">
+          <Defined text={about} />
+        </p>
+      )}
       {children}
     </section>
   );
@@ -52,7 +68,8 @@ function Scrolling({ children }: { children: ComponentChildren }) {
   );
 }
 
-export function Verbatim({ text }: { text: string }) {
+export function Verbatim({ text, isWhole }: { text: string; isWhole?: boolean }) {
+  if (isWhole) return <pre class="whole">{text}</pre>;
   return (
     <Scrolling>
       <pre>{text}</pre>
@@ -67,7 +84,10 @@ export function Notes({ notes }: { notes: Note[] }) {
         const [prose, ...verbatim] = message.split('\n');
         return (
           <li key={heading + message}>
-            <Badge tone={tone}>{label}</Badge> <strong>{heading}</strong>
+            <Badge tone={tone}>
+              <Term of={label}>{label}</Term>
+            </Badge>{' '}
+            <strong>{heading}</strong>
             <p>{prose}</p>
             {verbatim.length > 0 && <Verbatim text={verbatim.join('\n')} />}
           </li>
@@ -80,6 +100,12 @@ export function Notes({ notes }: { notes: Note[] }) {
   );
 }
 
+/** A terminal's table gives a metric's address, which a gate takes. A page has room for its words. */
+function Metric({ name, isDefined }: { name: string; isDefined: boolean }) {
+  const text = termOf(name)?.metric ? headingOf(name) : name;
+  return isDefined ? <Defined text={text} /> : text;
+}
+
 type LinkedRow = Row & { href?: string };
 
 export function Table({ columns, rows }: { columns: Column[]; rows: LinkedRow[] }) {
@@ -87,16 +113,18 @@ export function Table({ columns, rows }: { columns: Column[]; rows: LinkedRow[] 
   if (rows.length === 0) return null;
   const classOf = (at: number): string | undefined =>
     columns[at]?.isNumeric ? 'number' : undefined;
+  const isFirstOf = (at: number, row: number): boolean =>
+    rows.findIndex(({ values }) => values[at] === rows[row]?.values[at]) === row;
   return (
     <>
       <Scrolling>
         <table>
           <thead>
             <tr>
-              {columns.map(({ label, detail }, at) => (
-                <th key={label + detail} scope="col" class={classOf(at)}>
-                  {label}
-                  <small>{detail}</small>
+              {columns.map((column, at) => (
+                <th key={column.label + column.detail} scope="col" class={classOf(at)}>
+                  <Term of={termOfColumn(column)}>{column.label}</Term>
+                  <small>{column.detail}</small>
                 </th>
               ))}
             </tr>
@@ -110,6 +138,8 @@ export function Table({ columns, rows }: { columns: Column[]; rows: LinkedRow[] 
                       <a href={href}>{value}</a>
                     ) : tone && at === values.length - 1 ? (
                       <Badge tone={tone}>{value}</Badge>
+                    ) : columns[at]?.label === 'Metric' ? (
+                      <Metric name={value} isDefined={isFirstOf(at, row)} />
                     ) : (
                       value
                     )}
@@ -129,54 +159,91 @@ export function Table({ columns, rows }: { columns: Column[]; rows: LinkedRow[] 
   );
 }
 
-interface SectionsProps {
-  sections: Section[];
+interface SectionProps {
+  section: Section;
   hrefOf?: (row: Row) => string | undefined;
+  /** These go before the table. */
+  children?: ComponentChildren;
 }
 
-export function Sections({ sections, hrefOf }: SectionsProps) {
-  return sections.map(({ title, about, columns, rows, notes }) => (
-    <Card key={[title, ...about].join()} title={title}>
+export function SectionCard({ section, hrefOf, children }: SectionProps) {
+  const { title, about, columns, rows, notes } = section;
+  return (
+    <Card title={title}>
       {about.slice(0, 12).map((line) => (
         <p key={line} class="muted">
           {line}
         </p>
       ))}
+      {children}
       <Table columns={columns} rows={rows.map((row) => ({ ...row, href: hrefOf?.(row) }))} />
       <Notes notes={notes} />
     </Card>
+  );
+}
+
+interface SectionsProps extends Pick<SectionProps, 'hrefOf'> {
+  sections: Section[];
+}
+
+export function Sections({ sections, hrefOf }: SectionsProps) {
+  return sections.map((section) => (
+    <SectionCard key={[section.title, ...section.about].join()} section={section} hrefOf={hrefOf} />
   ));
 }
 
-interface AnswerProps {
-  answer: Answer;
-  about: ComponentChildren;
-  /** These go between the headline and the notes. */
-  children?: ComponentChildren;
+interface VerdictProps {
+  tone: Tone;
+  headline: string;
+  children: ComponentChildren;
 }
 
-export function AnswerBox({ answer, about, children }: AnswerProps) {
-  const { tone, headline, next, command, parts } = answer;
+export function Verdict({ tone, headline, children }: VerdictProps) {
   return (
     <section class={`card answer ${tone}`}>
       <h1>
         <span class="mark" aria-hidden="true">
           {MARKS[tone]}
         </span>
-        {headline}
+        <Defined text={headline} />
       </h1>
-      {next && <p>Next: {next}</p>}
-      {command && <Verbatim text={command} />}
-      <p class="muted">{about}</p>
+      {children}
+    </section>
+  );
+}
+
+interface AnswerProps {
+  answer: Answer;
+  about: ComponentChildren;
+  /** These lead to the evidence. */
+  links?: ComponentChildren;
+  /** These go before the notes. */
+  children?: ComponentChildren;
+}
+
+export function AnswerBox({ answer, about, links, children }: AnswerProps) {
+  const { tone, headline, next, command, tally, parts } = answer;
+  return (
+    <Verdict tone={tone} headline={headline}>
+      {next && (
+        <p class="next">
+          <strong>What to do:</strong> {next}
+        </p>
+      )}
+      {command && <Verbatim text={command} isWhole />}
+      {links}
+      <p class="muted">
+        {tally} · {about}
+      </p>
       {children}
       <div class="columns">
         {parts.map(({ title, notes, otherwise }) => (
           <div key={title}>
-            <h3>{title}</h3>
+            <h2>{title}</h2>
             {notes.length > 0 ? <Notes notes={notes} /> : <p class="muted">{otherwise}</p>}
           </div>
         ))}
       </div>
-    </section>
+    </Verdict>
   );
 }

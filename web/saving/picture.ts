@@ -71,7 +71,9 @@ function writeLegend(svg: Element, entries: LegendEntry[], top: number, width: n
 
 /** Takes over the chart's marks, without its links, tooltip and style sheet. */
 function place(svg: Element, chart: Element, y: number): void {
-  for (const unused of chart.querySelectorAll('style, [aria-label=tip], [fill=transparent]'))
+  for (const unused of chart.querySelectorAll(
+    'style, [aria-description=pointed], [fill=transparent]',
+  ))
     unused.remove();
   for (const link of chart.querySelectorAll('a')) link.replaceWith(...link.childNodes);
   add(svg, 'g', {

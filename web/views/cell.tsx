@@ -1,8 +1,8 @@
 import { formatCount, formatNumber } from '../../src/core/format/numbers.ts';
+import { headingOf, workloadInWords } from '../../src/core/format/words.ts';
 import {
   DISTRIBUTIONS,
   type DistributionName,
-  describeMetric,
   infoOf,
   STATISTICS,
   shownOf,
@@ -18,9 +18,12 @@ import { commandLineOf } from '../../src/report/tables/plan.ts';
 import { figure, numbers, words } from '../../src/report/tables/section.ts';
 import { hrefTo } from '../address.ts';
 import { useData } from '../data.ts';
-import { Histograms, ServerCharts, Timeline } from '../parts/depth-charts.tsx';
+import { Histograms } from '../parts/histograms.tsx';
 import { SearchCharts } from '../parts/search-charts.tsx';
+import { Term } from '../parts/terms.tsx';
 import { Badge, Card, Notes, Sections, Table, Verbatim, Waiting } from '../parts/text.tsx';
+import { OverTime, Sessions } from './cell-time.tsx';
+import { LogLinks, LogText } from './log.tsx';
 import { captionOf, describeDate, originOf, type ViewProps } from './view.ts';
 
 const TILES = [
@@ -29,9 +32,10 @@ const TILES = [
   'ttft_ms.p50',
   'ttft_ms.p99',
   'tpot_ms.p50',
+  'recovery_s',
 ];
 
-export function CellView({ choices }: ViewProps) {
+export function CellView({ overview, choices }: ViewProps) {
   const page = useData<RunPage>(`run/${choices.run}`);
   const index = Number(choices.cell);
   const cell = page?.run.cells[index];
@@ -49,7 +53,9 @@ export function CellView({ choices }: ViewProps) {
       <Card>
         <h1>{caption[0]}</h1>
         <p class="muted">
-          <Badge tone={TONES[verdict]}>{verdict}</Badge>{' '}
+          <Badge tone={TONES[verdict]}>
+            <Term of={verdict}>{verdict}</Term>
+          </Badge>{' '}
           {cell.simulated && <Badge tone="quiet">simulated</Badge>}{' '}
           {originOf(cell).map((fact) => `${fact} · `)}
           <a href={hrefTo('summary', { run: id })}>run of {describeDate(provenance.started_at)}</a>
@@ -57,13 +63,13 @@ export function CellView({ choices }: ViewProps) {
         {slo && (
           <p>
             <Badge tone={slo.isMet ? 'good' : 'warn'}>{slo.isMet ? 'met SLO' : 'missed SLO'}</Badge>{' '}
-            The SLO is {slo.slo}, and {formatNumber(slo.percent)}% met it.
+            The <Term of="SLO">SLO</Term> is {slo.slo}, and {formatNumber(slo.percent)}% met it.
           </p>
         )}
         <dl class="tiles">
           {requests.sent > 0 && (
             <div>
-              <dt>Requests ok</dt>
+              <dt>Requests that succeeded</dt>
               <dd>
                 {formatCount(requests.ok)} <small>of {formatCount(requests.sent)}</small>
               </dd>
@@ -73,7 +79,9 @@ export function CellView({ choices }: ViewProps) {
             const value = valueAt(cell, metric);
             return value === undefined ? null : (
               <div key={metric}>
-                <dt>{metric.includes('.') ? describeMetric(metric) : infoOf(metric).label}</dt>
+                <dt>
+                  <Term of={metric}>{headingOf(metric)}</Term>
+                </dt>
                 <dd>
                   {formatNumber(value)} <small>{infoOf(metric).unit}</small>
                 </dd>
@@ -82,12 +90,18 @@ export function CellView({ choices }: ViewProps) {
           })}
         </dl>
         <Notes notes={cell.findings.map((finding) => noteOf(finding, finding.code))} />
+        <div class="links">
+          <LogLinks run={overview.runs.find((run) => run.id === id)} server={server} />
+        </div>
       </Card>
       {capacity && (
         <Card title={capacity}>
           <SearchCharts cell={cell} about={caption} />
         </Card>
       )}
+      {depth && <OverTime cell={cell} depth={depth} about={caption} />}
+      {depth && <Sessions sessions={depth.sessions} chosen={choices.session} about={caption} />}
+      <Sections sections={detailSections(workloadInWords(workload), [cell], false)} />
       {verdict !== 'failed' && verdict !== 'skipped' && (
         <Card title="Distributions">
           {depth && (
@@ -102,11 +116,6 @@ export function CellView({ choices }: ViewProps) {
           )}
         </Card>
       )}
-      {depth && (
-        <Timeline spans={depth.spans} sent={trials[0]?.requests.sent ?? 0} about={caption} />
-      )}
-      {depth && <ServerCharts samples={depth.samples} about={caption} />}
-      <Sections sections={detailSections(workload, [cell], false)} />
       {recipe && (
         <Card title="Command" about={recipe.version}>
           <Verbatim
@@ -114,13 +123,9 @@ export function CellView({ choices }: ViewProps) {
           />
         </Card>
       )}
-      {depth?.logs.map(({ name, end }) => (
-        <Card key={name} title="Log" about={name}>
-          {end === undefined ? (
-            <p>It may hold your prompts, so it is only in the run's folder.</p>
-          ) : (
-            <Verbatim text={end || '(empty)'} />
-          )}
+      {depth?.logs.map((log) => (
+        <Card key={log.name} title="The end of the log" about={log.name}>
+          <LogText log={log} run={id} />
         </Card>
       ))}
       {cell.settings && (
@@ -136,11 +141,17 @@ export function CellView({ choices }: ViewProps) {
 }
 
 function Percentiles({ cell }: { cell: Cell }) {
-  const rows = Object.entries(DISTRIBUTIONS).flatMap(([name, { label, unit }]) => {
+  const rows = Object.entries(DISTRIBUTIONS).flatMap(([name, { unit }]) => {
     const figures = cell.metrics[name as DistributionName];
     const shown = STATISTICS.map((statistic) => figure(figures?.[statistic]));
     return figures
-      ? { values: [`${label}, ${unit}`, figures.n ? formatCount(figures.n) : '-', ...shown] }
+      ? {
+          values: [
+            `${headingOf(name)}, ${unit}`,
+            figures.n ? formatCount(figures.n) : '-',
+            ...shown,
+          ],
+        }
       : [];
   });
   return (

@@ -1,5 +1,5 @@
-import { describeLoad } from '../../src/core/format/names.ts';
 import { formatNumber } from '../../src/core/format/numbers.ts';
+import { loadInWords } from '../../src/core/format/words.ts';
 import { cheapestAt, type Ranking, type Unranked } from '../../src/report/site/cheapest.ts';
 import type { Point } from '../../src/report/site/points.ts';
 import { readTypedNumber } from '../../src/report/site/typed-number.ts';
@@ -55,7 +55,7 @@ function rowsOf({ ranked, unranked }: Ranking) {
           name,
           formatNumber(reading.y),
           `${times.toFixed(2)}×`,
-          from.map(({ load }) => describeLoad(load)).join(' to '),
+          from.map(({ load }) => loadInWords(load)).join(' to '),
           standingOf(doubted),
         ],
         tone: toneOf(doubted),

@@ -1,25 +1,32 @@
 import { Fragment } from 'preact';
 import { describeMode } from '../../src/core/format/names.ts';
-import type { Difference, ParityPrompt } from '../../src/core/schema/checks.ts';
-import type { RunPage } from '../../src/report/site/site.ts';
+import type { CheckResult, Difference, ParityPrompt } from '../../src/core/schema/checks.ts';
 import { checkSections } from '../../src/report/tables/checks.ts';
 import { hasTokens, PRIVATE_PROMPT, placeOf } from '../../src/report/tables/parity.ts';
 import { words } from '../../src/report/tables/section.ts';
-import { useData } from '../data.ts';
+import type { Choices } from '../address.ts';
 import { Select } from '../parts/controls.tsx';
-import { Badge, Card, Sections, Table, Waiting } from '../parts/text.tsx';
-import { runOptions, type ViewProps } from './view.ts';
+import { Badge, Card, Sections, Table } from '../parts/text.tsx';
+import { OfRun } from './of-run.tsx';
+import type { ViewProps } from './view.ts';
 
 const MAX_PROMPTS = 200;
 const PROMPT_END = 300;
 
-export function Checks({ overview, choices }: ViewProps) {
-  const runs = overview.runs.filter(({ hasChecks }) => hasChecks);
-  const id = (runs.find((run) => run.id === choices.run) ?? runs[0])?.id;
-  const page = useData<RunPage>(id && `run/${id}`);
-  if (!page) return <Waiting on={page} />;
+export function Checks(props: ViewProps) {
+  return (
+    <OfRun
+      {...props}
+      subject="checks"
+      title="Is the output still right?"
+      about="Parity compares a server's tokens with a reference's, and an eval scores its answers."
+    >
+      {({ checks = [] }) => <Results checks={checks} choices={props.choices} />}
+    </OfRun>
+  );
+}
 
-  const { checks = [] } = page.run;
+function Results({ checks, choices }: { checks: CheckResult[]; choices: Choices }) {
   const modes = checks
     .filter((check) => check.kind === 'parity')
     .flatMap(({ server, name, modes: own }) =>
@@ -38,9 +45,6 @@ export function Checks({ overview, choices }: ViewProps) {
   }));
   return (
     <>
-      <div class="controls">
-        <Select label="Run" name="run" value={id} options={runOptions(runs)} />
-      </div>
       <Sections sections={sections} />
       {mode && (
         <Card title="Differences, token by token" about={modes.length > 1 ? undefined : mode.name}>

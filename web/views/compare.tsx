@@ -1,37 +1,60 @@
-import * as Plot from '@observablehq/plot';
-import { compact, partition } from 'es-toolkit';
+import { compact } from 'es-toolkit';
 import { useMemo } from 'preact/hooks';
-import { describeCell } from '../../src/core/format/names.ts';
-import { formatChange, plural } from '../../src/core/format/numbers.ts';
+import { groupBy } from '../../src/core/base/collections.ts';
+import { plural } from '../../src/core/format/numbers.ts';
 import { excerpt } from '../../src/core/format/text.ts';
+import {
+  atLoad,
+  cellInWords,
+  headingOf,
+  metricInWords,
+  workloadInWords,
+} from '../../src/core/format/words.ts';
 import type { CellName, Comparison } from '../../src/core/schema/comparison.ts';
 import { cellId } from '../../src/core/schema/ids.ts';
-import { describeMetric, infoOf } from '../../src/core/schema/metrics.ts';
-import type { RunPage } from '../../src/report/site/site.ts';
-import { judgementSections, readingOf } from '../../src/report/tables/comparison.ts';
+import { infoOf } from '../../src/core/schema/metrics.ts';
+import type { Overview, RunPage } from '../../src/report/site/site.ts';
+import { compareWholes } from '../../src/report/site/wholes.ts';
+import { judgementSections } from '../../src/report/tables/comparison.ts';
 import { HISTORY_METRICS } from '../../src/report/tables/history.ts';
 import { words } from '../../src/report/tables/section.ts';
 import { asGated, sideBySide } from '../../src/report/tables/side-by-side.ts';
 import { among } from '../address.ts';
 import { useData } from '../data.ts';
-import { Chart } from '../parts/chart.tsx';
 import { type Option, Select } from '../parts/controls.tsx';
+import { barOf, IntervalChart } from '../parts/interval-chart.tsx';
+import { Defined } from '../parts/terms.tsx';
 import { Card, Sections, Table, Waiting } from '../parts/text.tsx';
 import { runOptions, type ViewProps } from './view.ts';
 
 /** This choice of a baseline stands for whatever the candidate's gates were judged against. */
 const GATED = 'gates';
 
-export function Compare({ overview: { runs }, choices }: ViewProps) {
-  const newer =
-    runs.find(({ id }) => id === choices.b) ??
+/** Without runs of its own to compare, a store opens on two imported servers, of one model if it has such. */
+function usualWholes({ runs, wholes }: Overview): string[] {
+  if (wholes.length < 2 || runs.some((run) => !run.isImported && (run.previous || run.hasBaseline)))
+    return [];
+  const pair = [...groupBy(wholes, ({ model }) => model).values()].find(({ length }) => length > 1);
+  return (pair ?? wholes).slice(0, 2).map(({ id }) => id);
+}
+
+export function Compare({ overview, choices }: ViewProps) {
+  const { runs, wholes } = overview;
+  const chosen = choices.b ?? usualWholes(overview)[0];
+  const whole = wholes.find(({ id }) => id === chosen);
+  const run =
+    runs.find(({ id }) => id === chosen) ??
     runs.find(({ previous, hasBaseline }) => previous || hasBaseline) ??
     runs[0];
+  const newer = whole ?? run;
+  const hasBaseline = !whole && run?.hasBaseline;
   const named = choices.a === GATED ? undefined : choices.a;
-  const isGated =
-    newer?.hasBaseline && (choices.a === GATED || (!choices.a && !choices['a-server']));
-  const usual = newer && (newer.previous ?? (runs[runs.indexOf(newer) + 1] ?? newer).id);
-  const olderId = isGated ? newer.id : (named ?? usual);
+  const isGated = hasBaseline && (choices.a === GATED || (!choices.a && !choices['a-server']));
+  const others = wholes.filter((other) => other !== whole);
+  const usual = whole
+    ? (others.find(({ model }) => model === whole.model) ?? others[0] ?? runs[0])?.id
+    : run && (run.previous ?? (runs[runs.indexOf(run) + 1] ?? run).id);
+  const olderId = isGated ? newer?.id : (named ?? usual);
   const [a, b] = [useData<RunPage>(`run/${olderId}`), useData<RunPage>(`run/${newer?.id}`)];
   const serversOf = (cells: CellName[] = []): string[] => [
     ...new Set(cells.map(({ server }) => server)),
@@ -60,6 +83,8 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
     (isOneRun && gated.some(({ server, baseline }) => server === bServer && baseline === aServer));
   const result = useMemo(() => {
     if (!a || !b) return a === null || b === null ? null : undefined;
+    const older = wholes.find(({ id }) => id === olderId);
+    if (older && whole) return compareWholes(a.run, b.run, older.name);
     const candidate = { run: b.run, server: bServer || undefined };
     return hasGatedSides
       ? asGated(candidate, aServer || undefined)
@@ -71,11 +96,18 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
   }, [a, b, aServer, bServer, hasGatedSides]);
   const serverOptions = (names: string[]): Option[] =>
     names.length < 2 ? [] : [...all.map((id): Option => [id, 'All']), ...names];
-  const own: Option[] = newer?.hasBaseline
+  const own: Option[] = hasBaseline
     ? [[GATED, `The suite's own: ${excerpt(baselines.join(', '), 60)}`]]
     : [];
+  const sides = [
+    ...wholes.map(({ id, name, cells }): [string, string] => [
+      id,
+      `${name} · all ${plural(cells, 'imported result')}`,
+    ]),
+    ...runOptions(runs),
+  ];
   const sideOf = (id?: string, server?: string): string =>
-    compact([server, runOptions(runs.filter((run) => run.id === id))[0]?.[1]]).join(' · ');
+    compact([server, sides.find(([side]) => side === id)?.[1]]).join(' · ');
   const about = compact([
     `Candidate: ${sideOf(newer?.id, bServer)}`,
     `Baseline: ${isGated ? baselines.join(', ') : sideOf(olderId, aServer)}`,
@@ -85,13 +117,14 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
 
   return (
     <>
-      <Card title="Side by side">
+      <Card>
+        <h1>Side by side</h1>
         <div class="controls">
           <Select
             label="Baseline"
             name="a"
             value={isGated ? GATED : olderId}
-            options={[...own, ...runOptions(runs)]}
+            options={[...own, ...sides]}
           />
           <Select
             label="Baseline's server"
@@ -99,7 +132,7 @@ export function Compare({ overview: { runs }, choices }: ViewProps) {
             value={aServer}
             options={serverOptions(aServers)}
           />
-          <Select label="Candidate" name="b" value={newer?.id} options={runOptions(runs)} />
+          <Select label="Candidate" name="b" value={newer?.id} options={sides} />
           <Select
             label="Candidate's server"
             name="b-server"
@@ -150,73 +183,23 @@ function Intervals({ comparisons, chosen, about }: IntervalsProps) {
     comparisons.some(({ metrics }) => metrics[name]),
   );
   const metric = among(chosen, offered);
-  if (!metric) return <p class="muted">They have no cell in common that did the same work.</p>;
+  const obstacle = comparisons.find((one) => one.obstacle)?.obstacle;
+  if (!metric) return <p>They have no cell in common that did the same work. {obstacle}</p>;
 
   // A cell with two baselines has two bars, which need a row each.
   const namesBaselines = new Set(comparisons.map(cellId)).size < comparisons.length;
+  const isOneServer = comparisons.every(({ server }) => server === comparisons[0]?.server);
+  const nameOf = (cell: CellName): string =>
+    isOneServer
+      ? `${workloadInWords(cell.workload)} ${atLoad(cell.load)}`.trim()
+      : cellInWords(cell);
   const bars = comparisons.flatMap((comparison) => {
     const change = comparison.metrics[metric];
-    if (!change) return [];
-    const { reading, tone } = readingOf(metric, change);
-    const [low, high] = change.interval ?? [change.change, change.change];
-    return {
-      name: describeCell(comparison) + (namesBaselines ? ` against ${comparison.baseline}` : ''),
-      x: change.change,
-      low,
-      high,
-      hasInterval: change.interval !== undefined,
-      text: `${formatChange(change.change)}, ${reading}`,
-      colour: `var(--${tone})`,
-    };
+    const against = namesBaselines ? ` against ${comparison.baseline}` : '';
+    return change ? barOf(nameOf(comparison) + against, metric, change) : [];
   });
-  const [sure, unsure] = partition(bars, ({ hasInterval }) => hasInterval);
   const undrawn = comparisons.length - bars.length;
-  const reach = 1.1 * Math.max(0.05, ...bars.flatMap(({ low, high }) => [-low, high]));
-  const bar = { y: 'name', stroke: 'colour', dy: 8 };
-  const caption = (own: Plot.TextOptions, width: number): Plot.Markish =>
-    Plot.text(bars, {
-      ...own,
-      y: 'name',
-      dy: -8,
-      lineWidth: width / 25,
-      textOverflow: 'ellipsis-middle',
-    });
-  const options = (width: number): Plot.PlotOptions => ({
-    height: 60 + 42 * bars.length,
-    marginLeft: 24,
-    marginRight: 24,
-    marginTop: 10,
-    color: { type: 'identity' },
-    x: {
-      domain: [-reach, reach],
-      tickFormat: '~%',
-      ticks: width / 110,
-      grid: true,
-      label: `Change${unsure.length === 0 ? ', with its interval' : ''}; ${infoOf(metric).better} is better`,
-      labelArrow: false,
-      labelAnchor: 'center',
-    },
-    y: { axis: null, domain: bars.map(({ name }) => name) },
-    marks: [
-      Plot.ruleX([0]),
-      Plot.ruleY(sure, {
-        ...bar,
-        x1: 'low',
-        x2: 'high',
-        strokeWidth: 3,
-        ariaDescription: 'intervals',
-      }),
-      Plot.dot(sure, { ...bar, x: 'x', fill: 'colour', r: 4.5 }),
-      Plot.dot(unsure, { ...bar, x: 'x', fill: 'var(--surface)', r: 4.5 }),
-      caption({ text: 'name', frameAnchor: 'left', textAnchor: 'start' }, width),
-      caption({ text: 'text', frameAnchor: 'right', textAnchor: 'end' }, width),
-    ],
-  });
-  const keys = [
-    sure.length > 0 && 'Line: an interval of at least 95%',
-    unsure.length > 0 && 'Hollow: no interval, since the noise is unknown',
-    undrawn > 0 && `Not drawn: ${plural(undrawn, 'cell')} not comparable in this metric`,
-  ];
+  const hasIntervals = bars.every(({ interval }) => interval);
   return (
     <>
       <div class="controls">
@@ -224,14 +207,21 @@ function Intervals({ comparisons, chosen, about }: IntervalsProps) {
           label="Metric"
           name="metric"
           value={metric}
-          options={offered.map((name) => [name, describeMetric(name)])}
+          options={offered.map((name) => [name, headingOf(name)])}
         />
       </div>
-      <Chart
-        label={`The change of ${describeMetric(metric)} in each cell`}
+      <h2>
+        <Defined text={`The change in ${metricInWords(metric)}`} />
+      </h2>
+      <IntervalChart
+        label={`The change in ${metricInWords(metric)} of each cell`}
         about={about}
-        keys={keys}
-        options={options}
+        bars={bars}
+        axis={`Change${hasIntervals ? ', with its interval' : ''}; ${infoOf(metric).better} is better`}
+        isChange
+        keys={[
+          undrawn > 0 && `Not drawn: ${plural(undrawn, 'cell')} not comparable in this metric`,
+        ]}
       />
     </>
   );

@@ -1,12 +1,14 @@
 import { compact } from 'es-toolkit';
-import { describeLoad } from '../../src/core/format/names.ts';
 import { plural } from '../../src/core/format/numbers.ts';
+import { loadInWords, workloadInWords } from '../../src/core/format/words.ts';
 import { type Axis, type Point, valueOn, X_AXES, Y_AXES } from '../../src/report/site/points.ts';
 import { readTypedNumber } from '../../src/report/site/typed-number.ts';
 import { byLoad } from '../../src/report/tables/cells.ts';
 import { figure, numbers, words } from '../../src/report/tables/section.ts';
+import { hrefWith } from '../address.ts';
 import { Field, type Option, Select } from '../parts/controls.tsx';
 import { CurveChart, describeSlos, hrefToCell, standingOf, toneOf } from '../parts/curve-chart.tsx';
+import { Defined } from '../parts/terms.tsx';
 import { Card, Table } from '../parts/text.tsx';
 import { Cheapest } from './cheapest.tsx';
 import { type Drawing, drawingOf, MAX_CURVES } from './drawing.ts';
@@ -20,31 +22,39 @@ export function Curves({ overview, choices }: ViewProps) {
   const published: Option[] = runs.some((run) => run.isPublished)
     ? [['published', 'Published results']]
     : [];
-  const filter = (field: 'hardware' | 'model'): Option[] => {
-    const values = distinct(source.map((point) => point[field]));
+  const filter = (field: 'suite' | 'hardware' | 'model'): Option[] => {
+    const values = distinct(source.map((point) => point[field] ?? ''));
     return values.length > 1 ? [['', 'All'], ...values] : [];
   };
   const known = new Set(['published', workload, chosen.x, chosen.y, ...runs.map(({ id }) => id)]);
   const unknown = ['from', 'over', 'workload', 'x', 'y']
     .flatMap((name) => choices[name] ?? [])
     .filter((choice) => !known.has(choice));
+  const filters = ['suite', 'model', 'hardware', 'server'].filter((name) => choices[name]);
   const speed = readTypedNumber(choices.speed ?? '', 'speed') ?? usualSpeed(points);
 
   return (
     <>
       <Card>
+        <h1 class="unseen">Curves</h1>
         <div class="controls">
+          <Select label="Suite" name="suite" value={choices.suite} options={filter('suite')} />
           <WorkloadSelect drawing={drawing} />
           <Select label="Throughput or cost" name="y" value={chosen.y} options={offered.y} />
           <Select label="Against" name="x" value={chosen.x} options={offered.x} />
-          <Select label="Model" name="model" value={choices.model} options={filter('model')} />
           <Select
-            label="Hardware"
+            label="Filter by model"
+            name="model"
+            value={choices.model}
+            options={filter('model')}
+          />
+          <Select
+            label="Filter by hardware"
             name="hardware"
             value={choices.hardware}
             options={filter('hardware')}
           />
-          <Field label="Server name holds" name="server" value={choices.server} />
+          <Field label="Filter by server" name="server" value={choices.server} />
           <Select
             label="Results"
             name="from"
@@ -61,21 +71,33 @@ export function Curves({ overview, choices }: ViewProps) {
         {unknown.length > 0 && (
           <p role="status">These results have nothing for {unknown.join(' or ')}.</p>
         )}
-        <Drawn drawing={drawing} at={axes.x === X_AXES.speed ? speed : undefined} />
+        {points.length === 0 && filters.length > 0 ? (
+          <p role="alert">
+            No result of {workloadInWords(workload) || 'this suite'} matches{' '}
+            {filters.map((name) => `the ${name} "${choices[name]}"`).join(' and ')}.{' '}
+            <a href={hrefWith(Object.fromEntries(filters.map((name) => [name, ''])))}>
+              Clear the filters
+            </a>
+          </p>
+        ) : (
+          <Drawn drawing={drawing} at={axes.x === X_AXES.speed ? speed : undefined} />
+        )}
       </Card>
       {curves.length + overlay.length > 0 && speed > 0 && (
         <Cheapest drawing={drawing} speed={speed} choices={choices} />
       )}
-      <Card title="Points" about={describeSlos(points)}>
-        <PointTable drawing={drawing} />
-      </Card>
+      {points.length > 0 && (
+        <Card title="Points" about={describeSlos(points)}>
+          <PointTable drawing={drawing} />
+        </Card>
+      )}
     </>
   );
 }
 
-export function WorkloadSelect({ drawing: { source, workload } }: { drawing: Drawing }) {
-  const workloads = distinct(source.map((point) => point.workload));
-  return <Select label="Workload" name="workload" value={workload} options={workloads} />;
+export function WorkloadSelect({ drawing: { workloads, workload } }: { drawing: Drawing }) {
+  const options = distinct(workloads).map((name): Option => [name, workloadInWords(name)]);
+  return <Select label="Workload" name="workload" value={workload} options={options} />;
 }
 
 export function Drawn({ drawing, at }: { drawing: Drawing; at?: number }) {
@@ -88,16 +110,19 @@ export function Drawn({ drawing, at }: { drawing: Drawing; at?: number }) {
     .flatMap((values) => (values.length === 1 ? values : []))
     .join(' · ');
   const slos = describeSlos(points);
+  const subject = [axes.y, axes.x].map(({ label }) => label.replace(/ \(.*/, '')).join(' against ');
   return (
     <>
-      <h2>{workload}</h2>
-      {slos && <p class="muted">{slos}</p>}
+      <h2>{workloadInWords(workload)}</h2>
+      <p class="muted">
+        <Defined text={compact([subject, slos]).join(' · ')} />
+      </p>
       <CurveChart
         curves={curves.slice(0, MAX_CURVES)}
         overlay={overlay.slice(0, MAX_CURVES)}
         axes={axes}
         at={at}
-        about={compact([workload, deployment, slos])}
+        about={compact([workloadInWords(workload), deployment, slos])}
         omissions={[
           undrawn > 0 && `Not drawn: ${plural(undrawn, 'cell')} without these figures.`,
           curves.length > MAX_CURVES &&
@@ -126,7 +151,7 @@ function PointTable({ drawing: { points, axes, nameOf } }: { drawing: Drawing })
     .map((point) => ({
       values: [
         nameOf(point),
-        describeLoad(point.load),
+        loadInWords(point.load),
         ...shown.map((axis) => figure(valueOn(axis, point))),
         ...(hasSlo ? [figure(point.slo?.percent)] : []),
         standingOf(point),

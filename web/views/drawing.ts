@@ -1,5 +1,6 @@
 /** Decides which points a chart shows, and on which axes, from the choices in the URL. */
 
+import { maxBy } from 'es-toolkit';
 import { groupBy } from '../../src/core/base/collections.ts';
 import { type Axes, type Curve, curvesOf, namerOf } from '../../src/report/site/frontier.ts';
 import {
@@ -18,6 +19,7 @@ import { byName } from './view.ts';
 export interface Drawing {
   /** The points of every workload, before the filters are applied. */
   source: Point[];
+  workloads: string[];
   workload: string;
   points: Point[];
   offered: Record<'x' | 'y', [id: string, label: string][]>;
@@ -33,15 +35,18 @@ export interface Drawing {
 export const MAX_CURVES = 14;
 
 export function drawingOf({ points: all }: Overview, choices: Choices): Drawing {
-  const { from, over, hardware, model, server = '' } = choices;
+  const { from, over, suite, hardware, model, server = '' } = choices;
   const source =
     from === 'published'
       ? all.filter(({ isOfficial }) => isOfficial)
       : latestOf(all.filter(({ run }) => (from ? run === from : run !== over)));
   const laid = all.filter(({ run }) => run === over);
   const isOld = ([point]: Point[]): number => (point?.isRedefined ? 1 : 0);
-  const workloads = [...groupBy([...laid, ...source], (point) => point.workload)]
-    .sort(([, a], [, b]) => isOld(a) - isOld(b) || b.length - a.length)
+  const ofSuite = [...laid, ...source].filter((point) => (suite ?? point.suite) === point.suite);
+  const measuredIn = (own: Point[]): number =>
+    own.filter(({ verdict }) => verdict !== 'failed').length;
+  const workloads = [...groupBy(ofSuite, (point) => point.workload)]
+    .sort(([, a], [, b]) => isOld(a) - isOld(b) || measuredIn(b) - measuredIn(a))
     .map(([name]) => name);
   const workload = among(choices.workload, workloads) ?? '';
 
@@ -51,6 +56,7 @@ export function drawingOf({ points: all }: Overview, choices: Choices): Drawing 
       .filter(
         (point) =>
           point.workload === workload &&
+          (suite ?? point.suite) === point.suite &&
           (hardware ?? point.hardware) === point.hardware &&
           (model ?? point.model) === point.model &&
           point.server.toLowerCase().includes(server.toLowerCase()),
@@ -68,10 +74,13 @@ export function drawingOf({ points: all }: Overview, choices: Choices): Drawing 
       )
       .map(([id, { label }]) => [id, label]);
   const offered = { x: offer(X_AXES), y: offer(Y_AXES) };
-  const usualY = shown.every(({ gpus }) => gpus) ? 'output-gpu' : 'output';
-  const idsOn = (side: 'x' | 'y'): string[] => offered[side].map(([id]) => id);
-  const x = (among(choices.x, idsOn('x')) ?? 'speed') as keyof typeof X_AXES;
-  const y = (among(choices.y ?? usualY, idsOn('y')) ?? 'output') as keyof typeof Y_AXES;
+  const usualY = shown.every(({ gpus }) => gpus) ? ['output-gpu'] : [];
+  // Embeddings have no output, and whole replies no first token, so a chart opens on the axes that most points have.
+  const chosenOn = (side: 'x' | 'y', own: Record<string, Axis>, usual: string[]) =>
+    offered[side].find(([id]) => id === choices[side])?.[0] ??
+    maxBy(usual, (id) => shown.filter((point) => valueOn(own[id] as Axis, point)).length);
+  const x = chosenOn('x', X_AXES, ['speed', 'e2e', 'ttft', 'ttft-p99']) as keyof typeof X_AXES;
+  const y = chosenOn('y', Y_AXES, [...usualY, 'output', 'inputs', 'total']) as keyof typeof Y_AXES;
   const axes = { x: X_AXES[x], y: Y_AXES[y] };
 
   const nameOf = namerOf(shown);
@@ -79,6 +88,7 @@ export function drawingOf({ points: all }: Overview, choices: Choices): Drawing 
     curvesOf(own, axes, nameOf).sort((a, b) => byName(a.name, b.name));
   return {
     source: [...source, ...laid],
+    workloads,
     workload,
     points: shown,
     offered,

@@ -1,5 +1,8 @@
 import * as Plot from '@observablehq/plot';
+import { uniq } from 'es-toolkit';
+import { describeCell } from '../../src/core/format/names.ts';
 import { formatChange, formatNumber } from '../../src/core/format/numbers.ts';
+import { cellInWords, headingOf } from '../../src/core/format/words.ts';
 import type {
   HistoryFailure,
   HistoryNight,
@@ -7,7 +10,7 @@ import type {
   HistorySeries,
   HistoryStep,
 } from '../../src/core/schema/comparison.ts';
-import { describeMetric, infoOf } from '../../src/core/schema/metrics.ts';
+import { infoOf } from '../../src/core/schema/metrics.ts';
 import type { History, Milestone, RunSummary } from '../../src/report/site/site.ts';
 import {
   describeSeries,
@@ -19,14 +22,19 @@ import { among, hrefTo, hrefWith } from '../address.ts';
 import { useData } from '../data.ts';
 import { Chart } from '../parts/chart.tsx';
 import { Select } from '../parts/controls.tsx';
+import { ring } from '../parts/interaction.ts';
+import { Defined } from '../parts/terms.tsx';
 import { Card, Notes, Table, Waiting } from '../parts/text.tsx';
 import { describeDate, type ViewProps } from './view.ts';
 
 const nameOf = (series: HistorySeries): string =>
   [describeSeries(series), series.hardware].filter(Boolean).join(', ');
 
-export function HistoryView({ overview: { runs, points }, choices }: ViewProps) {
-  const metric = among(choices.metric, HISTORY_METRICS) as string;
+const wordsOf = (series: HistorySeries, name = nameOf(series)): string =>
+  name.replace(describeCell(series), () => cellInWords(series));
+
+export function HistoryView({ overview: { runs, points, metrics }, choices }: ViewProps) {
+  const metric = among(choices.metric, [...metrics, ...HISTORY_METRICS]) as string;
   const history = useData<History>(`history/${metric}`);
   if (!history) return <Waiting on={history} />;
 
@@ -59,18 +67,19 @@ export function HistoryView({ overview: { runs, points }, choices }: ViewProps) 
   return (
     <>
       <Card>
+        <h1 class="unseen">History</h1>
         <div class="controls">
           <Select
             label="Cell"
             name="series"
             value={series && nameOf(series)}
-            options={all.map(nameOf)}
+            options={all.map((one) => [nameOf(one), wordsOf(one)])}
           />
           <Select
             label="Metric"
             name="metric"
             value={metric}
-            options={HISTORY_METRICS.map((name) => [name, describeMetric(name)])}
+            options={uniq([...metrics, metric]).map((name) => [name, headingOf(name)])}
           />
           {unofficial && (
             <a
@@ -88,9 +97,20 @@ export function HistoryView({ overview: { runs, points }, choices }: ViewProps) 
         </div>
         {series ? (
           <>
-            <h2>{nameOf(series)}</h2>
+            <h2>
+              <Defined text={headingOf(metric, series.load)} />
+            </h2>
+            <p class="muted">{wordsOf(series)}</p>
             <Trend series={series} milestones={milestones} runs={runs} isSimulated={isSimulated} />
-            <Notes notes={[...(historySections([series])[0]?.notes ?? []), ...entries]} />
+            <Notes
+              notes={[
+                ...(historySections([series])[0]?.notes ?? []).map((note) => ({
+                  ...note,
+                  heading: wordsOf(series, note.heading),
+                })),
+                ...entries,
+              ]}
+            />
           </>
         ) : (
           <p class="muted">No trusted cell has this metric.</p>
@@ -102,6 +122,7 @@ export function HistoryView({ overview: { runs, points }, choices }: ViewProps) 
             columns={table.columns}
             rows={table.rows.map((row, at) => ({
               ...row,
+              values: row.values.with(0, wordsOf(all[at] as HistorySeries, row.values[0])),
               href: hrefWith({ series: nameOf(all[at] as HistorySeries) }),
             }))}
           />
@@ -165,7 +186,7 @@ function Trend({ series, milestones, runs, isSimulated }: TrendProps) {
             nights.find((night) => night.order === order)?.commit?.slice(0, 7) ?? '',
         },
     y: {
-      label: `${describeMetric(metric)}, ${infoOf(metric).better} is better`,
+      label: `${infoOf(metric).unit}, ${infoOf(metric).better} is better`,
       labelArrow: false,
       grid: true,
       nice: true,
@@ -220,17 +241,18 @@ function Trend({ series, milestones, runs, isSimulated }: TrendProps) {
       }),
       Plot.dot(failures, { x, y, symbol: 'times', r: 5, strokeWidth: 2.5, stroke: 'var(--bad)' }),
       Plot.dot(failures, { x, y, r: 8, fill: 'transparent', ariaLabel: title, href: hrefOf }),
-      Plot.tip(nights, Plot.pointerX({ x, y, title, pointerEvents: 'none' })),
+      ring(nights, { x, y }, Plot.pointerX),
     ],
   });
   return (
     <Chart
-      label={`${describeMetric(metric)} over time`}
-      about={[nameOf(series), ...(isSimulated ? ['simulated'] : [])]}
+      label={`${headingOf(metric, series.load)} over time`}
+      about={[wordsOf(series), ...(isSimulated ? ['simulated'] : [])]}
       keys={[
         'Filled: published · hollow: unofficial · band: a step change · ✕: failed or invalid · numbered: a changelog entry',
       ]}
       options={options}
+      tipOf={title}
       hrefOf={hrefOf}
     />
   );

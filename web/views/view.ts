@@ -1,8 +1,11 @@
 import { compact } from 'es-toolkit';
-import { describeLoad } from '../../src/core/format/names.ts';
+import { groupBy } from '../../src/core/base/collections.ts';
+import { cellInWords } from '../../src/core/format/words.ts';
+import type { CellName } from '../../src/core/schema/comparison.ts';
+import { cellId } from '../../src/core/schema/ids.ts';
 import type { Cell, Run } from '../../src/core/schema/run.ts';
 import type { Overview, RunSummary } from '../../src/report/site/site.ts';
-import type { Choices } from '../address.ts';
+import { type Choices, hrefTo } from '../address.ts';
 
 export interface ViewProps {
   overview: Overview;
@@ -25,21 +28,35 @@ export function originOf({ imported, trials, labels, clock }: Cell): string[] {
 
 /** Gives a cell's name and its facts, which a saved chart needs since it has no page around it. */
 export function captionOf({ provenance }: Run, cell: Cell): [name: string, facts: string] {
-  const { server, workload, load, verdict, simulated } = cell;
+  const { verdict, simulated } = cell;
   const ran = `run of ${describeDate(provenance.started_at)}`;
   return [
-    `${server} · ${workload} · ${describeLoad(load)}`,
+    cellInWords(cell),
     compact([verdict, simulated && 'simulated', ...originOf(cell), ran]).join(' · '),
   ];
 }
 
+export function hrefToNamed({ id, cells }: Run, name: CellName): string | undefined {
+  const at = cells.findIndex((cell) => cellId(cell) === cellId(name));
+  return at < 0 ? undefined : hrefTo('cell', { run: id, cell: String(at) });
+}
+
+/** Runs that would read the same also get their ids. */
 export function runOptions(runs: RunSummary[]): [string, string][] {
-  return runs.map(({ id, date, name, commit, isPublished }) => [
-    id,
-    [describeDate(date), name, commit?.slice(0, 7), isPublished && 'published']
-      .filter(Boolean)
-      .join(' · '),
-  ]);
+  const textOf = (run: RunSummary): string =>
+    compact([
+      describeDate(run.date),
+      run.name,
+      !run.name.startsWith(run.servers[0] ?? '') && run.servers.join(', '),
+      run.commit?.slice(0, 7),
+      run.isPublished && 'published',
+      !run.isImported && run.headline,
+    ]).join(' · ');
+  const byText = groupBy(runs, textOf);
+  return runs.map((run) => {
+    const text = textOf(run);
+    return [run.id, byText.get(text)?.length === 1 ? text : `${text} · ${run.id}`];
+  });
 }
 
 /** Sorts the numbers within names by value, so that tp2 comes before tp16. */

@@ -4,6 +4,11 @@ import type { CheckIdentity } from './checks.ts';
 import type { CellName } from './comparison.ts';
 import type { Run } from './run.ts';
 
+/** Each bisection has a store of its own under this folder of the user's store. */
+export const BISECT_FOLDER = 'bisect';
+/** A store that has this file holds a bisection that came to its end. */
+export const BISECT_FILE = 'bisect.json';
+
 export interface Commit {
   commit: string;
   subject: string;

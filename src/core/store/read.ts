@@ -50,7 +50,7 @@ const measurement = z.looseObject({
   verdict: z.enum(VERDICTS),
   findings: z.array(z.looseObject({ code: z.string(), message: z.string() })),
   requests: z.looseObject({ sent: z.number(), ok: z.number() }),
-  tokens: z.looseObject({ input: z.number(), output: z.number() }),
+  tokens: z.looseObject({ input: z.number(), output: z.number().optional() }),
   metrics: z.looseObject({}),
 });
 

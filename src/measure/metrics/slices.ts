@@ -33,11 +33,16 @@ export class Slices {
   #generates = false;
 
   /** Slices end where stages do. Without stages, they cover `durationMs` from the trial's start. */
-  constructor({ stages }: Pick<LoadSettings, 'stages'>, durationMs: number, slo?: Slo) {
+  constructor(
+    { stages }: Pick<LoadSettings, 'stages'>,
+    durationMs: number,
+    slo?: Slo,
+    slices = SLICES,
+  ) {
     this.#stages = stages && timed(stages);
     this.#slo = slo;
     const spans = this.#stages ?? [{ startMs: 0, endMs: durationMs }];
-    const widthMs = (spans.at(-1)?.endMs ?? 0) / SLICES;
+    const widthMs = (spans.at(-1)?.endMs ?? 0) / slices;
     this.totals = spans.flatMap(({ startMs, endMs }) => {
       const count = Math.max(1, Math.round((endMs - startMs) / widthMs) || 1);
       const edgeMs = (at: number): number =>

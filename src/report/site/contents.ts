@@ -12,6 +12,7 @@ import { checkPublications } from '../../core/store/published.ts';
 import { readRun, runNamesIn } from '../../core/store/read.ts';
 import { RUN_FILE } from '../../core/store/run-folder.ts';
 import { readCheckout } from '../../judge/history/checkout.ts';
+import { bisectsIn } from './bisects.ts';
 import { digestOf, readDigest } from './digest.ts';
 import { type Listed, type Milestone, Site } from './site.ts';
 
@@ -80,19 +81,25 @@ export function watchStore(
       return { name, key: `${name} ${times}` };
     });
     const publications = checkPublications(store);
-    const state = JSON.stringify([versions, publications]);
+    const unreadable: string[] = [];
+    const bisects = bisectsIn(store, (message) => unreadable.push(message));
+    const ended = bisects.map(({ summary }) => summary);
+    const state = JSON.stringify([versions, publications, ended, unreadable]);
     if (last?.state === state) return last.site;
 
     known = new Map(versions.map(({ name, key }) => [key, known.get(key) ?? read(name)]));
     const all = [...known.values()];
     const runs = all.flatMap(({ listed }) => listed ?? []);
     const published = publications.map(({ id }) => id);
-    const damage = publications.flatMap((publication) => publication.damage ?? []);
+    const damage = [
+      ...publications.flatMap((publication) => publication.damage ?? []),
+      ...unreadable,
+    ];
     for (const message of damage) report(message);
     warnings.splice(0, warnings.length, ...all.flatMap(({ problems }) => problems), ...damage);
     const outlines = runs.map(({ digest }) => digest.outline);
     const site = readCheckout(outlines, store).then(
-      (checkout) => new Site({ runs, published, milestones, warnings, checkout }),
+      (checkout) => new Site({ runs, published, milestones, warnings, checkout, bisects }),
     );
     last = { state, site };
     return last.site;

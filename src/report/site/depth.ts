@@ -1,19 +1,22 @@
 /** Condenses a cell's records, server samples and logs into the details that its page shows. */
 
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { join, sep } from 'node:path';
-import { mapValues } from 'es-toolkit';
-import { redact } from '../../core/base/redact.ts';
-import { readEnd } from '../../core/base/text-file.ts';
-import { printable } from '../../core/format/text.ts';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { clamp, compact, mapValues } from 'es-toolkit';
+import type { PhaseTime } from '../../core/schema/explanation.ts';
 import type { Distribution, DistributionName } from '../../core/schema/metrics.ts';
 import type { RequestRecord, ServerSample } from '../../core/schema/record.ts';
-import type { Cell, Run } from '../../core/schema/run.ts';
+import type { Cell, Run, Slice, Trial } from '../../core/schema/run.ts';
 import { checkTrial } from '../../core/store/attempts.ts';
 import { damageOf } from '../../core/store/checksum.ts';
 import { readLines } from '../../core/store/read.ts';
 import type { RunFolder } from '../../core/store/run-folder.ts';
+import { figuresOf } from '../../judge/explain/figures.ts';
 import { tpotMs } from '../../measure/metrics/request.ts';
+import { Slices } from '../../measure/metrics/slices.ts';
+import { isFileInside } from './files.ts';
+import { type Log, readLog } from './logs.ts';
+import { FirstSessions, type Session, type Span, SpanSample } from './spans.ts';
 
 interface Histogram {
   /** The bins' edges, which are evenly spaced on a logarithmic scale. */
@@ -21,22 +24,16 @@ interface Histogram {
   counts: number[];
 }
 
-export interface Span {
-  status: RequestRecord['status'];
-  /**
-   * When the request was due, was written, got its first token and ended, counted from the trial's
-   * start.
-   */
-  timesMs: [number, number, number, number];
-}
-
 export interface Depth {
   histograms: Partial<Record<DistributionName, Histogram>>;
-  /** The spans, samples and logs come from the cell's first trial only. */
+  phases: PhaseTime[];
+  /** The index of the first trial that has the cell's verdict. All that follows is of that trial. */
+  trial: number;
+  slices: Slice[];
   spans: Span[];
+  sessions: Session[];
   samples: ServerSample[];
-  /** A log has no `end` if the run sent text that the server may have logged. */
-  logs: { name: string; end?: string }[];
+  logs: Log[];
   /** This names a damaged file of the cell. Nothing is drawn from its other files then. */
   damage?: string;
 }
@@ -49,9 +46,9 @@ const SAMPLES_OF = {
 } satisfies Record<string, (record: RequestRecord) => (number | undefined)[]>;
 
 const BINS = 36;
-const MAX_SPANS = 150;
 const MAX_SAMPLES = 300;
-const LOG_END_BYTES = 6000;
+/** A slice with fewer requests would show chance rather than the server. */
+const REQUESTS_IN_SLICE = 8;
 
 /** Events that arrive together are 0 ms apart, which a logarithmic scale cannot show. */
 const LEAST_MS = 0.01;
@@ -77,85 +74,63 @@ function count(
   }
 }
 
-/** File names come from a stored run, which may be untrusted, so they must not lead out of its folder. */
-function isInside(folder: RunFolder, name: string | undefined): name is string {
-  const path = join(folder.path, name ?? '');
-  return (
-    existsSync(path) &&
-    statSync(path).isFile() &&
-    realpathSync(path).startsWith(realpathSync(folder.path) + sep)
-  );
-}
-
-/** A launch serves several cells and checks, so any one of them may have put its text in the log. */
-function mayLogPrivateText({ cells, checks = [] }: Run): boolean {
-  const workloads = cells.flatMap(({ settings }) => settings?.workload ?? []);
-  return (
-    checks.length > 0 ||
-    workloads.some(
-      ({ dataset, mix = {}, filler = 'natural' }) =>
-        dataset || Object.values(mix).some((part) => part.dataset) || filler !== 'natural',
-    )
-  );
+async function slicesOf(trial: Trial, endMs: number, folder: RunFolder): Promise<Slice[]> {
+  const count = clamp(Math.round(trial.requests.sent / REQUESTS_IN_SLICE), 12, 60);
+  // A slice does not hold its own end, so the last one reaches just past the last request.
+  const slices = new Slices({}, endMs + 0.01, undefined, count);
+  for await (const record of readLines<RequestRecord>(folder, trial.records)) slices.add(record);
+  return slices.figures();
 }
 
 export async function depthOf(run: Run, cell: Cell, folder: RunFolder): Promise<Depth> {
   const histograms: Record<string, Histogram> = mapValues(SAMPLES_OF, (_, name) =>
     emptyHistogram(cell.metrics[name as DistributionName]),
   );
-  const [first] = cell.trials;
-  const everyNth = Math.ceil((first?.requests.sent ?? 0) / MAX_SPANS);
-  const spans: Span[] = [];
+  const index = Math.max(
+    0,
+    cell.trials.findIndex(({ verdict }) => verdict === cell.verdict),
+  );
+  const shown = cell.trials[index];
+  const spans = new SpanSample(shown?.requests.sent ?? 0);
+  const sessions = new FirstSessions();
+  let endMs = 0;
   const stored = existsSync(join(folder.path, 'records')) ? cell.trials : [];
   const damage = damageOf(() => {
     for (const trial of stored) checkTrial(folder, cell, trial);
   });
-  for (const trial of damage
-    ? []
-    : cell.trials.filter(({ records }) => isInside(folder, records))) {
-    let index = 0;
+  const readable = damage ? [] : cell.trials.filter(({ records }) => isFileInside(folder, records));
+  for (const trial of readable)
     for await (const record of readLines<RequestRecord>(folder, trial.records)) {
-      const { status, due_ms, written_ms, e2e_ms, ttft_ms = e2e_ms } = record;
-      for (const [name, read] of status === 'ok' ? Object.entries(SAMPLES_OF) : [])
+      for (const [name, read] of record.status === 'ok' ? Object.entries(SAMPLES_OF) : [])
         count(histograms[name] as Histogram, read(record));
-      if (
-        trial === first &&
-        (index++ % everyNth === 0 || (status === 'failed' && spans.length < 2 * MAX_SPANS))
-      )
-        spans.push({
-          status,
-          timesMs: [due_ms, written_ms, written_ms + ttft_ms, written_ms + e2e_ms],
-        });
+      if (trial !== shown) continue;
+      for (const picker of [spans, sessions]) picker.add(record);
+      endMs = Math.max(endMs, record.written_ms + record.e2e_ms);
     }
-  }
 
   const samples: ServerSample[] = [];
-  if (!damage && isInside(folder, first?.server_samples)) {
-    for await (const sample of readLines<ServerSample>(folder, first.server_samples))
+  if (!damage && isFileInside(folder, shown?.server_samples)) {
+    for await (const sample of readLines<ServerSample>(folder, shown.server_samples))
       samples.push(sample);
   }
   const thinned = (kept: ServerSample[]): ServerSample[] =>
     kept.filter((_, at) => at % Math.ceil(kept.length / MAX_SAMPLES) === 0);
 
   // The logs of a reused trial stay with the run that measured it.
-  const names = first?.reused_from ? [] : (first?.launch?.logs ?? []);
-  const logs = names
-    .filter((name) => isInside(folder, name))
-    .map(async (name) => {
-      if (mayLogPrivateText(run)) return { name };
-      const { end, isCut } = await readEnd(join(folder.path, name), LOG_END_BYTES);
-      // Earlier releases left credentials in their logs.
-      return { name, end: printable(redact(isCut ? end.replace(/^.*/, '…') : end, [])) };
-    });
+  const names = shown?.reused_from ? [] : (shown?.launch?.logs ?? []);
   return {
     histograms: Object.fromEntries(
       Object.entries(histograms).filter(([, { counts }]) => counts.some(Boolean)),
     ),
-    spans: spans.sort((a, b) => a.timesMs[1] - b.timesMs[1]),
+    phases: figuresOf([], [{ run, cell }], false).phases,
+    trial: index,
+    slices: shown?.slices ?? (shown && endMs > 0 ? await slicesOf(shown, endMs, folder) : []),
+    spans: spans.spans(),
+    sessions: sessions.sessions(),
     samples: [true, false].flatMap((isPower) =>
       thinned(samples.filter((sample) => 'power_w' in sample === isPower)),
     ),
-    logs: await Promise.all(logs),
+    logs: compact(await Promise.all(names.map((name) => readLog(run, folder, name, 'end')))),
     damage,
   };
 }

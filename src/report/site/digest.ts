@@ -12,10 +12,25 @@ import { readPrivateFile, savePrivateFile } from '../../core/store/private-file.
 import { RUN_FILE, type RunFolder } from '../../core/store/run-folder.ts';
 import { verdictsOf } from '../../judge/outcome.ts';
 import { tallyOf } from '../tables/answer/tally.ts';
+import { answerOf } from '../tables/answer.ts';
 import { sloResultsOf } from '../tables/capacity.ts';
 import { HISTORY_METRICS } from '../tables/history.ts';
 import type { Tone } from '../tables/section.ts';
+import { type FailedLog, failedLogsOf } from './logs.ts';
 import { type Point, pointOf } from './points.ts';
+
+/** Each of these has a view, which lists the runs that have it. */
+const SUBJECTS = {
+  checks: ({ checks = [] }) => checks.length > 0,
+  explanations: ({ gates = [], checks = [] }) =>
+    gates.some(({ explanation }) => explanation) ||
+    checks.some(({ explanation }) => explanation?.baseline),
+  verification: ({ cells }) =>
+    cells.some(({ trials }) => trials.some(({ verification }) => verification)),
+  distances: ({ checks = [] }) => checks.some((check) => check.kind === 'parity' && check.distance),
+} satisfies Record<string, (run: Run) => boolean>;
+
+export type Subject = keyof typeof SUBJECTS;
 
 export interface Digest {
   /** The run, reduced to the fields that history and publishing use. */
@@ -23,16 +38,18 @@ export interface Digest {
   points: Point[];
   tone: Tone;
   headline: string;
-  hasChecks: boolean;
+  sentence: string;
+  has: Subject[];
+  logs: FailedLog[];
   hasBaseline: boolean;
 }
 
 export const DIGEST_FILE = 'digest.json';
 /** Raise this when the shape of a digest changes, so that older ones are rebuilt. */
-const DIGEST_FORMAT = 6;
+const DIGEST_FORMAT = 7;
 
 export function digestOf(run: Run): Digest {
-  const { format, id, status, provenance, cells, checks } = run;
+  const { format, id, status, provenance, cells } = run;
   const servers = mapValues(provenance.servers ?? {}, ({ url, model }) => ({
     url,
     model,
@@ -51,7 +68,9 @@ export function digestOf(run: Run): Digest {
     },
     points: cells.map((cell, index) => ({ ...pointOf(run, cell, index), slo: slos.get(cell) })),
     ...tallyOf(run, verdictsOf(run)),
-    hasChecks: Boolean(checks?.length),
+    has: (Object.keys(SUBJECTS) as Subject[]).filter((subject) => SUBJECTS[subject](run)),
+    logs: failedLogsOf(run),
+    sentence: answerOf(run).headline,
     hasBaseline: Boolean(run.comparisons?.length),
   };
 }

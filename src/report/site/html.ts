@@ -10,6 +10,8 @@ import type { Site } from './site.ts';
  * of them.
  */
 const MAX_CELLS_IN_DEPTH = 100;
+/** A whole log takes up to 1 MiB. */
+const MAX_LOGS = 8;
 
 /**
  * Numbers are cut to six digits. No figure is more precise, and further digits would double the
@@ -28,8 +30,8 @@ export function isSitePage(html: string): boolean {
   return html.includes(`${PRELOAD}\n<title>tokendyno</title>`);
 }
 
-/** Without `data`, the page loads what it needs from `data/` beside it. */
-export function renderPage(data?: Record<string, unknown>): string {
+/** Without `data`, the page loads what it needs from `data/` beside it. A live page has a dashboard behind it. */
+export function renderPage(data?: Record<string, unknown>, { isLive = false } = {}): string {
   const [script, style, licenses = ''] = ['app.js', 'style.css', 'licenses.txt'].map((name) =>
     readFileSync(packagePath(`dist/web/${name}`), 'utf8'),
   );
@@ -45,7 +47,7 @@ ${data ? '' : PRELOAD}
 <title>tokendyno</title>
 <style>${style}</style>
 </head>
-<body>
+<body${isLive ? ' data-live' : ''}>
 <noscript>This page needs JavaScript. "tokendyno report" prints the same as text.</noscript>
 ${data ? `<script id="data" type="application/json">${pageJson(data)}</script>` : ''}
 <script>${script}</script>
@@ -62,6 +64,6 @@ ${licenses.replaceAll('<', '&lt;')}
 /** Renders the site as one file that works offline. */
 export async function renderHtml(site: Site): Promise<string> {
   const data: Record<string, unknown> = {};
-  for (const path of site.paths(MAX_CELLS_IN_DEPTH)) data[path] = await site.get(path);
+  for (const path of site.paths(MAX_CELLS_IN_DEPTH, MAX_LOGS)) data[path] = await site.get(path);
   return renderPage(data);
 }

@@ -23,6 +23,8 @@ const MEASURES = {
   ttftTail: (metrics) => metrics.ttft_ms?.p99,
   tpotTail: (metrics) => metrics.tpot_ms?.p99,
   e2e: (metrics) => metrics.e2e_ms?.p50,
+  e2eTail: (metrics) => metrics.e2e_ms?.p99,
+  kl: (metrics) => metrics.kl_divergence,
   outputJoules: (metrics) => metrics.joules_per_output_token,
   totalJoules: (metrics) => metrics.joules_per_total_token,
 } satisfies Record<string, (metrics: Metrics) => number | undefined>;
@@ -113,38 +115,40 @@ export interface Axis {
 const perAnyGpu: Axis['convert'] = (value, { gpus }) => perGpu(value, gpus);
 
 export const X_AXES = {
-  speed: { label: 'Output tokens/s per user (median)', better: 'higher', measure: 'speed' },
-  ttft: { label: 'TTFT (median, ms)', better: 'lower', measure: 'ttft' },
-  'ttft-p99': { label: 'TTFT (p99, ms)', better: 'lower', measure: 'ttftTail' },
-  'tpot-p99': { label: 'TPOT (p99, ms)', better: 'lower', measure: 'tpotTail' },
-  e2e: { label: 'End to end (median, ms)', better: 'lower', measure: 'e2e' },
+  speed: { label: 'Speed per user (median, tokens/s)', better: 'higher', measure: 'speed' },
+  ttft: { label: 'Time to first token (median, ms)', better: 'lower', measure: 'ttft' },
+  'ttft-p99': { label: 'Time to first token (p99, ms)', better: 'lower', measure: 'ttftTail' },
+  'tpot-p99': { label: 'Time per output token (p99, ms)', better: 'lower', measure: 'tpotTail' },
+  e2e: { label: 'End-to-end latency (median, ms)', better: 'lower', measure: 'e2e' },
+  'e2e-p99': { label: 'End-to-end latency (p99, ms)', better: 'lower', measure: 'e2eTail' },
+  kl: { label: 'KL divergence (nats)', better: 'lower', measure: 'kl' },
 } satisfies Record<string, Axis>;
 
 /** If a server has no separate prefill and decode GPUs, all of its GPUs count for both roles. */
 export const Y_AXES = {
-  output: { label: 'Output tokens/s', better: 'higher', measure: 'output' },
-  total: { label: 'Input + output tokens/s', better: 'higher', measure: 'total' },
-  inputs: { label: 'Inputs/s (embeddings and rerank)', better: 'higher', measure: 'inputs' },
+  output: { label: 'Output throughput (tokens/s)', better: 'higher', measure: 'output' },
+  total: { label: 'Total throughput (tokens/s)', better: 'higher', measure: 'total' },
+  inputs: { label: 'Inputs per second', better: 'higher', measure: 'inputs' },
   'output-gpu': {
-    label: 'Output tokens/s per GPU (all GPUs)',
+    label: 'Output throughput per GPU (tokens/s)',
     better: 'higher',
     measure: 'output',
     convert: perAnyGpu,
   },
   'total-gpu': {
-    label: 'Input + output tokens/s per GPU (all GPUs)',
+    label: 'Total throughput per GPU (tokens/s)',
     better: 'higher',
     measure: 'total',
     convert: perAnyGpu,
   },
   'output-role': {
-    label: 'Output tokens/s per decode GPU',
+    label: 'Output throughput per decode GPU (tokens/s)',
     better: 'higher',
     measure: 'output',
     convert: (value, point) => perGpu(value, point.decodeGpus ?? point.gpus),
   },
   'input-role': {
-    label: 'Input tokens/s per prefill GPU',
+    label: 'Input throughput per prefill GPU (tokens/s)',
     better: 'higher',
     measure: 'input',
     convert: (value, point) => perGpu(value, point.prefillGpus ?? point.gpus),
@@ -156,14 +160,18 @@ export const Y_AXES = {
     convert: costPerMillion,
   },
   'total-cost': {
-    label: 'Cost per million input + output tokens',
+    label: 'Cost per million tokens, in and out',
     better: 'lower',
     measure: 'total',
     convert: costPerMillion,
   },
-  'output-energy': { label: 'Joules per output token', better: 'lower', measure: 'outputJoules' },
+  'output-energy': {
+    label: 'Energy per output token (J)',
+    better: 'lower',
+    measure: 'outputJoules',
+  },
   'total-energy': {
-    label: 'Joules per input + output token',
+    label: 'Energy per token, in and out (J)',
     better: 'lower',
     measure: 'totalJoules',
   },

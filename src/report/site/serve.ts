@@ -37,7 +37,7 @@ export async function serveSite(
   host: string,
   port: number,
 ): Promise<Server> {
-  const page = renderPage();
+  const page = renderPage(undefined, { isLive: true });
   let site = await current();
   const answer = async (
     request: IncomingMessage,
@@ -85,7 +85,7 @@ export async function exportSite(site: Site, folder: string, force = false): Pro
   writeTextFile(page, renderPage());
   // A run that has left the store must not stay published.
   const search = { cwd: folder, absolute: true, followSymbolicLinks: false };
-  for (const file of globSync('data/{run,cell,history}/**/*.js', search))
+  for (const file of globSync('data/{run,cell,history,log,bisect}/**/*.js', search))
     if (isDataScript(readFileSync(file, 'utf8'))) rmSync(file);
   for (const path of site.paths()) {
     const file = fileOf(path);

@@ -3,9 +3,12 @@
  * it, and an export writes it to files.
  */
 
+import { compact, minBy, uniq } from 'es-toolkit';
 import { groupBy, Memo } from '../../core/base/collections.ts';
 import { globMatcher } from '../../core/base/glob.ts';
+import { headingOf, workloadInWords } from '../../core/format/words.ts';
 import type { HistorySeries } from '../../core/schema/comparison.ts';
+import { valueAt } from '../../core/schema/metrics.ts';
 import type { Cell, Run } from '../../core/schema/run.ts';
 import { nameMasterRuns } from '../../core/store/migrate.ts';
 import { officialIn } from '../../core/store/published.ts';
@@ -23,20 +26,30 @@ import {
 } from '../tables/history.ts';
 import type { Note, Tone } from '../tables/section.ts';
 import { changesSince } from '../tables/side-by-side.ts';
+import type { BisectSummary, ListedBisect } from './bisects.ts';
 import { depthOf } from './depth.ts';
-import { type Digest, digestOf } from './digest.ts';
+import { type Digest, digestOf, type Subject } from './digest.ts';
+import { type FailedLog, readLog } from './logs.ts';
 import { latestOf, type Point, withSweepsJoined } from './points.ts';
 import { withVariantsNamed } from './variants.ts';
+import { runOfWhole, type Whole, wholesOf } from './wholes.ts';
 
 export interface RunSummary {
   id: string;
   date: string;
-  /** The run's suite, the file that it was imported from, or its server and workload. */
+  /** The run's suite, the file that it was imported from, or its workload. */
   name: string;
+  suite?: string;
+  /** The first few of its servers. */
+  servers: string[];
   commit?: string;
   tone: Tone;
+  /** The `headline` counts the run's verdicts, and the `sentence` gives its verdict and cause. */
   headline: string;
-  hasChecks: boolean;
+  sentence: string;
+  has: Subject[];
+  /** Each is at the path `log/ID/INDEX`. */
+  logs: FailedLog[];
   /** The run holds comparisons with its suite's baseline. */
   hasBaseline: boolean;
   isPublished: boolean;
@@ -50,6 +63,10 @@ export interface Overview {
   answer: Answer;
   runs: RunSummary[];
   points: Point[];
+  /** The metrics that have a history. The first is one that the newest result has. */
+  metrics: string[];
+  wholes: (Omit<Whole, 'points'> & { cells: number })[];
+  bisects: BisectSummary[];
   warnings: string[];
 }
 
@@ -94,10 +111,12 @@ interface Contents {
   milestones?: Milestone[];
   warnings?: string[];
   checkout?: Checkout;
+  bisects?: ListedBisect[];
 }
 
 /** The overview mentions a step change for this many runs after it happened. */
 const RECENT_RUNS = 7;
+const SERVERS_NAMED = 4;
 
 /** Gives the id of the run before each run. */
 function predecessorsOf(runs: Run[], checkout?: Checkout): Map<string, string | undefined> {
@@ -118,6 +137,7 @@ export class Site {
   /** The outlines are ordered newest first. */
   readonly #outlines: Run[];
   readonly #summaries = new Map<string, RunSummary>();
+  #joined?: { points: Point[]; wholes: Whole[] };
   readonly #histories = new Memo<History>();
 
   constructor(contents: Contents) {
@@ -128,21 +148,24 @@ export class Site {
       nameMasterRuns(runs.map(({ digest }) => digest.outline)),
       contents.checkout,
     );
-    for (const { outline, tone, headline, hasChecks, hasBaseline } of runs.map(
-      ({ digest }) => digest,
-    )) {
+    for (const { digest, folder } of runs) {
+      const { outline, tone, headline, sentence, has, logs, hasBaseline } = digest;
       const { id, provenance } = outline;
       const [cell] = outline.cells;
       const file = provenance.suite?.file ?? cell?.imported?.file;
-      const name = file ?? (cell ? `${cell.server} ${cell.workload}` : 'checks');
+      const name = file ?? (cell ? workloadInWords(cell.workload) : 'checks');
       this.#summaries.set(id, {
         id,
         name,
+        suite: suiteOf(outline, contents.checkout),
+        servers: uniq(outline.cells.map(({ server }) => server)).slice(0, SERVERS_NAMED),
         date: provenance.started_at,
         commit: provenance.commit,
         tone,
         headline,
-        hasChecks,
+        sentence,
+        has,
+        logs: folder ? logs : [],
         hasBaseline,
         isImported: !provenance.host,
         isPublished: published.has(id),
@@ -158,14 +181,20 @@ export class Site {
    * Lists the site's paths. If `maxCells` limits the cells' details, cells that are not valid get
    * them first.
    */
-  paths(maxCells = Number.POSITIVE_INFINITY): string[] {
+  paths(maxCells = Number.POSITIVE_INFINITY, maxLogs = Number.POSITIVE_INFINITY): string[] {
     const cells = [...this.#byId.values()]
       .flatMap(({ digest, folder }) => (folder ? digest.points : []))
       .filter(({ verdict }) => !['failed', 'skipped', 'unaudited'].includes(verdict))
       .sort((a, b) => Number(a.verdict === 'valid') - Number(b.verdict === 'valid'));
     const byRun = groupBy(cells.slice(0, maxCells), ({ run }) => run);
+    const logs = [...this.#summaries.values()]
+      .reverse()
+      .flatMap(({ id, logs: own }) => own.map((_, at) => `log/${id}/${at}`));
     return [
       'overview',
+      ...logs.slice(0, maxLogs),
+      ...(this.#contents.bisects ?? []).map(({ summary }) => `bisect/${summary.id}`),
+      ...this.#points().wholes.map(({ id }) => `run/${id}`),
       ...(this.#byId.size > 1 ? HISTORY_METRICS.map((metric) => `history/${metric}`) : []),
       ...this.#outlines.flatMap(({ id }) => [
         `run/${id}`,
@@ -178,19 +207,29 @@ export class Site {
     const [kind, name = '', index] = path.split('/');
     if (path === 'overview') return this.#overview();
     if (kind === 'history') return HISTORY_METRICS.includes(name) ? this.#history(name) : undefined;
-    const { read, folder } = this.#byId.get(name) ?? {};
-    const run = read?.();
+    if (kind === 'bisect')
+      return this.#contents.bisects?.find(({ summary }) => summary.id === name)?.read();
+    const { read, folder, digest } = this.#byId.get(name) ?? {};
+    const run = read?.() ?? this.#whole(name);
     if (run && kind === 'run')
       return { run, answer: answerOf(this.#compared(run)) } satisfies RunPage;
+    const log = kind === 'log' && digest?.logs[Number(index)];
+    if (log && run && folder) return readLog(run, folder, log.name, 'whole');
     const cell = run?.cells[Number(index)];
     return kind === 'cell' && run && cell && folder ? depthOf(run, cell, folder) : undefined;
   }
 
-  #overview(): Overview {
-    const { published = [], warnings = [], checkout } = this.#contents;
+  #whole(id: string): Run | undefined {
+    const whole = this.#points().wholes.find((one) => one.id === id);
+    return whole && runOfWhole(whole, (run) => this.#byId.get(run)?.read());
+  }
+
+  #points(): { points: Point[]; wholes: Whole[] } {
+    if (this.#joined) return this.#joined;
+    const { published = [], checkout } = this.#contents;
     const outlines = published.flatMap((id) => this.#byId.get(id)?.digest.outline ?? []);
     const official = new Set<Cell | undefined>(officialIn(outlines).flatMap(({ cells }) => cells));
-    const points = withVariantsNamed(
+    const named = withVariantsNamed(
       [...this.#byId.values()].flatMap(({ digest: { outline, points: own } }) =>
         own.map((point) => ({
           point: {
@@ -202,7 +241,23 @@ export class Site {
         })),
       ),
     );
+    const points = withSweepsJoined(named);
+    const imported = points.filter(({ run }) => this.#summaries.get(run)?.isImported);
+    this.#joined = { points, wholes: wholesOf(imported) };
+    return this.#joined;
+  }
 
+  #metrics(): string[] {
+    const cells = this.#outlines.flatMap((outline) => outline.cells);
+    const firstWith = (metric: string): number =>
+      cells.findIndex((cell) => valueAt(cell, metric) !== undefined);
+    const all = HISTORY_METRICS.filter((metric) => firstWith(metric) >= 0);
+    return uniq([...compact([minBy(all, firstWith)]), ...all]);
+  }
+
+  #overview(): Overview {
+    const { warnings = [], bisects = [] } = this.#contents;
+    const { points, wholes } = this.#points();
     const newest = [...this.#byId.values()].find(({ digest }) => digest.outline.provenance.host);
     const cellOf = ({ run, cell }: Point) => this.#byId.get(run)?.read().cells[cell] ?? [];
     const subject = newest
@@ -211,7 +266,10 @@ export class Site {
     return {
       answer: answerOf(subject, this.#recentChanges(newest?.digest.outline.id)),
       runs: [...this.#summaries.values()].reverse(),
-      points: withSweepsJoined(points),
+      points,
+      metrics: this.#metrics(),
+      wholes: wholes.map(({ points: own, ...whole }) => ({ ...whole, cells: own.length })),
+      bisects: bisects.map(({ summary }) => summary),
       warnings,
     };
   }
@@ -246,7 +304,10 @@ export class Site {
         );
       if (unconfirmed && recent.includes(unconfirmed.to))
         notes.push(unconfirmedNote(series, unconfirmed));
-      return notes.map((note) => ({ ...note, message: `Output tok/s ${note.message}` }));
+      return notes.map((note) => ({
+        ...note,
+        message: `${headingOf(series.metric)} ${note.message}`,
+      }));
     });
   }
 

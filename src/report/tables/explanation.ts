@@ -21,7 +21,7 @@ import type {
 import { hasTwoBaselines } from '../../judge/outcome.ts';
 import { figure, type Note, numbers, type Row, type Section, section, words } from './section.ts';
 
-const PHASES: Record<Phase, string> = {
+export const PHASES: Record<Phase, string> = {
   outside: 'Outside the engine',
   queue: 'Queue',
   'before-prefill': 'Queue and transport',
@@ -134,7 +134,7 @@ function shareOf({ candidate }: PhaseTime, phases: PhaseTime[]): string {
   return formatPercent(candidate / sumBy(partsOf(phases), (time) => time.candidate) || 0);
 }
 
-function describeLargest(phases: PhaseTime[]): string | undefined {
+export function describeLargest(phases: PhaseTime[]): string | undefined {
   const [largest, other] = partsOf(phases).sort((a, b) => b.candidate - a.candidate);
   return (
     largest &&

@@ -2,7 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Bisection } from '../../../core/schema/bisection.ts';
+import { BISECT_FILE, BISECT_FOLDER, type Bisection } from '../../../core/schema/bisection.ts';
 import { type RunEvent, remarkerOf } from '../../../core/schema/events.ts';
 import { hashOf } from '../../../core/schema/fingerprint.ts';
 import { machineOf, type Run } from '../../../core/schema/run.ts';
@@ -14,9 +14,6 @@ import { createStore, saveFile } from '../../../core/store/run-folder.ts';
 import { type RunContext, withRunContext } from '../../context.ts';
 import { runPlan } from '../../execute/run-plan.ts';
 import type { Work } from './plans.ts';
-
-/** A store that has this file holds a bisection that came to its end. */
-const RESULT_FILE = 'bisect.json';
 
 export class BisectionRuns {
   /** It lies below the user's store, so that history and stored baselines never see its runs. */
@@ -58,8 +55,8 @@ export class BisectionRuns {
     const name = [good, bad, key].map((hash) => hash.slice(0, 7)).join('-');
     createStore(plan.out);
     for (let attempt = 1; ; attempt++) {
-      const store = join(plan.out, 'bisect', `${name}-${attempt}`);
-      if (!existsSync(join(store, RESULT_FILE))) return new BisectionRuns(store, context);
+      const store = join(plan.out, BISECT_FOLDER, `${name}-${attempt}`);
+      if (!existsSync(join(store, BISECT_FILE))) return new BisectionRuns(store, context);
     }
   }
 
@@ -80,6 +77,6 @@ export class BisectionRuns {
 
   finish({ run, ...result }: Bisection): void {
     const text = JSON.stringify({ ...result, run: run?.id }, null, 2);
-    saveFile({ id: '', path: this.store }, RESULT_FILE, `${text}\n`);
+    saveFile({ id: '', path: this.store }, BISECT_FILE, `${text}\n`);
   }
 }
