@@ -111,7 +111,7 @@ test("an input that fits the context but not the server's batch is refused befor
 });
 
 test("a reranking server's vectors of zeros fail", async () => {
-  // Now and then one of its vectors is not all zeros, so each request asks for several.
+  // Many of its vectors hold stray numbers among the zeros, so each request asks for several.
   const options = { api: 'embeddings', scenario: 'D(50)', batch: 8 };
   const { cell } = await bench(await tiny('--reranking'), options);
   expect([cell.verdict, Object.keys(cell.requests.failed_by_cause)]).toEqual([
