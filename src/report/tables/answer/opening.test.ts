@@ -142,3 +142,8 @@ test.each([
     headline: expect.stringMatching(headline),
   });
 });
+
+test("other tools' results are counted, and none is called the best", () => {
+  const cells = [STEADY, FAST].map((trials) => cellWith(trials, { verdict: 'unaudited' }));
+  expect(answerOf({ cells }).headline).toMatch(/^These are 2 cells from other tools/);
+});

@@ -90,6 +90,13 @@ function findingsOf(subject: Subject): Statement & { isEmpty?: true } {
     return { ...found, next: found.next ?? next };
   }
 
+  // Such results are of any model and hardware, so the best of them would mean nothing.
+  if (cells.length > 1 && cells.every(({ verdict }) => verdict === 'unaudited'))
+    return {
+      clause: `These are ${plural(cells.length, 'cell')} from other tools, which nothing here has audited or judged`,
+      next: 'To judge a difference between them, use tokendyno compare.',
+    };
+
   const missed = [...sloResultsOf(cells)].filter(([, { isMet }]) => !isMet);
   if (missed[0]) {
     const [cell, { slo }] = missed[0];
