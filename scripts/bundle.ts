@@ -103,6 +103,8 @@ const [web, node] = await Promise.all([
     entryPoints: ['web/app.tsx', 'web/style.css'],
     outdir: 'dist/web',
     minify: true,
+    // The statistics library tries `eval` to detect generators, which the pages' policy forbids and Firefox reports.
+    define: { eval: 'undefined' },
   }),
   build({ ...FOR_NODE, ...SHARED, entryPoints: ENTRIES.map((name) => `src/${name}.ts`) }),
 ]);

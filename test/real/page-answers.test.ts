@@ -102,12 +102,12 @@ test('a redefined workload has a curve and a series of its own, with its failed 
     ...before,
     ...after.toSpliced(1, 0, [crashed(after[0][0])]),
   ]).show('view=curves');
-  await page.getByRole('heading', { name: 'chat (scenario D(900,20))' }).waitFor();
+  await page.getByRole('heading', { name: 'chat (900 in, 20 out)' }).waitFor();
   await expect.poll(() => page.locator('.chart a').count()).toBe(1);
 
   await go('History');
-  await row(/at 4 users \(scenario D\(100,20\)\) cpu 3 0 202 .* none/);
-  await row(/at 4 users \(scenario D\(900,20\)\) cpu 4 1 99.0 .* none/);
+  await row(/at 4 users \(100 in, 20 out\) cpu 3 0 202 .* none/);
+  await row(/at 4 users \(900 in, 20 out\) cpu 4 1 99.0 .* none/);
   await choose('series', 'a chat c=4 (scenario D(900,20)), cpu');
   await shoot('answers-redefined');
   await go(/failed: server-exited/);

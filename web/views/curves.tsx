@@ -1,6 +1,6 @@
-import { compact } from 'es-toolkit';
+import { compact, lowerFirst } from 'es-toolkit';
 import { plural } from '../../src/core/format/numbers.ts';
-import { loadInWords, workloadInWords } from '../../src/core/format/words.ts';
+import { loadInWords } from '../../src/core/format/words.ts';
 import { type Axis, type Point, valueOn, X_AXES, Y_AXES } from '../../src/report/site/points.ts';
 import { readTypedNumber } from '../../src/report/site/typed-number.ts';
 import { byLoad } from '../../src/report/tables/cells.ts';
@@ -12,7 +12,7 @@ import { Defined } from '../parts/terms.tsx';
 import { Card, Table } from '../parts/text.tsx';
 import { Cheapest } from './cheapest.tsx';
 import { type Drawing, drawingOf, MAX_CURVES } from './drawing.ts';
-import { byName, distinct, runOptions, type ViewProps } from './view.ts';
+import { byName, distinct, runOptions, type ViewProps, variantInWords } from './view.ts';
 
 export function Curves({ overview, choices }: ViewProps) {
   const drawing = drawingOf(overview, choices);
@@ -73,7 +73,7 @@ export function Curves({ overview, choices }: ViewProps) {
         )}
         {points.length === 0 && filters.length > 0 ? (
           <p role="alert">
-            No result of {workloadInWords(workload) || 'this suite'} matches{' '}
+            No result of {variantInWords(workload) || 'this suite'} matches{' '}
             {filters.map((name) => `the ${name} "${choices[name]}"`).join(' and ')}.{' '}
             <a href={hrefWith(Object.fromEntries(filters.map((name) => [name, ''])))}>
               Clear the filters
@@ -96,7 +96,7 @@ export function Curves({ overview, choices }: ViewProps) {
 }
 
 export function WorkloadSelect({ drawing: { workloads, workload } }: { drawing: Drawing }) {
-  const options = distinct(workloads).map((name): Option => [name, workloadInWords(name)]);
+  const options = distinct(workloads).map((name): Option => [name, variantInWords(name)]);
   return <Select label="Workload" name="workload" value={workload} options={options} />;
 }
 
@@ -110,10 +110,12 @@ export function Drawn({ drawing, at }: { drawing: Drawing; at?: number }) {
     .flatMap((values) => (values.length === 1 ? values : []))
     .join(' · ');
   const slos = describeSlos(points);
-  const subject = [axes.y, axes.x].map(({ label }) => label.replace(/ \(.*/, '')).join(' against ');
+  const subject = [axes.y.label, axes.x.label.replace(/^[A-Z](?=[a-z])/, lowerFirst)]
+    .map((label) => label.replace(/ \(.*/, ''))
+    .join(' against ');
   return (
     <>
-      <h2>{workloadInWords(workload)}</h2>
+      <h2>{variantInWords(workload)}</h2>
       <p class="muted">
         <Defined text={compact([subject, slos]).join(' · ')} />
       </p>
@@ -122,7 +124,7 @@ export function Drawn({ drawing, at }: { drawing: Drawing; at?: number }) {
         overlay={overlay.slice(0, MAX_CURVES)}
         axes={axes}
         at={at}
-        about={compact([workloadInWords(workload), deployment, slos])}
+        about={compact([variantInWords(workload), deployment, slos])}
         omissions={[
           undrawn > 0 && `Not drawn: ${plural(undrawn, 'cell')} without these figures.`,
           curves.length > MAX_CURVES &&

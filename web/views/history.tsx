@@ -25,13 +25,13 @@ import { Select } from '../parts/controls.tsx';
 import { ring } from '../parts/interaction.ts';
 import { Defined } from '../parts/terms.tsx';
 import { Card, Notes, Table, Waiting } from '../parts/text.tsx';
-import { describeDate, type ViewProps } from './view.ts';
+import { describeDate, type ViewProps, variantInWords } from './view.ts';
 
 const nameOf = (series: HistorySeries): string =>
   [describeSeries(series), series.hardware].filter(Boolean).join(', ');
 
 const wordsOf = (series: HistorySeries, name = nameOf(series)): string =>
-  name.replace(describeCell(series), () => cellInWords(series));
+  variantInWords(name.replace(describeCell(series), () => cellInWords(series)));
 
 export function HistoryView({ overview: { runs, points, metrics }, choices }: ViewProps) {
   const metric = among(choices.metric, [...metrics, ...HISTORY_METRICS]) as string;
@@ -40,8 +40,12 @@ export function HistoryView({ overview: { runs, points, metrics }, choices }: Vi
 
   const changesOf = ({ steps, unconfirmed }: HistorySeries): number =>
     steps.length + (unconfirmed ? 1 : 0);
+  const lastOf = (one: HistorySeries): string => one.points.at(-1)?.date ?? '';
   const all = history.series.toSorted(
-    (a, b) => changesOf(b) - changesOf(a) || b.points.length - a.points.length,
+    (a, b) =>
+      changesOf(b) - changesOf(a) ||
+      b.points.length - a.points.length ||
+      lastOf(b).localeCompare(lastOf(a)),
   );
   const series = all.find((one) => nameOf(one) === choices.series) ?? all[0];
   const [table] = historySections(all);
@@ -173,7 +177,12 @@ function Trend({ series, milestones, runs, isSimulated }: TrendProps) {
     height: 340,
     color: { type: 'identity' },
     x: isByDate
-      ? { type: 'utc', inset: 12, ticks: width / 100 }
+      ? {
+          type: 'utc',
+          inset: 12,
+          ticks: width / 100,
+          tickFormat: nights.length === 1 ? '%Y-%m-%d' : undefined,
+        }
       : {
           label: 'Runs, in the order of their commits',
           labelAnchor: 'center',

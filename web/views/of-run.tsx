@@ -7,6 +7,7 @@ import type { RunPage } from '../../src/report/site/site.ts';
 import { hrefTo } from '../address.ts';
 import { useData } from '../data.ts';
 import { Select } from '../parts/controls.tsx';
+import { Defined } from '../parts/terms.tsx';
 import { Card, Waiting } from '../parts/text.tsx';
 import { describeDate, runOptions, type ViewProps } from './view.ts';
 
@@ -25,7 +26,9 @@ export function OfRun({ overview, choices, subject, title, about, children }: Pr
     <>
       <Card>
         <h1>{title}</h1>
-        <p class="muted">{about}</p>
+        <p class="muted">
+          <Defined text={about} />
+        </p>
         <div class="controls">
           <Select label="Run" name="run" value={run?.id} options={runOptions(runs)} />
         </div>

@@ -133,6 +133,20 @@ export const GLOSSARY: Term[] = [
   },
   { term: 'Skipped', definition: 'The cell or check was not tried.' },
   {
+    term: 'Sentinel',
+    definition:
+      'A request whose answer was recorded on the idle server, and which is sent again during the load.',
+  },
+  { term: 'Pareto frontier', definition: 'The points that no other point beats on both axes.' },
+  {
+    term: 'KV cache',
+    definition: 'The memory in which the engine keeps what it has computed for the tokens so far.',
+  },
+  {
+    term: 'Sub-agent',
+    definition: 'An agent that the main agent of a session starts for a part of its task.',
+  },
+  {
     term: 'Fingerprint',
     definition:
       "A hash of the settings that define a cell's work, which is equal for the same work.",
