@@ -74,7 +74,7 @@ test("the tutorial's pull request fails its gate, for the cause that the page sh
   const at = steps.findIndex((line) => line.includes('--against'));
   const script = [
     ...steps.slice(0, at),
-    `${steps[at]} --set load.duration=600ms --set 'audit=${AUDIT}' --json > "$RESULT" || echo "exit $?"`,
+    `${steps[at]} --set load.duration=500ms --set 'workloads.short.scenario=D(32,8)' --set 'audit=${AUDIT}' --json > "$RESULT" || echo "exit $?"`,
   ];
   const result = join(scratch(), 'run.json');
   const env = {
