@@ -18,6 +18,8 @@ import { describeDate, type ViewProps } from './view.ts';
 
 const RUNS_SHOWN = 8;
 const BISECTS_SHOWN = 2;
+/** Each sentence needs its whole run to be loaded. */
+const SENTENCES_SHOWN = 8;
 
 export function Summary(props: ViewProps) {
   const { runs } = props.overview;
@@ -94,6 +96,10 @@ function Evidence({ run }: { run: Listing }) {
   );
 }
 
+function Sentence({ run }: { run: string }) {
+  return <p>{useData<RunPage>(`run/${run}`)?.answer.headline}</p>;
+}
+
 /** The verdict above is of one run. Each other suite has its own here, and so has each bisection. */
 function Others({ overview: { runs, bisects }, newest }: { overview: Overview; newest?: Listing }) {
   const latest = uniqBy(runs, ({ suite }) => suite).filter(
@@ -103,13 +109,13 @@ function Others({ overview: { runs, bisects }, newest }: { overview: Overview; n
   return (
     <Card title={latest.length > 0 ? 'Also in this store' : 'Bisections'}>
       <ul class="notes suites">
-        {latest.map(({ id, name, date, tone, headline, sentence }) => (
+        {latest.map(({ id, name, date, tone, headline }, at) => (
           <li key={id}>
             <a href={hrefTo('summary', { run: id })}>
               <strong>{name}</strong>, {describeDate(date)}
             </a>{' '}
             <Badge tone={tone}>{headline}</Badge>
-            <p>{sentence}</p>
+            {at < SENTENCES_SHOWN && <Sentence run={id} />}
           </li>
         ))}
         {bisects.slice(0, BISECTS_SHOWN).map((bisect) => (

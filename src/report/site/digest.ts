@@ -12,7 +12,6 @@ import { readPrivateFile, savePrivateFile } from '../../core/store/private-file.
 import { RUN_FILE, type RunFolder } from '../../core/store/run-folder.ts';
 import { verdictsOf } from '../../judge/outcome.ts';
 import { tallyOf } from '../tables/answer/tally.ts';
-import { answerOf } from '../tables/answer.ts';
 import { sloResultsOf } from '../tables/capacity.ts';
 import { HISTORY_METRICS } from '../tables/history.ts';
 import type { Tone } from '../tables/section.ts';
@@ -38,7 +37,6 @@ export interface Digest {
   points: Point[];
   tone: Tone;
   headline: string;
-  sentence: string;
   has: Subject[];
   logs: FailedLog[];
   hasBaseline: boolean;
@@ -70,7 +68,6 @@ export function digestOf(run: Run): Digest {
     ...tallyOf(run, verdictsOf(run)),
     has: (Object.keys(SUBJECTS) as Subject[]).filter((subject) => SUBJECTS[subject](run)),
     logs: failedLogsOf(run),
-    sentence: answerOf(run).headline,
     hasBaseline: Boolean(run.comparisons?.length),
   };
 }

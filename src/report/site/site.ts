@@ -44,9 +44,8 @@ export interface RunSummary {
   servers: string[];
   commit?: string;
   tone: Tone;
-  /** The `headline` counts the run's verdicts, and the `sentence` gives its verdict and cause. */
+  /** This counts the run's verdicts. */
   headline: string;
-  sentence: string;
   has: Subject[];
   /** Each is at the path `log/ID/INDEX`. */
   logs: FailedLog[];
@@ -149,7 +148,7 @@ export class Site {
       contents.checkout,
     );
     for (const { digest, folder } of runs) {
-      const { outline, tone, headline, sentence, has, logs, hasBaseline } = digest;
+      const { outline, tone, headline, has, logs, hasBaseline } = digest;
       const { id, provenance } = outline;
       const [cell] = outline.cells;
       const file = provenance.suite?.file ?? cell?.imported?.file;
@@ -163,7 +162,6 @@ export class Site {
         commit: provenance.commit,
         tone,
         headline,
-        sentence,
         has,
         logs: folder ? logs : [],
         hasBaseline,
@@ -283,9 +281,12 @@ export class Site {
 
   /** Gives the recent changes in the series of this run, or in all series if the store has only imports. */
   #recentChanges(id: string | undefined): Note[] {
-    const all = ['output_tokens_per_s', 'inputs_per_s'].flatMap(
-      (metric) => this.#history(metric).series,
-    );
+    // A history takes long to build for a large store, even for a metric that no cell has.
+    const all = (['output_tokens_per_s', 'inputs_per_s'] as const)
+      .filter((metric) =>
+        this.#outlines.some(({ cells }) => cells.some(({ metrics }) => metrics[metric])),
+      )
+      .flatMap((metric) => this.#history(metric).series);
     return all.flatMap((series) => {
       const { points, failures, steps, unconfirmed } = series;
       const own = id ? [...points, ...failures].find(({ run }) => run === id) : points.at(-1);
