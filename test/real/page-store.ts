@@ -114,13 +114,12 @@ export function useStore() {
       .filter((name) => /minimax_m25_vllm_[dt]ep8_isl(1024|2048)_osl128_/.test(name))
       .map((name) => join(sweeps, name));
     await command(0, 'import', ...files);
+    // The gated run starts last, so that the store's summary is about it.
     await Promise.all([
       command(0, 'run', 'shapes.yaml'),
-      command(3, 'run', 'crash.yaml').then(() =>
-        command(0, 'bisect', 'bisect.yaml', '--good', 'main~1', '--bad', 'main'),
-      ),
+      command(0, 'bisect', 'bisect.yaml', '--good', 'main~1', '--bad', 'main'),
+      command(3, 'run', 'crash.yaml').then(() => command(1, 'run', 'gated.yaml')),
     ]);
-    await command(1, 'run', 'gated.yaml');
     await command(0, 'dashboard', '--export', 'site');
     store.url = pathToFileURL(join(cwd, 'site/index.html')).href;
   });
