@@ -169,7 +169,7 @@ test('a sweep states its SLO, and marks the load that missed it', async () => {
   const script = (call) => call.stream({ ttftMs: call.nth === 1 ? 0 : 400 });
   const measured = await measure(script, { rate: [1, 2], slo: { ttft: '390ms' } });
   const summary = summaryOf(measured);
-  expect(summary).toMatch(/^## ⚠️ .* at 2 requests\/s missed the SLO of 390 ms/);
+  expect(summary).toMatch(/^## ⚠️ .* at 2 requests\/s \(20 in, 4 out\) missed the SLO of 390 ms/);
   expect(summary).toContain('- SLO: 390 ms (TTFT, 99% of requests)');
   expect(summary).toMatch(
     /\| 1 request\/s .* ✅ valid \|\n\| 2 requests\/s .* ⚠️ valid, missed SLO \|/,

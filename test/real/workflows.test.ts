@@ -23,7 +23,7 @@ test('on runners that start empty, the third night is held against the first two
     /^success: Nothing failed, but .* has no baseline yet/,
   );
   expect(state.site).toBeUndefined();
-  expect(verdictOf(await night())).toBe('success: Passed: 1 gate held against history.');
+  expect(verdictOf(await night())).toMatch(/^success: Passed: 1 gate held against history/);
 
   slowTo(700);
   commit();
@@ -122,7 +122,7 @@ test('a merge publishes what its pull request measured, and a regression only on
   say('writer', '/reuse-sweep-run');
   const merged = await merge();
   expect([verdictOf(merged), publications()], merged.log).toEqual([
-    'success: OK to merge: 1 gate held against published.',
+    expect.stringMatching(/^success: OK to merge: 1 gate held against published/),
     2,
   ]);
   const [trial] = runIn(artifactOf(merged, 'tokendyno-merge')).cells[0].trials;

@@ -139,7 +139,7 @@ export function describeLargest(phases: PhaseTime[]): string | undefined {
   return (
     largest &&
     other &&
-    `${PHASES[largest.phase]} took most: ${shareOf(largest, phases)} of a request's time.`
+    `${PHASES[largest.phase]} took longest: ${shareOf(largest, phases)} of a request's time.`
   );
 }
 

@@ -3,7 +3,8 @@ import { shapeOf } from './shape.ts';
 
 test('staggered users are dealt to the threads in turn', () => {
   const load = { concurrency: 5, stagger_ms: 500 };
-  expect([0, 1].map((thread) => shapeOf(load, thread, 2).userStartsMs)).toEqual([
+  const startsMs = (shape) => shape.users.map((user) => shape.activeFromMs(user, 0));
+  expect([0, 1].map((thread) => startsMs(shapeOf(load, thread, 2)))).toEqual([
     [0, 200, 400],
     [100, 300],
   ]);

@@ -8,9 +8,9 @@ import type { GateResult } from '../../../core/schema/comparison.ts';
 import { cellId } from '../../../core/schema/ids.ts';
 import type { Cell, Finding } from '../../../core/schema/run.ts';
 import { GRAVEST_FIRST, type Ruled } from '../../../judge/outcome.ts';
-import { doubtOf, failureOf } from './gates.ts';
+import { doubtOf, failureOf, placesOfGates } from './gates.ts';
 import { statementOf } from './messages.ts';
-import { placesAmong, type Statement, type Subject } from './subject.ts';
+import type { Statement, Subject } from './subject.ts';
 
 export interface Cause extends Statement {
   outcome: Ruled['outcome'];
@@ -63,7 +63,7 @@ export function causesOf(subject: Subject, verdicts: Ruled[]): Cause[] {
     verdicts.filter(({ outcome }) => outcome !== 'passed'),
     keyOf,
   );
-  const placeOf = placesAmong(subject.gates ?? []);
+  const placeOf = placesOfGates(subject.gates ?? []);
   const causes = [...groups.values()].map((group): Cause => {
     const [{ outcome, gate }] = group;
     const worded = gate ? ofGates(group, subject, placeOf) : ofOthers(group, subject);

@@ -6,7 +6,7 @@ import type { Comparison } from '../../../core/schema/comparison.ts';
 import { shownOf } from '../../../core/schema/metrics.ts';
 import { readingOf } from '../comparison.ts';
 import type { Note } from '../section.ts';
-import { changeInWords } from './gates.ts';
+import { changeInWords, MIN_SURE_CHANGE } from './gates.ts';
 import { phrase, placesAmong, type Statement } from './subject.ts';
 
 const METRICS = [
@@ -17,11 +17,8 @@ const METRICS = [
   'tpot_ms.p50',
 ];
 
-/**
- * A smaller change is not mentioned, however significant it is. A change without an interval must
- * be larger.
- */
-const NEWS = { sure: 0.02, unsure: 0.1 };
+/** A change without an interval must be this large to be mentioned. */
+const MIN_UNSURE_CHANGE = 0.1;
 
 interface News {
   comparison: Comparison;
@@ -42,7 +39,7 @@ function newsIn(comparison: Comparison): News[] {
     const { reading } = readingOf(metric, change);
     const isNews =
       reading !== 'within noise' &&
-      Math.abs(change.change) >= (change.interval ? NEWS.sure : NEWS.unsure);
+      Math.abs(change.change) >= (change.interval ? MIN_SURE_CHANGE : MIN_UNSURE_CHANGE);
     return isNews ? { metric, reading, change: change.change } : [];
   });
   const [reading, ...others] = new Set(changed.map((item) => item.reading));

@@ -1,6 +1,6 @@
 /** Words what a gate found, and what to do about it. */
 
-import { sumBy, uniqBy } from 'es-toolkit';
+import { maxBy, partition, sumBy, uniqBy } from 'es-toolkit';
 import { commandOf, flagsSelecting } from '../../../core/format/commands.ts';
 import { formatChange, formatPercent, plural } from '../../../core/format/numbers.ts';
 import { excerpt } from '../../../core/format/text.ts';
@@ -8,9 +8,10 @@ import { amountInWords, metricInWords } from '../../../core/format/words.ts';
 import type { GateResult } from '../../../core/schema/comparison.ts';
 import type { Explanation, Phase } from '../../../core/schema/explanation.ts';
 import { cellId } from '../../../core/schema/ids.ts';
+import { worseningOf } from '../../../core/schema/metrics.ts';
 import { describeDifference } from '../explanation.ts';
 import { adviceIn, statementOf } from './messages.ts';
-import { type Advice, phrase, type Statement, type Subject } from './subject.ts';
+import { type Advice, phrase, placesAmong, type Statement, type Subject } from './subject.ts';
 
 const PHASES: Record<Phase, string> = {
   outside: 'outside the engine',
@@ -23,8 +24,33 @@ const PHASES: Record<Phase, string> = {
 
 const MAX_DIFFERENCE = 100;
 
+/** A smaller change is not mentioned, however significant it is. */
+export const MIN_SURE_CHANGE = 0.02;
+
 export function changeInWords(change: number): string {
   return `${change < 0 ? 'fell' : 'rose'} by ${formatPercent(Math.abs(change))}`;
+}
+
+/** A comparison names its baseline anyway, so it names its own server only if several were compared. */
+export function placesOfGates(gates: GateResult[]): (gate: GateResult) => string {
+  const amongAll = placesAmong(gates);
+  const amongCompared = placesAmong(gates.filter(({ against }) => against !== undefined));
+  return (gate) => (gate.against === undefined ? amongAll : amongCompared)(gate);
+}
+
+/** Words the largest sure change among gates that passed. A change for the worse comes before any gain. */
+export function sureChangeIn(gates: GateResult[]): string | undefined {
+  const sure = gates.flatMap((gate) => {
+    const { metric, change, interval: [low, high] = [0, 0] } = gate;
+    const isSure = low * high > 0 && Math.abs(change ?? 0) >= MIN_SURE_CHANGE;
+    return metric && change && isSure ? { gate, metric, change } : [];
+  });
+  const [worse, better] = partition(sure, ({ metric, change }) => worseningOf(metric) * change > 0);
+  const largest = maxBy(worse.length > 0 ? worse : better, ({ change }) => Math.abs(change));
+  if (!largest) return undefined;
+  const { gate, metric, change } = largest;
+  const moved = phrase(metricInWords(metric), placesOfGates(gates)(gate), changeInWords(change));
+  return worse.length > 0 ? `though ${moved} (${limitInWords(gate)})` : `and ${moved}`;
 }
 
 function limitInWords({ gate, limit = 0 }: GateResult): string {

@@ -55,6 +55,17 @@ test('a regression over several commits comes with the command that bisects them
 
 test.each([
   [{ outcome: 'passed' }, 'good', /^OK to merge: 1 gate held against old\.$/],
+  [{ outcome: 'passed', change: 0.3, interval: [-0.02, 0.6] }, 'good', /held against old\.$/],
+  [
+    { outcome: 'passed', change: 0.3, interval: [0.2, 0.4] },
+    'good',
+    /held against old, and output throughput at 16 users rose by 30%\.$/,
+  ],
+  [
+    { outcome: 'passed', change: -0.03, interval: [-0.04, -0.02] },
+    'good',
+    /held against old, though output throughput at 16 users fell by 3% \(limit 5%\)\.$/,
+  ],
   [{ outcome: 'passed', nights: 3, against: 'history' }, 'good', /^Passed: /],
   [
     { outcome: 'inconclusive', change: -0.04, interval: [-0.09, 0.01] },

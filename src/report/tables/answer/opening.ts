@@ -9,6 +9,7 @@ import { conclude, type Ruled } from '../../../judge/outcome.ts';
 import { capacityOf, sloResultsOf } from '../capacity.ts';
 import type { Cause } from './causes.ts';
 import { changeStatement } from './changes.ts';
+import { sureChangeIn } from './gates.ts';
 import { leadingMetricOf, rankingOf } from './ranking.ts';
 import type { Advice, Statement, Subject } from './subject.ts';
 
@@ -66,9 +67,9 @@ function passOf(verdicts: Ruled[]): Statement {
   });
   const [baseline, ...others] = new Set(verdicts.flatMap(({ gate }) => gate?.against ?? []));
   const against = baseline ? ` against ${listed([baseline, ...others.slice(0, 2)])}` : '';
-  return {
-    clause: `${listed(counts)} held${against}${others.length > 2 ? ', among others' : ''}`,
-  };
+  const held = `${listed(counts)} held${against}${others.length > 2 ? ', among others' : ''}`;
+  const change = sureChangeIn(verdicts.flatMap(({ gate }) => gate ?? []));
+  return { clause: change ? `${held}, ${change}` : held };
 }
 
 const ADD_GATE = 'No gate judged this. To make it pass or fail, add one, such as';
