@@ -2,18 +2,23 @@
 
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { chromium } from 'playwright-core';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Browser, chromium } from 'playwright-core';
 import { seededRandom } from '../src/core/base/random.ts';
 import type { Cell, Run } from '../src/core/schema/run.ts';
 import { saveRun } from '../src/core/store/inventory.ts';
 import { digestOf, saveDigest } from '../src/report/site/digest.ts';
 import { CLI, target } from './rig.ts';
 
+/** This exists only in the page. */
+declare const document: { querySelector(selector: string): unknown };
+
 const NIGHTS = 100;
 const CELLS = 100;
-const ROUNDS = 3;
+const ROUNDS = 5;
+const BROWSER_START_MS = 2000;
 
 /** Eight cells of three trials, with 300 requests in each trial. */
 function measureTypical(scratch: string): Run {
@@ -63,6 +68,24 @@ function fillStore(store: string, run: Run): void {
   }
 }
 
+async function secondsToOpen(store: string, browser: Browser): Promise<number> {
+  // Writing the store back to the disk, and the start of the browser's helpers, would each take a core.
+  execFileSync('sync');
+  const page = await browser.newPage();
+  await sleep(BROWSER_START_MS);
+
+  const startedAt = performance.now();
+  const args = [CLI, 'dashboard', '--port', '0', '--json', '--out', store];
+  const server = spawn(process.execPath, args);
+  await page.goto(JSON.parse(String(await once(server.stdout, 'data'))).url);
+  // A locator is polled only twice a second by then, whereas this is checked in each frame.
+  await page.waitForFunction(() => document.querySelector('.chart svg'));
+  const seconds = (performance.now() - startedAt) / 1000;
+  server.kill();
+  await page.close();
+  return seconds;
+}
+
 export async function dashboard(scratch: string): Promise<boolean> {
   const run = measureTypical(scratch);
   const reportMb = statSync(join(scratch, 'results', run.id, 'report.html')).size / 1e6;
@@ -73,30 +96,16 @@ export async function dashboard(scratch: string): Promise<boolean> {
     executablePath: execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
   });
   const seconds: number[] = [];
-  for (let round = 0; round <= ROUNDS; round++) {
-    if (round === ROUNDS)
-      for (const id of readdirSync(store)) rmSync(join(store, id, 'digest.json'));
-    const page = await browser.newPage();
-    const startedAt = performance.now();
-    const server = spawn(process.execPath, [
-      CLI,
-      'dashboard',
-      '--port',
-      '0',
-      '--json',
-      '--out',
-      store,
-    ]);
-    await page.goto(JSON.parse(String(await once(server.stdout, 'data'))).url);
-    await page.locator('.chart svg').waitFor();
-    seconds.push((performance.now() - startedAt) / 1000);
-    server.kill();
-    await page.close();
-  }
+  for (let round = 0; round < ROUNDS; round++) seconds.push(await secondsToOpen(store, browser));
+  // In a copy, as in a fresh checkout, every run.json has to be hashed.
+  const copy = join(scratch, 'copy');
+  cpSync(store, copy, { recursive: true });
+  const copied = await secondsToOpen(copy, browser);
+  for (const id of readdirSync(store)) rmSync(join(store, id, 'digest.json'));
+  const bare = await secondsToOpen(store, browser);
   await browser.close();
 
-  const bare = seconds.pop()?.toFixed(2);
-  const figure = `${seconds.map((one) => one.toFixed(2)).join(', ')} s from the command's start to the first chart; ${bare} s without digests`;
+  const figure = `${seconds.map((one) => one.toFixed(2)).join(', ')} s from the command's start to the first chart; ${copied.toFixed(2)} s in a copy; ${bare.toFixed(2)} s without digests`;
   return [
     target('a store of 10,000 cells opens in under 1.5 s', figure, Math.max(...seconds) < 1.5),
     target('a typical report is under 1.5 MB', `${reportMb.toFixed(2)} MB`, reportMb < 1.5),

@@ -148,9 +148,13 @@ const SUBSTITUTES: Record<string, string> = {
   'ttft_ms.p99': 'e2e_ms.p99',
 };
 
+export function withSubstitutes(metrics: string[]): string[] {
+  return metrics.flatMap((metric) => [metric, SUBSTITUTES[metric] ?? metric]);
+}
+
 /** Gives the metrics of a report that a result has, each with a substitute if its API cannot give it. */
 export function shownOf(metrics: string[], has: (metric: string) => unknown): string[] {
-  return metrics.flatMap((metric) => [metric, SUBSTITUTES[metric] ?? metric].find(has) ?? []);
+  return metrics.flatMap((metric) => withSubstitutes([metric]).find(has) ?? []);
 }
 
 /** The figures of a load are also given for each group of these kinds, if it has any. */

@@ -84,6 +84,7 @@ function flatten(
 
 /** Secrets are blanked before the comparison, so a stored recipe equals the planned one that it came from. */
 export function differencesBetween(before: object, after: object): Reason[] {
+  if (JSON.stringify(before) === JSON.stringify(after)) return [];
   const old = flatten(withoutSecrets(before));
   const now = flatten(withoutSecrets(after));
   return [...new Set([...now.keys(), ...old.keys()])].flatMap((name): Reason[] => {

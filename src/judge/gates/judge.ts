@@ -52,7 +52,7 @@ import {
 } from './sides.ts';
 import { type Tolerance, withoutToleratedDoubts } from './tolerance.ts';
 
-/** Every comparison shows these, besides the metrics that are gated. */
+/** A comparison shows these, besides the metrics that are gated. */
 const USUAL_METRICS = [
   'highest_rate_per_s',
   'highest_concurrency',
@@ -216,7 +216,10 @@ function examine(
   const compared = { ...pair, baseline, candidate };
   const comparability = comparabilityOf(baseline, candidate, tolerance);
   const { obstacle, latencyObstacle, notes } = comparability;
-  const metrics = new Set([...USUAL_METRICS, ...relative.map(({ metric }) => metric)]);
+  const metrics = new Set([
+    ...(pair.metrics ?? USUAL_METRICS),
+    ...relative.map(({ metric }) => metric),
+  ]);
   const changes = [...metrics].flatMap((metric) => {
     const gate = relative.find((one) => one.metric === metric);
     const sides = !obstacleTo(metric, comparability) && evidenceOf(compared, metric, gate);

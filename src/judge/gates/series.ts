@@ -23,6 +23,8 @@ export interface Pair {
   candidate?: Series;
   /** Only these gates apply to the pair, since the cell's own have another baseline. */
   gates?: Gates;
+  /** Only these are compared, besides those that are gated. By default the usual ones are. */
+  metrics?: string[];
   /** The name that reports give to the baseline. */
   baselineName: string;
   /** For a history baseline, this is the most nights that are used. */

@@ -33,6 +33,7 @@ export function haveSameDefinition(a: Entry, b: Entry, hasSlo = false): boolean 
   if (describeModels([a, b])) return false;
   const [first, second] = [a.cell.settings, b.cell.settings];
   if (!first || !second) return haveLikeLengths(a.cell, b.cell) !== false;
+  if (first === second) return true;
   const [before, after] = [definitionOf(first, hasSlo), definitionOf(second, hasSlo)];
   // Keys are nearly always in the same order, and sorting them for every cell of a store is slow.
   return (

@@ -87,9 +87,13 @@ export function stoppingOf(commandLine: string, dialect?: DialectName): Stopping
   return (named ?? (dialect && ENGINES[dialect]))?.stopping;
 }
 
+const PLACEHOLDER_MODELS = new Set(
+  Object.values(DIALECTS).flatMap(({ defaultModel }) =>
+    typeof defaultModel === 'object' ? defaultModel.name : [],
+  ),
+);
+
 /** A placeholder stands for whichever model is loaded, so it does not identify one. */
 export function isPlaceholderModel(model: string): boolean {
-  return Object.values(DIALECTS).some(
-    ({ defaultModel }) => typeof defaultModel === 'object' && defaultModel.name === model,
-  );
+  return PLACEHOLDER_MODELS.has(model);
 }

@@ -2,6 +2,7 @@
 
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { join, sep } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { messageOf, UsageError } from '../../core/base/errors.ts';
 import type { Run } from '../../core/schema/run.ts';
 import { damageOf } from '../../core/store/checksum.ts';
@@ -23,7 +24,7 @@ interface Known {
 }
 
 /**
- * Returns a function that gives the site for the store's current contents. Every `run.json` is checked at
+ * Returns a function that gives the site for the store's current contents. A change to any `run.json` is found at
  * once. A run's other files may be large, so they are checked when the run is first read in full.
  */
 export function watchStore(
@@ -72,6 +73,17 @@ export function watchStore(
   };
 
   let known = new Map<string, Known>();
+  const readChanged = async (versions: { name: string; key: string }[]): Promise<Known[]> => {
+    const present = new Map<string, Known>();
+    for (const { name, key } of versions) {
+      present.set(key, known.get(key) ?? read(name));
+      // The dashboard serves its page meanwhile.
+      await setImmediate();
+    }
+    known = present;
+    return [...known.values()];
+  };
+
   let last: { state: string; site: Promise<Site> } | undefined;
   return () => {
     const versions = runNamesIn(store).map((name) => {
@@ -87,21 +99,20 @@ export function watchStore(
     const state = JSON.stringify([versions, publications, ended, unreadable]);
     if (last?.state === state) return last.site;
 
-    known = new Map(versions.map(({ name, key }) => [key, known.get(key) ?? read(name)]));
-    const all = [...known.values()];
-    const runs = all.flatMap(({ listed }) => listed ?? []);
-    const published = publications.map(({ id }) => id);
     const damage = [
       ...publications.flatMap((publication) => publication.damage ?? []),
       ...unreadable,
     ];
-    for (const message of damage) report(message);
-    warnings.splice(0, warnings.length, ...all.flatMap(({ problems }) => problems), ...damage);
-    const outlines = runs.map(({ digest }) => digest.outline);
-    const site = readCheckout(outlines, store).then(
-      (checkout) => new Site({ runs, published, milestones, warnings, checkout, bisects }),
-    );
+    const site = readChanged(versions).then(async (all) => {
+      for (const message of damage) report(message);
+      warnings.splice(0, warnings.length, ...all.flatMap(({ problems }) => problems), ...damage);
+      const runs = all.flatMap(({ listed }) => listed ?? []);
+      const outlines = runs.map(({ digest }) => digest.outline);
+      const checkout = await readCheckout(outlines, store);
+      const published = publications.map(({ id }) => id);
+      return new Site({ runs, published, milestones, warnings, checkout, bisects });
+    });
     last = { state, site };
-    return last.site;
+    return site;
   };
 }

@@ -3,10 +3,13 @@
  * beside the run.
  */
 
-import { mapValues } from 'es-toolkit';
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { mapValues, memoize } from 'es-toolkit';
 import { VERSION } from '../../core/base/package.ts';
 import { valueAt } from '../../core/schema/metrics.ts';
-import { type Cell, identityOf, isUntrusted, type Run } from '../../core/schema/run.ts';
+import { type Cell, identityOf, isUntrusted, type Run, type Trial } from '../../core/schema/run.ts';
+import type { CellSettings } from '../../core/schema/settings.ts';
 import { checksumOfFile, DamagedFile } from '../../core/store/checksum.ts';
 import { readPrivateFile, savePrivateFile } from '../../core/store/private-file.ts';
 import { RUN_FILE, type RunFolder } from '../../core/store/run-folder.ts';
@@ -44,7 +47,7 @@ export interface Digest {
 
 export const DIGEST_FILE = 'digest.json';
 /** Raise this when the shape of a digest changes, so that older ones are rebuilt. */
-const DIGEST_FORMAT = 7;
+const DIGEST_FORMAT = 8;
 
 export function digestOf(run: Run): Digest {
   const { format, id, status, provenance, cells } = run;
@@ -74,8 +77,9 @@ export function digestOf(run: Run): Digest {
 
 function outlineOf(cell: Cell): Cell {
   const { verdict, requests, tokens, simulated, clock, labels, overrides, imported } = cell;
-  // The stated error tells a step from a change of clock.
-  const metrics: Record<string, unknown> = { client_delay_ms: cell.metrics.client_delay_ms };
+  // The stated error of the process's clock tells a step from a change of clock.
+  const client_delay_ms = clock === 'process' ? cell.metrics.client_delay_ms : undefined;
+  const metrics: Record<string, unknown> = { client_delay_ms };
   for (const address of HISTORY_METRICS) {
     const [name = '', statistic] = address.split('.');
     const value = valueAt(cell, address);
@@ -99,37 +103,74 @@ function outlineOf(cell: Cell): Cell {
     settings: cell.settings,
     metrics,
     findings: isUntrusted(cell) ? cell.findings : [],
-    trials: trial
-      ? [
-          {
-            ...trial,
-            metrics: {},
-            findings: [],
-            search: undefined,
-            parts: undefined,
-            turns: undefined,
-          },
-        ]
-      : [],
+    trials: trial ? [originOf(trial)] : [],
   };
 }
 
-/** The stamp has the checksum of `run.json`, so a digest never hides a change to it. */
+/** Gives the few fields of a trial that history reads. */
+function originOf({ reused_from, engine, launch }: Trial): Trial {
+  const machine = launch?.machine;
+  return {
+    reused_from,
+    engine: { model: engine.model },
+    launch: machine && { machine },
+    metrics: {},
+  } as Trial;
+}
+
+interface Stored {
+  stamp: string;
+  /** This identifies the `run.json` that the digest was made from. */
+  source: { status: string; checksum: string };
+  digest: Digest;
+  /** Each cell's settings are kept as text, in the order of the cells. */
+  settings: (string | null)[];
+}
+
+/** Nights repeat their cells' settings, so each is parsed once, and equal ones are then one object. */
+const parseSettings = memoize((text: string): CellSettings => JSON.parse(text));
+
 function stampOf(folder: RunFolder): string {
-  return `${VERSION} ${DIGEST_FORMAT} ${folder.id} ${checksumOfFile(folder, RUN_FILE)}`;
+  return `${VERSION} ${DIGEST_FORMAT} ${folder.id}`;
+}
+
+/** Any write to `run.json` changes this, and so does a copy. */
+function statusOf(folder: RunFolder): string {
+  const { ino, size, ctimeMs } =
+    statSync(join(folder.path, RUN_FILE), { throwIfNoEntry: false }) ?? {};
+  return `${ino} ${size} ${ctimeMs}`;
+}
+
+/** A digest must never hide a change to `run.json`. Like git's index, it spares only an untouched file the hashing. */
+function isCurrent({ stamp, source }: Stored, folder: RunFolder): boolean {
+  return (
+    stamp === stampOf(folder) &&
+    (source.status === statusOf(folder) || source.checksum === checksumOfFile(folder, RUN_FILE))
+  );
 }
 
 export function saveDigest(folder: RunFolder, digest: Digest): void {
-  savePrivateFile(folder, DIGEST_FILE, JSON.stringify({ stamp: stampOf(folder), digest }));
+  const { outline } = digest;
+  const cells = outline.cells.map((cell) => ({ ...cell, settings: undefined }));
+  const stored: Stored = {
+    stamp: stampOf(folder),
+    source: { status: statusOf(folder), checksum: checksumOfFile(folder, RUN_FILE) },
+    digest: { ...digest, outline: { ...outline, cells } },
+    settings: outline.cells.map(({ settings }) => (settings ? JSON.stringify(settings) : null)),
+  };
+  savePrivateFile(folder, DIGEST_FILE, JSON.stringify(stored));
 }
 
 /** Gives nothing if the digest is missing, damaged or out of date, since `run.json` can stand in for it. */
 export function readDigest(folder: RunFolder): Digest | undefined {
   try {
-    const saved = readPrivateFile<{ stamp: string; digest: Digest }>(folder, DIGEST_FILE);
-    return saved?.digest.outline.id === folder.id && saved.stamp === stampOf(folder)
-      ? saved.digest
-      : undefined;
+    const saved = readPrivateFile<Stored>(folder, DIGEST_FILE);
+    if (saved?.digest.outline.id !== folder.id || !isCurrent(saved, folder)) return undefined;
+    for (const [at, cell] of saved.digest.outline.cells.entries()) {
+      const text = saved.settings[at];
+      if (text) cell.settings = parseSettings(text);
+    }
+    return saved.digest;
   } catch (error) {
     if (error instanceof DamagedFile) return undefined;
     throw error;

@@ -245,8 +245,8 @@ export function withSweepsJoined(points: Point[]): Point[] {
     if (!leader) leaders.push(own);
     else for (const { name } of [leader, own]) joined.set(name, `about ${leader.name}`);
   }
-  return points.map((point) => ({
-    ...point,
-    workload: joined.get(point.workload) ?? point.workload,
-  }));
+  return points.map((point) => {
+    const workload = joined.get(point.workload);
+    return workload ? { ...point, workload } : point;
+  });
 }

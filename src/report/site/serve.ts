@@ -38,7 +38,9 @@ export async function serveSite(
   port: number,
 ): Promise<Server> {
   const page = renderPage(undefined, { isLive: true });
-  let site = await current();
+  // The store is read while the browser loads the page. A failure is told to the page that asks.
+  let site = current();
+  site.catch(() => {});
   const answer = async (
     request: IncomingMessage,
   ): Promise<[status: number, type: string, body: string]> => {
@@ -49,8 +51,10 @@ export async function serveSite(
     const [route] = (request.url ?? '').split('?');
     if (route === '/' || route === '/index.html') return [200, 'html', page];
     const path = /^\/data\/([\w./-]+)\.js$/.exec(route ?? '')?.[1];
-    if (path === 'overview') site = await current();
-    return path ? [200, 'javascript', await scriptOf(site, path)] : [404, 'plain', 'Not found.'];
+    if (path === 'overview') site = current();
+    return path
+      ? [200, 'javascript', await scriptOf(await site, path)]
+      : [404, 'plain', 'Not found.'];
   };
 
   const server = createServer(async (request, response) => {

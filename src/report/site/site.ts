@@ -8,7 +8,7 @@ import { groupBy, Memo } from '../../core/base/collections.ts';
 import { globMatcher } from '../../core/base/glob.ts';
 import { headingOf, workloadInWords } from '../../core/format/words.ts';
 import type { HistorySeries } from '../../core/schema/comparison.ts';
-import { valueAt } from '../../core/schema/metrics.ts';
+import { valueAt, withSubstitutes } from '../../core/schema/metrics.ts';
 import type { Cell, Run } from '../../core/schema/run.ts';
 import { nameMasterRuns } from '../../core/store/migrate.ts';
 import { officialIn } from '../../core/store/published.ts';
@@ -17,6 +17,7 @@ import type { RunFolder } from '../../core/store/run-folder.ts';
 import type { Checkout } from '../../judge/history/checkout.ts';
 import { historyOf, suiteOf } from '../../judge/history/history.ts';
 import { inCommitOrder, NO_COMMITS } from '../../judge/history/order.ts';
+import { TOLD_METRICS } from '../tables/answer/changes.ts';
 import { type Answer, answerOf } from '../tables/answer.ts';
 import {
   describeSeries,
@@ -272,11 +273,12 @@ export class Site {
     };
   }
 
-  /** Gives the run with its own comparisons, or else compares it with the run before it. */
+  /** Gives the run with its own comparisons, or else with those that its answer needs against the run before it. */
   #compared(run: Run): Run {
     const previous = this.#byId.get(this.#summaries.get(run.id)?.previous ?? '');
     if (run.comparisons?.length || !previous) return run;
-    return { ...run, comparisons: changesSince(previous.read(), run) };
+    const comparisons = changesSince(previous.read(), run, withSubstitutes(TOLD_METRICS));
+    return { ...run, comparisons };
   }
 
   /** Gives the recent changes in the series of this run, or in all series if the store has only imports. */

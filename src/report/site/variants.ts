@@ -1,6 +1,7 @@
 /** Names the points of a workload or request that was redefined, so that no curve joins different work. */
 
-import { groupBy, Memo } from '../../core/base/collections.ts';
+import { memoize } from 'es-toolkit';
+import { groupBy } from '../../core/base/collections.ts';
 import { canonicalJson } from '../../core/base/json.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import { definitionOf, labelsOf } from '../../judge/history/definitions.ts';
@@ -21,12 +22,13 @@ export function withVariantsNamed(all: Defined[]): Point[] {
     JSON.stringify([suite, server, workload]),
   );
   return all.map(({ point }) => {
-    const variant = workloads.get(point);
+    const [variant, request] = [workloads.get(point), requests.get(point)];
+    if (!variant && !request) return point;
     return {
       ...point,
       workload: variant ? `${point.workload} (${variant.label})` : point.workload,
       isRedefined: (variant && !variant.isLatest) || undefined,
-      request: requests.get(point)?.label,
+      request: request?.label,
     };
   });
 }
@@ -37,13 +39,13 @@ function variantsOf(
   part: 'workload' | 'request',
   groupOf: (point: Point) => string,
 ): Map<Point, { label: string; isLatest: boolean }> {
-  const keys = new Memo<string>();
-  const defined = all.toReversed().flatMap(({ point, settings }) => {
-    const definition = settings && definitionOf(settings)[part];
-    return definition
-      ? { point, definition, key: keys.get(definition, () => canonicalJson(definition)) }
-      : [];
+  const read = memoize((settings: CellSettings) => {
+    const definition = definitionOf(settings)[part] ?? {};
+    return { definition, key: canonicalJson(definition) };
   });
+  const defined = all
+    .toReversed()
+    .flatMap(({ point, settings }) => (settings ? { point, ...read(settings) } : []));
   return new Map(
     [...groupBy(defined, ({ point }) => groupOf(point)).values()].flatMap((group) => {
       const variants = [...groupBy(group, ({ key }) => key).values()];

@@ -91,10 +91,13 @@ export function asGated({ run, server }: Side, baseline?: string): SideBySide {
 }
 
 /** Compares a run with the one before it. A cell whose work was redefined starts anew, as it does in history. */
-export function changesSince(previous: Run, run: Run): Comparison[] {
+export function changesSince(previous: Run, run: Run, metrics: string[]): Comparison[] {
   const pairs = pairsOf({ run: previous }, { run }, 'the run before').filter(
     ({ baseline, candidate }) =>
       baseline && candidate && haveSameDefinition(baseline.entries[0], candidate.entries[0]),
   );
-  return judgePairs(pairs, () => ({})).comparisons;
+  return judgePairs(
+    pairs.map((pair) => ({ ...pair, metrics })),
+    () => ({}),
+  ).comparisons;
 }

@@ -9,7 +9,8 @@ import type { Note } from '../section.ts';
 import { changeInWords, MIN_SURE_CHANGE } from './gates.ts';
 import { phrase, placesAmong, type Statement } from './subject.ts';
 
-const METRICS = [
+/** An answer tells the changes of only these. */
+export const TOLD_METRICS = [
   'highest_rate_per_s',
   'highest_concurrency',
   'output_tokens_per_s',
@@ -33,15 +34,17 @@ export function worseFirst(a: Pick<Note, 'tone'>, b: Pick<Note, 'tone'>): number
 }
 
 function newsIn(comparison: Comparison): News[] {
-  const changed = shownOf(METRICS, (metric) => comparison.metrics[metric]).flatMap((metric) => {
-    const change = comparison.metrics[metric];
-    if (!change) return [];
-    const { reading } = readingOf(metric, change);
-    const isNews =
-      reading !== 'within noise' &&
-      Math.abs(change.change) >= (change.interval ? MIN_SURE_CHANGE : MIN_UNSURE_CHANGE);
-    return isNews ? { metric, reading, change: change.change } : [];
-  });
+  const changed = shownOf(TOLD_METRICS, (metric) => comparison.metrics[metric]).flatMap(
+    (metric) => {
+      const change = comparison.metrics[metric];
+      if (!change) return [];
+      const { reading } = readingOf(metric, change);
+      const isNews =
+        reading !== 'within noise' &&
+        Math.abs(change.change) >= (change.interval ? MIN_SURE_CHANGE : MIN_UNSURE_CHANGE);
+      return isNews ? { metric, reading, change: change.change } : [];
+    },
+  );
   const [reading, ...others] = new Set(changed.map((item) => item.reading));
   if (!reading) return [];
   const label = others.length > 0 ? 'mixed' : reading === 'noise unknown' ? 'differs' : reading;

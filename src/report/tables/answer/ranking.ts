@@ -51,7 +51,7 @@ function contestsOf(run: Run): Contest[] {
     );
     if (!first || !second) return [];
     const [candidate, baseline] = [first, second].map((cell) => seriesFrom([{ run, cell }]));
-    const pair = { baseline, candidate, baselineName: second.server };
+    const pair = { baseline, candidate, baselineName: second.server, metrics: [metric] };
     const [comparison] = judgePairs([pair], () => ({})).comparisons;
     const { metrics = {}, obstacle } = comparison ?? {};
     return { first, second, metric, change: metrics[metric], obstacle };
