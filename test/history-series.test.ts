@@ -32,6 +32,19 @@ test('six runs show a step of a half', async () => {
   expect(steps).toMatchObject([{ change: expect.closeTo(-0.5), regression: true }]);
 });
 
+test("a step's page has the command that bisects it", async () => {
+  const processes = [{ name: 'a', command: 'serve', args: {}, env: {} }];
+  const servers = { a: { url: 'http://a', processes, setup: [], watched: {} } };
+  const { page } = storeOf(
+    nightsOf([...FAST, ...SLOW]).map((cell, at) => [
+      cell,
+      { commit: `c${at}`, servers, ...suiteNamed('s.yaml') },
+    ]),
+  );
+  const [{ steps }] = (await page('history/output_tokens_per_s')).series;
+  expect(steps[0].bisect).toMatch(/^tokendyno bisect s.yaml --good c2 --bad c3 /);
+});
+
 test('a large change is unconfirmed on its first night, in every output', async () => {
   const { series, run, page } = storeOf(nightsOf([...FAST, 100]));
   expect(await series()).toMatchObject([

@@ -1,7 +1,7 @@
 import { type FunctionComponent, render } from 'preact';
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import type { Subject } from '../src/report/site/digest.ts';
-import type { Overview } from '../src/report/site/site.ts';
+import type { Overview } from '../src/report/site/pages.ts';
 import { hrefTo, useChoices } from './address.ts';
 import { useData, useOutage } from './data.ts';
 import { Select } from './parts/controls.tsx';

@@ -4,6 +4,7 @@ const GATES = ['maxRegression', 'max', 'min'];
 const FILTERS = ['servers', 'workloads', 'profiles', 'set'];
 
 export const COMMON_OPTIONS: Record<string, string[]> = {
+  init: ['command', 'setup', 'engine', 'url', 'model', 'workflow'],
   doctor: ['url', 'model', 'apiKeyEnv', 'json'],
   bench: [
     ...['url', 'model', 'apiKeyEnv', 'scenario', 'dataset', 'concurrency', 'rate'],

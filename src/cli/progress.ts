@@ -1,8 +1,8 @@
 /** Shows progress on stderr: as a live display on a terminal, and as plain lines elsewhere. */
 
-import { describeCell } from '../core/format/names.ts';
 import { formatDuration } from '../core/format/numbers.ts';
 import { printable } from '../core/format/text.ts';
+import { cellInWords } from '../core/format/words.ts';
 import type { RunEvent, TrialProgress } from '../core/schema/events.ts';
 import type { CellIdentity } from '../core/schema/run.ts';
 import {
@@ -77,5 +77,5 @@ export async function openProgress(): Promise<ProgressDisplay> {
 }
 
 function nameOf(cell: CellIdentity): string {
-  return printable(describeCell(cell));
+  return printable(cellInWords(cell));
 }

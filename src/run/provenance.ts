@@ -6,7 +6,7 @@ import type { KnownSecrets } from '../core/base/known-secrets.ts';
 import { VERSION } from '../core/base/package.ts';
 import { outputIfAny } from '../core/base/programs.ts';
 import type { Environment } from '../core/base/variables.ts';
-import type { Provenance } from '../core/schema/run.ts';
+import type { Provenance } from '../core/schema/provenance.ts';
 import type { RunPlan, SuiteOrigin } from '../core/schema/run-plan.ts';
 import { workflowJobOf } from '../core/schema/workflow-job.ts';
 import type { GpuTool } from '../measure/machine/gpu.ts';

@@ -108,7 +108,7 @@ test('a redefined workload has a curve and a series of its own, with its failed 
   await go('History');
   await row(/at 4 users \(100 in, 20 out\) cpu 3 0 202 .* none/);
   await row(/at 4 users \(900 in, 20 out\) cpu 4 1 99.0 .* none/);
-  await choose('series', 'a chat c=4 (scenario D(900,20)), cpu');
+  await choose('series', 'a on chat at 4 users (900 in, 20 out), cpu');
   await shoot('answers-redefined');
   await go(/failed: server-exited/);
   await sees('The server exited.');

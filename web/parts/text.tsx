@@ -1,10 +1,11 @@
 /** Renders the view model's sections, notes and summary. */
 
+import { compact } from 'es-toolkit';
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { termOf } from '../../src/core/format/glossary.ts';
 import { formatCount } from '../../src/core/format/numbers.ts';
-import { headingOf } from '../../src/core/format/words.ts';
+import { headingOf, unitOf } from '../../src/core/format/words.ts';
 import type { Answer } from '../../src/report/tables/answer.ts';
 import type { Column, Note, Row, Section, Tone } from '../../src/report/tables/section.ts';
 import { SOURCE, useOutage } from '../data.ts';
@@ -100,9 +101,9 @@ export function Notes({ notes }: { notes: Note[] }) {
   );
 }
 
-/** A terminal's table gives a metric's address, which a gate takes. A page has room for its words. */
+/** A terminal's table gives a metric's address, which a gate takes. A page has room for its words and unit. */
 function Metric({ name, isDefined }: { name: string; isDefined: boolean }) {
-  const text = termOf(name)?.metric ? headingOf(name) : name;
+  const text = termOf(name)?.metric ? compact([headingOf(name), unitOf(name)]).join(', ') : name;
   return isDefined ? <Defined text={text} /> : text;
 }
 

@@ -10,7 +10,7 @@ import {
 } from '../../src/core/schema/metrics.ts';
 import type { Cell } from '../../src/core/schema/run.ts';
 import type { Depth } from '../../src/report/site/depth.ts';
-import type { RunPage } from '../../src/report/site/site.ts';
+import type { RunPage } from '../../src/report/site/pages.ts';
 import { capacityOf, sloResultOf } from '../../src/report/tables/capacity.ts';
 import { noteOf, TONES } from '../../src/report/tables/cells.ts';
 import { detailSections } from '../../src/report/tables/details.ts';

@@ -13,7 +13,7 @@ import {
 import type { CellName, Comparison } from '../../src/core/schema/comparison.ts';
 import { cellId } from '../../src/core/schema/ids.ts';
 import { infoOf } from '../../src/core/schema/metrics.ts';
-import type { Overview, RunPage } from '../../src/report/site/site.ts';
+import type { Overview, RunPage } from '../../src/report/site/pages.ts';
 import { compareWholes } from '../../src/report/site/wholes.ts';
 import { judgementSections } from '../../src/report/tables/comparison.ts';
 import { HISTORY_METRICS } from '../../src/report/tables/history.ts';

@@ -1,6 +1,6 @@
 import { compact, lowerFirst } from 'es-toolkit';
 import { plural } from '../../src/core/format/numbers.ts';
-import { loadInWords } from '../../src/core/format/words.ts';
+import { loadInWords, variantInWords } from '../../src/core/format/words.ts';
 import { type Axis, type Point, valueOn, X_AXES, Y_AXES } from '../../src/report/site/points.ts';
 import { readTypedNumber } from '../../src/report/site/typed-number.ts';
 import { byLoad } from '../../src/report/tables/cells.ts';
@@ -12,7 +12,7 @@ import { Defined } from '../parts/terms.tsx';
 import { Card, Table } from '../parts/text.tsx';
 import { Cheapest } from './cheapest.tsx';
 import { type Drawing, drawingOf, MAX_CURVES } from './drawing.ts';
-import { byName, distinct, runOptions, type ViewProps, variantInWords } from './view.ts';
+import { byName, distinct, runOptions, type ViewProps } from './view.ts';
 
 export function Curves({ overview, choices }: ViewProps) {
   const drawing = drawingOf(overview, choices);

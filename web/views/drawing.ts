@@ -3,6 +3,7 @@
 import { maxBy } from 'es-toolkit';
 import { groupBy } from '../../src/core/base/collections.ts';
 import { type Axes, type Curve, curvesOf, namerOf } from '../../src/report/site/frontier.ts';
+import type { Overview } from '../../src/report/site/pages.ts';
 import {
   type Axis,
   latestOf,
@@ -11,7 +12,6 @@ import {
   X_AXES,
   Y_AXES,
 } from '../../src/report/site/points.ts';
-import type { Overview } from '../../src/report/site/site.ts';
 import { readTypedNumber } from '../../src/report/site/typed-number.ts';
 import { among, type Choices } from '../address.ts';
 import { byName } from './view.ts';

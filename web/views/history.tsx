@@ -1,8 +1,7 @@
 import * as Plot from '@observablehq/plot';
 import { uniq } from 'es-toolkit';
-import { describeCell } from '../../src/core/format/names.ts';
 import { formatChange, formatNumber } from '../../src/core/format/numbers.ts';
-import { cellInWords, headingOf } from '../../src/core/format/words.ts';
+import { headingOf } from '../../src/core/format/words.ts';
 import type {
   HistoryFailure,
   HistoryNight,
@@ -11,7 +10,7 @@ import type {
   HistoryStep,
 } from '../../src/core/schema/comparison.ts';
 import { infoOf } from '../../src/core/schema/metrics.ts';
-import type { History, Milestone, RunSummary } from '../../src/report/site/site.ts';
+import type { History, Milestone, RunSummary } from '../../src/report/site/pages.ts';
 import {
   describeSeries,
   HISTORY_METRICS,
@@ -25,13 +24,10 @@ import { Select } from '../parts/controls.tsx';
 import { ring } from '../parts/interaction.ts';
 import { Defined } from '../parts/terms.tsx';
 import { Card, Notes, Table, Waiting } from '../parts/text.tsx';
-import { describeDate, type ViewProps, variantInWords } from './view.ts';
+import { describeDate, type ViewProps } from './view.ts';
 
 const nameOf = (series: HistorySeries): string =>
   [describeSeries(series), series.hardware].filter(Boolean).join(', ');
-
-const wordsOf = (series: HistorySeries, name = nameOf(series)): string =>
-  variantInWords(name.replace(describeCell(series), () => cellInWords(series)));
 
 export function HistoryView({ overview: { runs, points, metrics }, choices }: ViewProps) {
   const metric = among(choices.metric, [...metrics, ...HISTORY_METRICS]) as string;
@@ -77,7 +73,7 @@ export function HistoryView({ overview: { runs, points, metrics }, choices }: Vi
             label="Cell"
             name="series"
             value={series && nameOf(series)}
-            options={all.map((one) => [nameOf(one), wordsOf(one)])}
+            options={all.map(nameOf)}
           />
           <Select
             label="Metric"
@@ -104,17 +100,9 @@ export function HistoryView({ overview: { runs, points, metrics }, choices }: Vi
             <h2>
               <Defined text={headingOf(metric, series.load)} />
             </h2>
-            <p class="muted">{wordsOf(series)}</p>
+            <p class="muted">{nameOf(series)}</p>
             <Trend series={series} milestones={milestones} runs={runs} isSimulated={isSimulated} />
-            <Notes
-              notes={[
-                ...(historySections([series])[0]?.notes ?? []).map((note) => ({
-                  ...note,
-                  heading: wordsOf(series, note.heading),
-                })),
-                ...entries,
-              ]}
-            />
+            <Notes notes={[...(historySections([series])[0]?.notes ?? []), ...entries]} />
           </>
         ) : (
           <p class="muted">No trusted cell has this metric.</p>
@@ -126,7 +114,6 @@ export function HistoryView({ overview: { runs, points, metrics }, choices }: Vi
             columns={table.columns}
             rows={table.rows.map((row, at) => ({
               ...row,
-              values: row.values.with(0, wordsOf(all[at] as HistorySeries, row.values[0])),
               href: hrefWith({ series: nameOf(all[at] as HistorySeries) }),
             }))}
           />
@@ -256,7 +243,7 @@ function Trend({ series, milestones, runs, isSimulated }: TrendProps) {
   return (
     <Chart
       label={`${headingOf(metric, series.load)} over time`}
-      about={[wordsOf(series), ...(isSimulated ? ['simulated'] : [])]}
+      about={[nameOf(series), ...(isSimulated ? ['simulated'] : [])]}
       keys={[
         'Filled: published · hollow: unofficial · band: a step change · ✕: failed or invalid · numbered: a changelog entry',
       ]}

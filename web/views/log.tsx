@@ -1,7 +1,7 @@
 /** Shows the whole log of a server that failed, and the links that lead to it. */
 
 import type { Log } from '../../src/report/site/logs.ts';
-import type { RunSummary } from '../../src/report/site/site.ts';
+import type { RunSummary } from '../../src/report/site/pages.ts';
 import { hrefTo } from '../address.ts';
 import { useData } from '../data.ts';
 import { Card, Verbatim, Waiting } from '../parts/text.tsx';

@@ -3,7 +3,7 @@
 import type { ComponentChildren } from 'preact';
 import type { Run } from '../../src/core/schema/run.ts';
 import type { Subject } from '../../src/report/site/digest.ts';
-import type { RunPage } from '../../src/report/site/site.ts';
+import type { RunPage } from '../../src/report/site/pages.ts';
 import { hrefTo } from '../address.ts';
 import { useData } from '../data.ts';
 import { Select } from '../parts/controls.tsx';

@@ -1,4 +1,4 @@
-import type { RunSummary } from '../../src/report/site/site.ts';
+import type { RunSummary } from '../../src/report/site/pages.ts';
 import { words } from '../../src/report/tables/section.ts';
 import { hrefTo, hrefWith } from '../address.ts';
 import { Field, matches } from '../parts/controls.tsx';

@@ -2,7 +2,7 @@ import { uniqBy } from 'es-toolkit';
 import { useMemo } from 'preact/hooks';
 import { plural } from '../../src/core/format/numbers.ts';
 import type { Subject } from '../../src/report/site/digest.ts';
-import type { RunSummary as Listing, Overview, RunPage } from '../../src/report/site/site.ts';
+import type { RunSummary as Listing, Overview, RunPage } from '../../src/report/site/pages.ts';
 import type { Row } from '../../src/report/tables/section.ts';
 import { viewOf } from '../../src/report/tables/view.ts';
 import { hrefTo } from '../address.ts';

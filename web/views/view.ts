@@ -1,10 +1,10 @@
 import { compact } from 'es-toolkit';
 import { groupBy } from '../../src/core/base/collections.ts';
-import { cellInWords, workloadInWords } from '../../src/core/format/words.ts';
+import { cellInWords } from '../../src/core/format/words.ts';
 import type { CellName } from '../../src/core/schema/comparison.ts';
 import { cellId } from '../../src/core/schema/ids.ts';
 import type { Cell, Run } from '../../src/core/schema/run.ts';
-import type { Overview, RunSummary } from '../../src/report/site/site.ts';
+import type { Overview, RunSummary } from '../../src/report/site/pages.ts';
 import { type Choices, hrefTo } from '../address.ts';
 
 export interface ViewProps {
@@ -14,13 +14,6 @@ export interface ViewProps {
 
 export function describeDate(date: string): string {
   return `${date.slice(0, 16).replace('T', ' ')} UTC`;
-}
-
-/** A workload that was redefined has what sets it apart after its name, as in `chat (scenario D(900,20))`. */
-export function variantInWords(name: string): string {
-  return workloadInWords(name).replace(/scenario ((?:[DNU/]\([\d,]+\))+)/, (_, scenario) =>
-    workloadInWords(scenario),
-  );
 }
 
 /** Says which model a cell measured, on what, and where its figures came from. */

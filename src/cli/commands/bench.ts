@@ -1,5 +1,5 @@
-import { describeLoad } from '../../core/format/names.ts';
 import { formatCount, formatDuration, plural } from '../../core/format/numbers.ts';
+import { loadInWords } from '../../core/format/words.ts';
 import { option } from '../../core/options/option.ts';
 import { sharedAt } from '../../core/options/shared.ts';
 import { flag } from '../../core/options/values.ts';
@@ -41,5 +41,5 @@ function describeWork(work: DryRun['cells'][number]): string {
   const { workload, load, requests, tokens, span_s } = work;
   const span = span_s === undefined ? '' : ` over ${formatDuration(1000 * span_s)}`;
   const lengths = `${tokens.estimated ? 'about ' : ''}${formatCount(tokens.input)} tokens in, ${formatCount(tokens.output)} out`;
-  return `${workload} ${describeLoad(load)}: ${plural(requests, 'request')}${span}, ${lengths}`;
+  return `${workload}, ${loadInWords(load)}: ${plural(requests, 'request')}${span}, ${lengths}`;
 }

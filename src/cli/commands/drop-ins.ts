@@ -1,6 +1,6 @@
 /** The commands that take another load generator's flags, and write its files. */
 
-import { describeCell } from '../../core/format/names.ts';
+import { cellInWords } from '../../core/format/words.ts';
 import { withDefaults } from '../../core/options/option.ts';
 import type { Cell } from '../../core/schema/run.ts';
 import { GENAI_FLAGS, runExperiment } from '../../integrations/drop-ins/genai-bench.ts';
@@ -29,7 +29,7 @@ import { print, printJson, printSections, warn } from '../terminal.ts';
 export function warnOfFindings(cells: Cell[]): void {
   for (const cell of cells) {
     for (const { severity, code, message } of cell.findings)
-      warn(`${describeCell(cell)}: ${severity} ${code}: ${message}`);
+      warn(`${cellInWords(cell)}: ${severity} ${code}: ${message}`);
   }
 }
 

@@ -1,7 +1,7 @@
 /** Writes commands that a user can paste into a shell. */
 
 import type { CellName } from '../schema/comparison.ts';
-import type { Provenance } from '../schema/run.ts';
+import type { Provenance } from '../schema/provenance.ts';
 
 /** Gives the flags that select one cell of a suite, with the profiles and values of its run. */
 export function flagsSelecting(

@@ -2,7 +2,7 @@
 
 import { upperFirst } from 'es-toolkit';
 import { describeMetric, infoOf } from '../schema/metrics.ts';
-import type { Search } from '../schema/run.ts';
+import type { Search } from '../schema/search.ts';
 import type { CellSettings, Slo } from '../schema/settings.ts';
 import { formatDuration, plural } from './numbers.ts';
 import { listed } from './words.ts';

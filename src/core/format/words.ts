@@ -22,12 +22,16 @@ export function metricInWords(address: string): string {
   return group ? `${words} in ${group}` : words;
 }
 
-/** Gives a figure with its unit, such as `1,250 tokens/s` or `38.0 ms`. */
-export function amountInWords(value: number, address: string): string {
-  const unit = infoOf(address)
+export function unitOf(address: string): string {
+  return infoOf(address)
     .unit.replace(/^(mean|max) ?/, '')
     .replace(/\btok\//, 'tokens/')
     .replace(/\breq\//, 'requests/');
+}
+
+/** Gives a figure with its unit, such as `1,250 tokens/s` or `38.0 ms`. */
+export function amountInWords(value: number, address: string): string {
+  const unit = unitOf(address);
   return formatFigure(value, address) + (/^\w/.test(unit) ? ` ${unit}` : unit);
 }
 
@@ -67,6 +71,13 @@ export function workloadInWords(name: string): string {
     if (error instanceof UsageError) return name;
     throw error;
   }
+}
+
+/** A workload that was redefined has what sets it apart after its name, as in `chat (scenario D(900,20))`. */
+export function variantInWords(name: string): string {
+  return workloadInWords(name).replace(/scenario ((?:[DNU/]\([\d,]+\))+)/, (_, scenario) =>
+    workloadInWords(scenario),
+  );
 }
 
 /** Gives words such as `on chat at 16 users`, or `at 16 users (1,024 in, 128 out)` if lengths name the workload. */

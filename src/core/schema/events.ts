@@ -4,7 +4,8 @@ import type { KnownSecrets } from '../base/known-secrets.ts';
 import type { Environment } from '../base/variables.ts';
 import type { CheckIdentity, CheckResult } from './checks.ts';
 import type { Reason } from './reasons.ts';
-import type { CellIdentity, CellMeasurement, SearchPoint } from './run.ts';
+import type { CellIdentity, CellMeasurement } from './run.ts';
+import type { SearchPoint } from './search.ts';
 
 export interface TrialProgress {
   kind: 'trial-progress';

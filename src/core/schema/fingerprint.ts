@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { canonicalJson } from '../base/json.ts';
 import { splitSecrets, withoutCredentials } from '../base/secrets.ts';
 import type { ConnectionOptions } from '../options/connection.ts';
-import type { Route } from './run.ts';
+import type { Route } from './provenance.ts';
 import type { CellSettings } from './settings.ts';
 
 /** Raise this when a change to tokendyno changes what the same settings measure. */

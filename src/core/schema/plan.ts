@@ -1,5 +1,6 @@
 import type { CheckIdentity } from './checks.ts';
-import type { CellIdentity, Labels, Recipes } from './run.ts';
+import type { Recipes } from './provenance.ts';
+import type { CellIdentity, Labels } from './run.ts';
 import type { CellSettings } from './settings.ts';
 
 export interface PlanCell extends CellIdentity {

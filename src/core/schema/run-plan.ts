@@ -15,7 +15,8 @@ import type { SlurmOptions } from '../options/slurm.ts';
 import type { WorkloadOptions } from '../options/workload.ts';
 import type { CheckIdentity } from './checks.ts';
 import type { FailOn } from './comparison.ts';
-import type { CellIdentity, Labels, Provenance, Recipe, Recipes, ServerRevision } from './run.ts';
+import type { Provenance, Recipe, Recipes } from './provenance.ts';
+import type { CellIdentity, Labels, ServerRevision } from './run.ts';
 import type { ServerSpec, Task } from './server.ts';
 import type { CellSettings, RequestSettings } from './settings.ts';
 

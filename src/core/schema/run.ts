@@ -4,12 +4,12 @@ import type { CheckResult } from './checks.ts';
 import type { CellName, Conclusion, Judgement } from './comparison.ts';
 import type { MachineReadings } from './machine.ts';
 import type { Metrics } from './metrics.ts';
+import type { Provenance } from './provenance.ts';
 import type { Clock, FailureCause } from './record.ts';
-import type { Arguments } from './server.ts';
+import type { Search } from './search.ts';
 import type { ServerReport } from './server-report.ts';
 import type { CellSettings, DialectName } from './settings.ts';
 import type { Verification } from './verification.ts';
-import type { WorkflowJob } from './workflow-job.ts';
 
 export const FORMAT = 1;
 
@@ -140,56 +140,6 @@ export interface LaunchFacts {
   logs: string[];
 }
 
-/** One load that a search tried. A load that was repeated has a point for each time. */
-export interface SearchPoint {
-  value: number;
-  /** The load met its limits, and there is no doubt of that. */
-  passed: boolean;
-  /** This says in words why the load did not pass. */
-  reason?: string;
-  /** The addresses of the metrics that were beyond their limits, or had no value. */
-  missed_limits?: string[];
-  /** These codes fail the load whatever its figures, as `failed-requests` and `queue-growing` do. */
-  faults?: string[];
-  /** These codes say why the load shows nothing about the server, so that it neither passed nor failed. */
-  doubts?: string[];
-  /** The client was the bottleneck, so the server may take more. */
-  client_bound?: true;
-  figures: Record<string, number>;
-  records: string;
-}
-
-/**
- * A search is settled if it has `bracketed` the highest load, if its `ceiling` held, or if not even its
- * `floor` did. The other endings say what left it unsettled.
- */
-export type SearchEnding =
-  | 'bracketed'
-  | 'ceiling'
-  | 'floor'
-  | 'client'
-  | 'server-busy'
-  | 'out-of-time'
-  | 'interrupted'
-  | 'unconfirmed';
-
-export interface Search {
-  by: 'rate' | 'concurrency';
-  /** `low` is the highest load that met the limits, and `high` is the lowest that did not. Loads in doubt count for neither. */
-  low?: number;
-  high?: number;
-  /** The search is settled, and `low` is its answer. */
-  confirmed: boolean;
-  ending: SearchEnding;
-  /** An unsettled search could not decide this load. */
-  unsettled_at?: number;
-  /** This much was charged to the search's time limit. */
-  elapsed_s?: number;
-  /** This counts the points, and any load that only measured the server's throughput. */
-  trials: number;
-  points: SearchPoint[];
-}
-
 /** One of the hosts that shared a load. */
 export interface Shard {
   host: string;
@@ -284,89 +234,6 @@ export interface Cell extends CellIdentity, CellMeasurement {
   settings?: CellSettings;
   server_report?: ServerReport;
   trials: Trial[];
-}
-
-export interface ProcessRecipe {
-  name: string;
-  command: string;
-  args: Arguments;
-  env: Record<string, string>;
-  nodes?: number[];
-  image?: string;
-  container_args?: Arguments;
-}
-
-/** How requests reach a server, without secrets. */
-export interface Route {
-  url: string;
-  /** The dialect is absent if it is left to detection. */
-  dialect?: DialectName;
-  proxy?: string;
-  /** The names of the extra headers. */
-  headers?: string[];
-}
-
-/** A recipe holds what decides how a server behaves, without ports. `recipesOf` gives the form that is safe to show. */
-export interface Recipe extends Route {
-  model?: string;
-  processes: ProcessRecipe[];
-  client_nodes?: number[];
-  setup: string[];
-  /** The hash of each watched file. */
-  watched: Record<string, string>;
-}
-
-/** Holds the recipe for throughput runs, and the one for checks if that differs. */
-export interface Recipes extends Recipe {
-  for_checks?: Recipe;
-}
-
-/** What a server's results depend on besides its fingerprint. Each value is a hash. */
-export interface Sources {
-  /** This covers the checkout's tracked files, for a server without `watch`. */
-  tracked?: string;
-  /** These cover the scripts that such a server's commands name, keyed by path. */
-  scripts?: Record<string, string>;
-  /** This covers the caller's variables that the server's commands use. */
-  variables?: string;
-  /** These cover the watched files that the fingerprint takes for secrets, keyed by path. */
-  watched?: Record<string, string>;
-  /** This covers the settings that the fingerprint takes for secrets, although they are none. */
-  settings?: string;
-}
-
-export interface Provenance {
-  started_at: string;
-  /** This is the commit of the git checkout that the command ran in, if any. */
-  commit?: string;
-  dirty?: boolean;
-  /** An imported run has neither `host` nor `versions`. */
-  host?: {
-    name: string;
-    os: string;
-    cpu: string;
-    cores: number;
-    memory_gib: number;
-    accelerators?: string[];
-    /** The name that a workflow's matrix gave the system, such as `macos-15`. */
-    system?: string;
-  };
-  workflow?: WorkflowJob;
-  versions?: { tokendyno: string; node: string };
-  /** `file` is relative to the root of the suite's checkout, if it is in one. */
-  suite?: { file: string; profiles: string[]; set: string[]; order: 'alternate' | 'grouped' };
-  servers?: Record<string, Recipes & { version?: string }>;
-  /** Each server's sources are recorded as they were when the run began. */
-  sources?: Record<string, Sources>;
-  /** This has a hash for each entry that the changelog held when the run began. */
-  changelog?: string[];
-  shared_code?: SharedCode;
-}
-
-/** The launch code that the keys of a master config share. */
-export interface SharedCode {
-  /** The hash of each file, by its path. */
-  files: Record<string, string>;
 }
 
 export interface Run extends Partial<Judgement>, Partial<Conclusion> {

@@ -1,7 +1,7 @@
 /** Chooses the loads to try, in search of the highest that meets its limits. It sends nothing. */
 
 import { clamp } from 'es-toolkit';
-import type { Search, SearchEnding, SearchPoint } from '../schema/run.ts';
+import type { Search, SearchEnding, SearchPoint } from '../schema/search.ts';
 import type { SearchSettings } from '../schema/settings.ts';
 
 export const MAX_SEARCH_LOADS = 30;

@@ -16,10 +16,10 @@ import {
   filesOf,
   identityOf,
   type Run,
-  type SearchPoint,
   type Trial,
 } from '../schema/run.ts';
 import type { PlannedCell, RunPlan } from '../schema/run-plan.ts';
+import type { SearchPoint } from '../schema/search.ts';
 import { resultOf } from '../stats/search.ts';
 import { CHANGED, chunksOf, damaged, sumsOf } from './checksum.ts';
 import { ATTEMPTS, RUN_FILE, type RunFolder } from './run-folder.ts';

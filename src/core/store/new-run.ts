@@ -1,5 +1,6 @@
 import { StoreError, UsageError } from '../base/errors.ts';
-import { FORMAT, type Provenance, type Run } from '../schema/run.ts';
+import type { Provenance } from '../schema/provenance.ts';
+import { FORMAT, type Run } from '../schema/run.ts';
 import { saveRun } from './inventory.ts';
 import type { StoredRun } from './read.ts';
 import { createRunFolder } from './run-folder.ts';

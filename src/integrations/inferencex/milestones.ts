@@ -4,7 +4,7 @@ import { basename, dirname } from 'node:path';
 import { git } from '../../core/base/git.ts';
 import { MistakesError } from '../../core/base/mistakes.ts';
 import { readTextFile } from '../../core/base/text-file.ts';
-import type { Milestone } from '../../report/site/site.ts';
+import type { Milestone } from '../../report/site/pages.ts';
 import { checkChangelog } from '../changelog/rules.ts';
 
 export async function readMilestones(file: string): Promise<Milestone[]> {

@@ -1,29 +1,27 @@
 /** Finds a stored baseline: named runs or files, a commit's runs, published results or recent history. */
 
 import { existsSync } from 'node:fs';
-import { basename, isAbsolute, resolve } from 'node:path';
-import { noop, partition, uniqBy } from 'es-toolkit';
-import { groupBy } from '../../core/base/collections.ts';
+import { resolve } from 'node:path';
+import { noop, partition } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { lineageOf, readCommitGraph, resolveCommit, unmergedCommits } from '../../core/base/git.ts';
 import { parseCount } from '../../core/base/units.ts';
 import { isHistory } from '../../core/options/gates.ts';
 import type { CellName } from '../../core/schema/comparison.ts';
-import { cellId } from '../../core/schema/ids.ts';
-import { haveSameOverrides, withSameVariables } from '../../core/schema/overrides.ts';
-import {
-  hardwareOf,
-  isUntrusted,
-  ofOwnCommit,
-  type Provenance,
-  type Run,
-} from '../../core/schema/run.ts';
+import { ofOwnCommit, type Run } from '../../core/schema/run.ts';
 import { nameMasterRuns } from '../../core/store/migrate.ts';
 import { officialIn, readPublished } from '../../core/store/published.ts';
 import { locateRun, type OnDamaged, readStore } from '../../core/store/read.ts';
 import { matchHistory } from '../history/match.ts';
 import { ancestorsOf, NO_COMMITS } from '../history/order.ts';
 import { describeFallback, nearestOf } from './ancestors.ts';
+import {
+  eligibleBaselines,
+  isSameSuite,
+  latestOfEach,
+  validIfAny,
+  withoutCopies,
+} from './eligible.ts';
 import {
   type Entry,
   entriesOf,
@@ -226,76 +224,4 @@ async function openHistory(name: string, from: BaselineSource): Promise<Baseline
       return pairs.map((pair) => ({ ...pair, source: 'history' }));
     },
   };
-}
-
-/**
- * Outside a git checkout a suite is stored with its absolute path. If that file is gone, the suite
- * is taken to have moved, and is matched by its file name.
- */
-export function isSameSuite(stored: Provenance['suite'], own: Provenance['suite']): boolean {
-  if (!stored || !own || stored.file === own.file) return stored?.file === own?.file;
-  return (
-    isAbsolute(stored.file) &&
-    !existsSync(stored.file) &&
-    basename(stored.file) === basename(own.file)
-  );
-}
-
-/**
- * A baseline that is found automatically must be a trusted result from another run of the same suite, on
- * the same hardware, whose profiles and overrides left the cell as the candidate's did.
- */
-function eligibleBaselines(entries: Entry[], candidates: Series[]): Entry[] {
-  const own = candidates.flatMap((series) => series.entries);
-  const ids = new Set(own.map(({ run }) => run.id));
-  const byName = groupBy(own, ({ cell }) => cellId(cell));
-  const eligible = entries.filter(
-    (entry) =>
-      !ids.has(entry.run.id) &&
-      !isUntrusted(entry.cell) &&
-      (byName.get(cellId(entry.cell)) ?? own).some(
-        (candidate) =>
-          hardwareOf(candidate) === hardwareOf(entry) &&
-          isSameSuite(entry.run.provenance.suite, candidate.run.provenance.suite) &&
-          haveSameOverrides(entry, candidate),
-      ),
-  );
-  return [...groupBy(eligible, ({ cell }) => cellId(cell))].flatMap(([id, same]) =>
-    withSameVariables(same, byName.get(id)?.[0]),
-  );
-}
-
-/**
- * `--reuse` copies trials into a later run, and a trial that is counted twice would make the noise
- * look smaller than it is.
- */
-function withoutCopies(entries: Entry[]): Entry[] {
-  return uniqBy(entries, ({ cell }) =>
-    cell.trials[0]?.salt ? cellId(cell) + cell.trials[0].started_at + cell.trials[0].salt : cell,
-  );
-}
-
-/**
- * A cell's valid results are preferred, because a commit may have been measured again after a
- * suspect run.
- */
-function validIfAny(entries: Entry[]): Entry[] {
-  const valid = new Set(
-    entries.filter(({ cell }) => cell.verdict === 'valid').map(({ cell }) => cellId(cell)),
-  );
-  return entries.filter(({ cell }) => cell.verdict === 'valid' || !valid.has(cellId(cell)));
-}
-
-/** `entries` are newest first. */
-function latestOfEach(entries: Entry[]): Entry[] {
-  return uniqBy(entries, ({ cell }) => cellId(cell));
-}
-
-/**
- * Updates runs that were stored under a suite's former path to its present path. The store is not
- * changed.
- */
-export function followRenames(runs: Run[], formerFiles: string[], file: string): void {
-  for (const { suite } of runs.map(({ provenance }) => provenance))
-    if (suite && formerFiles.includes(suite.file)) suite.file = file;
 }

@@ -8,8 +8,9 @@ import { type Cell, hostOf } from '../../core/schema/run.ts';
 import { chanceOf, independentDifference } from '../../core/stats/difference.ts';
 import { meanOf } from '../../core/stats/moments.ts';
 import { dependsOnReplyLength, dependsOnSlo } from '../../measure/audit/doubts.ts';
-import { isPlaceholderModel } from '../../measure/engines/engines.ts';
+import { describeGap, lengthsOf, MAX_WORK_GAP } from './lengths.ts';
 import { describeMachines } from './machine.ts';
+import { describeModels } from './models.ts';
 import type { RelativeGate } from './relative.ts';
 import { type Entry, hasForcedLengths, perRequest, type Series } from './series.ts';
 import { isWithin, type TokenSide, type Tolerance, toleratedGap } from './tolerance.ts';
@@ -26,16 +27,9 @@ export interface Comparability {
   notes: string[];
 }
 
-type Counts = Pick<Cell, 'requests' | 'tokens' | 'planned_tokens'>;
-
-/** A token tolerance widens this gap and the next two. */
-const MAX_WORK_GAP = 0.01;
-
-/** Each result's lengths are checked too, because a mean can hide one outlier. */
-const MAX_TRIAL_GAP = 0.05;
 /**
  * If unforced replies differ in length by more than this, the load under which each token is
- * generated differs too.
+ * generated differs too. A token tolerance widens it.
  */
 const MAX_UNFORCED_GAP = 0.25;
 /** A gap in reply length below this share of a gate's limit is too small to hide a regression. */
@@ -252,79 +246,4 @@ export function distrustOf({ entries }: Series, side: string): string | undefine
     cell &&
     `The ${side} is ${cell.verdict} (${cell.findings[0]?.code}). Mend that, and measure it again.`
   );
-}
-
-/**
- * Gives the model's name in the suite and as the server reports it. Either may be a path, whose
- * folder can differ.
- */
-function namesOf({ run, cell }: Entry): string[] {
-  const names = [
-    run.provenance.servers?.[cell.server]?.model,
-    cell.imported?.model,
-    cell.trials[0]?.engine.model,
-  ];
-  return names.flatMap((name) =>
-    name && !isPlaceholderModel(name) ? name.replace(/\/+$/, '') : [],
-  );
-}
-
-export function describeModels(entries: Entry[]): string | undefined {
-  const stem = (name: string): string => name.slice(name.lastIndexOf('/') + 1).toLowerCase();
-  const [first = [], ...others] = entries.map(namesOf).filter((names) => names.length > 0);
-  // If both suites name the model, those names decide, since different files can share a name like
-  // model.gguf.
-  const agree = (names: string[]): boolean =>
-    names.length > 1 && first.length > 1
-      ? stem(names[0] ?? '') === stem(first[0] ?? '')
-      : names.some((name) => first.map(stem).includes(stem(name)));
-  const other = others.find((names) => !agree(names));
-  return other && `The models differ: ${first[0]} and ${other[0]}.`;
-}
-
-/**
- * Gives each side's mean tokens per request, for each cell or for each of the parts that `partsOf`
- * returns.
- */
-function lengthsOf(
-  baseline: Series,
-  candidate: Series,
-  side: TokenSide,
-  partsOf: (cell: Cell) => Counts[] = (cell) => [cell],
-): number[][] {
-  // With the same workload and seed, a slower server gets through fewer requests in a fixed time,
-  // so its mean length differs. Dividing by the planned lengths removes that effect.
-  const [{ cell: first }] = baseline.entries;
-  const planOf = ({ settings }: Cell): string =>
-    JSON.stringify([settings?.workload, settings?.seed]);
-  const isOnePlan = [...baseline.entries, ...candidate.entries].every(
-    ({ cell }) => cell.planned_tokens && planOf(cell) === planOf(first),
-  );
-  const plannedOf = ({ planned_tokens, requests }: Counts): number =>
-    isOnePlan ? (planned_tokens?.[side] ?? 0) / (requests.ok + requests.failed) : 1;
-  return [baseline, candidate].map(({ entries }) =>
-    entries
-      .flatMap(({ cell }) => partsOf(cell))
-      .map((part) => ((perRequest(part, side) ?? 0) * plannedOf(first)) / plannedOf(part))
-      .filter((length) => length > 0 && Number.isFinite(length)),
-  );
-}
-
-function describeGap(
-  baseline: Series,
-  candidate: Series,
-  side: TokenSide,
-  tolerated: number,
-): string | undefined {
-  const [before = [], after = []] = lengthsOf(baseline, candidate, side);
-  if (before.length === 0 || after.length === 0) return undefined;
-
-  const usual = meanOf(before);
-  const isOff = (length: number, gap: number): boolean =>
-    !isWithin(length, usual, Math.max(gap, tolerated));
-  const odd = isOff(meanOf(after), MAX_WORK_GAP)
-    ? meanOf(after)
-    : [...before, ...after].find((length) => isOff(length, MAX_TRIAL_GAP));
-  if (odd === undefined) return undefined;
-  return `The ${side} lengths differ: ${formatNumber(usual)} and ${formatNumber(odd)} tokens a request.`;
 }

@@ -3,7 +3,8 @@
 import type { Run } from '../../core/schema/run.ts';
 import { publishedIn } from '../../core/store/published.ts';
 import { type DamagedRun, runNamesIn } from '../../core/store/read.ts';
-import { type Baseline, type BaselineSource, isSameSuite, openBaseline } from './baseline.ts';
+import { type Baseline, type BaselineSource, openBaseline } from './baseline.ts';
+import { isSameSuite } from './eligible.ts';
 import type { Pair } from './series.ts';
 
 export interface GuardedBaseline extends Baseline {

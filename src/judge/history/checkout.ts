@@ -4,7 +4,7 @@ import { isAbsolute } from 'node:path';
 import { uniqBy } from 'es-toolkit';
 import { type CommitGraph, readCommitGraph, renamesAmong } from '../../core/base/git.ts';
 import type { Run } from '../../core/schema/run.ts';
-import { isSameSuite } from '../gates/baseline.ts';
+import { isSameSuite } from '../gates/eligible.ts';
 import { inCommitOrder, NO_COMMITS } from './order.ts';
 
 export interface Checkout {

@@ -4,7 +4,7 @@ import { canonicalJson } from '../../core/base/json.ts';
 import { excerpt } from '../../core/format/text.ts';
 import { differencesBetween } from '../../core/schema/reasons.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
-import { describeModels } from '../gates/comparable.ts';
+import { describeModels } from '../gates/models.ts';
 import { type Entry, haveLikeLengths, perRequest } from '../gates/series.ts';
 
 const MAX_SETTINGS_NAMED = 3;

@@ -2,7 +2,8 @@
 
 import { formatNumber } from '../../core/format/numbers.ts';
 import { valueAt } from '../../core/schema/metrics.ts';
-import type { Finding, Search, SearchEnding, SearchPoint, Trial } from '../../core/schema/run.ts';
+import type { Finding, Trial } from '../../core/schema/run.ts';
+import type { Search, SearchEnding, SearchPoint } from '../../core/schema/search.ts';
 import type { CellSettings, SearchSettings } from '../../core/schema/settings.ts';
 import { MAX_SEARCH_LOADS } from '../../core/stats/search.ts';
 

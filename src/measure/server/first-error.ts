@@ -10,7 +10,7 @@ const FATAL_LINES = [
   // C++ runtimes, assertions of C and ggml, and glog's checks.
   /terminate called |terminating (due to|with) uncaught|Assertion .* failed|GGML_ASSERT\(|Check failed: /,
   /\b(CUDA|HIP|ROCm|NCCL|cuBLAS|cuDNN) (error|failure)\b|CUBLAS_STATUS_\w*(FAILED|ERROR)/i,
-  /\bout of memory\b|cannot allocate memory|failed to allocate|memory allocation of .* failed/i,
+  /\bout of memory\b|insufficient memory|cannot allocate memory|failed to allocate|memory allocation of .* failed/i,
   // vLLM and SGLang on a worker that was killed, as for lack of memory. Their exceptions only follow from it.
   /\bdied unexpectedly\b|\bcrashed with exit code\b/,
   // Go and Rust.
@@ -18,8 +18,8 @@ const FATAL_LINES = [
   /Fatal Python error|Segmentation fault|Segfault encountered|Illegal instruction|Bus error/,
 ];
 
-/** A server goes on after what it logs at these levels. */
-const MILD_LEVEL = /^.{0,60}?\b(DEBUG|INFO|WARN(ING)?)\b|^\[?[IW]\d{3,4} /;
+/** A server goes on after what it logs at these levels. glog and llama.cpp write a level as one letter. */
+const MILD_LEVEL = /^.{0,60}?\b(DEBUG|INFO|WARN(ING)?)\b|^\[?[IW]\d{3,4} |^[\d.]+ [DIW] /;
 /** Engines try optional modules as they start, so any other error is the likelier cause. */
 const FAILED_IMPORT = /\b(Import|ModuleNotFound)Error\b/;
 /** The message of these is on the next line. */

@@ -40,6 +40,7 @@ test("a crash of vLLM is quoted with its worker's exception", () => {
 test.each([
   'CUDA error: an illegal memory access was encountered',
   'ggml_backend_cuda_buffer_type_alloc_buffer: cudaMalloc failed: out of memory',
+  '0.00.487.267 E ggml_aligned_malloc: insufficient memory (attempted to allocate 21976.88 MB)',
   '/src/ggml.c:1730: GGML_ASSERT(view_src == NULL) failed',
   "terminate called after throwing an instance of 'std::bad_alloc'\n  what():  std::bad_alloc",
   'libc++abi: terminating due to uncaught exception of type std::length_error: vector',
@@ -66,6 +67,7 @@ test.each([
 test.each([
   ["vLLM's errors about Triton", VLLM_START],
   ['a traceback that is only a warning', traceback('OSError: x', 'WARNING 01-02 03:04:05 [a] ')],
+  ["llama.cpp's warning", '0.00.442.171 W ggml_cuda_host_malloc: failed to allocate pinned memory'],
   ['a logged prompt', 'INFO 01-02 03:04:05 prompt: "why is my GPU out of memory?"'],
 ])('no cause is made of %s', (_, text) => {
   expect(causeIn(logOf(`${text}\n${SHUTDOWN}`))).toBeUndefined();

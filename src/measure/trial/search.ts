@@ -7,7 +7,8 @@ import { now, sleep } from '../../core/base/clock.ts';
 import { loadAt, loadTimeOf } from '../../core/options/resolve.ts';
 import { type Controls, remarkerOf } from '../../core/schema/events.ts';
 import { meanReadings } from '../../core/schema/machine.ts';
-import { isTimedBy, type Search, type SearchPoint, type Trial } from '../../core/schema/run.ts';
+import { isTimedBy, type Trial } from '../../core/schema/run.ts';
+import type { Search, SearchPoint } from '../../core/schema/search.ts';
 import {
   type CellSettings,
   type LoadSettings,

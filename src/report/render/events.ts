@@ -1,9 +1,10 @@
 /** Puts a run's events into words. */
 
-import { describeCell, describeCheck } from '../../core/format/names.ts';
+import { describeCheck } from '../../core/format/names.ts';
 import { formatCount, formatDuration, formatNumber, plural } from '../../core/format/numbers.ts';
 import { describeReason } from '../../core/format/reasons.ts';
 import { excerpt } from '../../core/format/text.ts';
+import { cellInWords } from '../../core/format/words.ts';
 import type {
   Activity,
   Detail,
@@ -88,10 +89,10 @@ export function describeEvent(
     case 'server-ready':
       return `${event.server} is ready after ${formatDuration(event.startupMs)}`;
     case 'search-point':
-      return `${describeCell(event.cell)}: ${event.point.reason ?? 'meets its limits'}`;
+      return `${cellInWords(event.cell)}: ${event.point.reason ?? 'meets its limits'}`;
     case 'trial-finished': {
       const trial = event.maxRounds > 1 ? `, trial ${event.round}` : '';
-      return `${describeCell(event.cell)}${trial}: ${describeMeasurement(event.measurement)}`;
+      return `${cellInWords(event.cell)}${trial}: ${describeMeasurement(event.measurement)}`;
     }
     case 'check-finished':
       return `${describeCheck(event.result)}: ${event.result.outcome}`;

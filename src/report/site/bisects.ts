@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { messageOf } from '../../core/base/errors.ts';
 import { readTextFile } from '../../core/base/text-file.ts';
-import { atLoad, metricInWords } from '../../core/format/words.ts';
 import { BISECT_FILE, BISECT_FOLDER, type Bisection } from '../../core/schema/bisection.ts';
 import type { Comparison } from '../../core/schema/comparison.ts';
 import type { Run } from '../../core/schema/run.ts';
@@ -62,16 +61,10 @@ export function bisectsIn(store: string, warn: (message: string) => void): Liste
     .map(({ id, folder, stored }) => {
       const { outcome, good, bad } = stored;
       return {
-        summary: { id, outcome, good, bad, sentence: sentenceOf(stored) },
+        summary: { id, outcome, good, bad, sentence: stored.reason },
         read: () => pageOf(stored, store, folder),
       };
     });
-}
-
-function sentenceOf({ culprit, followed, reason }: Stored): string {
-  if (!culprit || followed?.kind !== 'gate' || !followed.metric) return reason;
-  const gate = `${metricInWords(followed.metric)} ${atLoad(followed.load)}`.trim();
-  return `${culprit.commit.slice(0, 7)} "${culprit.subject}" is the first commit that fails the gate on ${gate}.`;
 }
 
 function readStored(

@@ -15,7 +15,8 @@ import { RUN_FILE } from '../../core/store/run-folder.ts';
 import { readCheckout } from '../../judge/history/checkout.ts';
 import { bisectsIn } from './bisects.ts';
 import { digestOf, readDigest } from './digest.ts';
-import { type Listed, type Milestone, Site } from './site.ts';
+import type { Milestone } from './pages.ts';
+import { type Listed, Site } from './site.ts';
 
 interface Known {
   /** A run that cannot be read is not listed. */

@@ -51,10 +51,11 @@ const DIGEST_FORMAT = 8;
 
 export function digestOf(run: Run): Digest {
   const { format, id, status, provenance, cells } = run;
-  const servers = mapValues(provenance.servers ?? {}, ({ url, model }) => ({
+  const servers = mapValues(provenance.servers ?? {}, ({ url, model, processes }) => ({
     url,
     model,
-    processes: [],
+    // History offers a bisection only for a server that the suite starts.
+    processes: processes.map(({ name }) => ({ name, command: '', args: {}, env: {} })),
     setup: [],
     watched: {},
   }));

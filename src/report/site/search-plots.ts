@@ -1,6 +1,7 @@
 /** Turns a cell's search into what its charts show: each limited figure at every load that was tried. */
 
-import type { Cell, SearchPoint } from '../../core/schema/run.ts';
+import type { Cell } from '../../core/schema/run.ts';
+import type { SearchPoint } from '../../core/schema/search.ts';
 import { outcomeOf } from '../../core/stats/search.ts';
 
 /** A load that was repeated has several tries. */

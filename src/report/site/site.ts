@@ -7,7 +7,6 @@ import { compact, minBy, uniq } from 'es-toolkit';
 import { groupBy, Memo } from '../../core/base/collections.ts';
 import { globMatcher } from '../../core/base/glob.ts';
 import { headingOf, workloadInWords } from '../../core/format/words.ts';
-import type { HistorySeries } from '../../core/schema/comparison.ts';
 import { valueAt, withSubstitutes } from '../../core/schema/metrics.ts';
 import type { Cell, Run } from '../../core/schema/run.ts';
 import { nameMasterRuns } from '../../core/store/migrate.ts';
@@ -18,80 +17,23 @@ import type { Checkout } from '../../judge/history/checkout.ts';
 import { historyOf, suiteOf } from '../../judge/history/history.ts';
 import { inCommitOrder, NO_COMMITS } from '../../judge/history/order.ts';
 import { TOLD_METRICS } from '../tables/answer/changes.ts';
-import { type Answer, answerOf } from '../tables/answer.ts';
+import { answerOf } from '../tables/answer.ts';
 import {
   describeSeries,
   describeStep,
   HISTORY_METRICS,
   unconfirmedNote,
 } from '../tables/history.ts';
-import type { Note, Tone } from '../tables/section.ts';
+import type { Note } from '../tables/section.ts';
 import { changesSince } from '../tables/side-by-side.ts';
-import type { BisectSummary, ListedBisect } from './bisects.ts';
+import type { ListedBisect } from './bisects.ts';
 import { depthOf } from './depth.ts';
-import { type Digest, digestOf, type Subject } from './digest.ts';
-import { type FailedLog, readLog } from './logs.ts';
+import { type Digest, digestOf } from './digest.ts';
+import { readLog } from './logs.ts';
+import type { History, Milestone, Overview, RunPage, RunSummary } from './pages.ts';
 import { latestOf, type Point, withSweepsJoined } from './points.ts';
 import { withVariantsNamed } from './variants.ts';
 import { runOfWhole, type Whole, wholesOf } from './wholes.ts';
-
-export interface RunSummary {
-  id: string;
-  date: string;
-  /** The run's suite, the file that it was imported from, or its workload. */
-  name: string;
-  suite?: string;
-  /** The first few of its servers. */
-  servers: string[];
-  commit?: string;
-  tone: Tone;
-  /** This counts the run's verdicts. */
-  headline: string;
-  has: Subject[];
-  /** Each is at the path `log/ID/INDEX`. */
-  logs: FailedLog[];
-  /** The run holds comparisons with its suite's baseline. */
-  hasBaseline: boolean;
-  isPublished: boolean;
-  isImported: boolean;
-  /** The id of the run before it in history, of the same suite, file or server and workload. */
-  previous?: string;
-}
-
-/** The data at the path `overview`. Its runs and points are newest first. */
-export interface Overview {
-  answer: Answer;
-  runs: RunSummary[];
-  points: Point[];
-  /** The metrics that have a history. The first is one that the newest result has. */
-  metrics: string[];
-  wholes: (Omit<Whole, 'points'> & { cells: number })[];
-  bisects: BisectSummary[];
-  warnings: string[];
-}
-
-/** The data at the path `run/ID`. A cell's details are at `cell/ID/INDEX`. */
-export interface RunPage {
-  run: Run;
-  answer: Answer;
-}
-
-export interface Milestone {
-  date: string;
-  /** Globs that match the servers which the milestone concerns. */
-  keys: string[];
-  description: string[];
-  link: string;
-}
-
-/**
- * The data at the path `history/METRIC`. A series refers to its milestones by their indexes in the
- * list.
- */
-export interface History {
-  series: (HistorySeries & { milestones: number[] })[];
-  milestones: Milestone[];
-}
 
 /** A run that is read in full only when it is asked for. */
 export interface Listed {

@@ -8,7 +8,8 @@ import { formatCount, formatDuration, plural } from '../../core/format/numbers.t
 import { describeSearch } from '../../core/format/search.ts';
 import { loadInWords } from '../../core/format/words.ts';
 import { infoOf, type Metrics, valueAt } from '../../core/schema/metrics.ts';
-import type { Cell, Figures, SearchPoint } from '../../core/schema/run.ts';
+import type { Cell, Figures } from '../../core/schema/run.ts';
+import type { SearchPoint } from '../../core/schema/search.ts';
 import type { CellSettings } from '../../core/schema/settings.ts';
 import { isSettled, outcomeOf } from '../../core/stats/search.ts';
 import { kneeSections } from './knees.ts';

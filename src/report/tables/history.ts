@@ -1,6 +1,6 @@
 import { groupBy } from '../../core/base/collections.ts';
-import { describeCell } from '../../core/format/names.ts';
 import { formatChange, plural } from '../../core/format/numbers.ts';
+import { cellInWords, variantInWords } from '../../core/format/words.ts';
 import type { HistoryPoint, HistorySeries, HistoryStep } from '../../core/schema/comparison.ts';
 import { figure, type Note, numbers, type Row, type Section, words } from './section.ts';
 
@@ -44,7 +44,7 @@ export function historySections(all: HistorySeries[]): Section[] {
 }
 
 export function describeSeries(series: HistorySeries): string {
-  return describeCell(series) + (series.variant ? ` (${series.variant})` : '');
+  return cellInWords(series) + (series.variant ? ` (${variantInWords(series.variant)})` : '');
 }
 
 function hasJustFailed({ points, failures }: HistorySeries): boolean {

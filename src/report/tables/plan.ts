@@ -4,7 +4,7 @@ import { unexpanded } from '../../core/base/variables.ts';
 import { formatCount, formatDuration, plural } from '../../core/format/numbers.ts';
 import { loadInWords, timeInWords } from '../../core/format/words.ts';
 import type { Plan } from '../../core/schema/plan.ts';
-import type { ProcessRecipe, Recipe } from '../../core/schema/run.ts';
+import type { ProcessRecipe, Recipe } from '../../core/schema/provenance.ts';
 import { wordsOf } from '../../core/schema/server.ts';
 import { type Note, numbers, type Section, words } from './section.ts';
 

@@ -8,7 +8,7 @@ import { groupBy, Memo } from '../../core/base/collections.ts';
 import { UsageError } from '../../core/base/errors.ts';
 import { resolveCommit } from '../../core/base/git.ts';
 import { canonicalJson } from '../../core/base/json.ts';
-import type { Provenance } from '../../core/schema/run.ts';
+import type { Provenance } from '../../core/schema/provenance.ts';
 import { type ChangelogEntry, parseEntries } from './entries.ts';
 import { changelogAt, changelogPlacesFor, readChangelog } from './find.ts';
 

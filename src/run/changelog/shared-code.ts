@@ -4,8 +4,8 @@
  */
 
 import { difference, windowed } from 'es-toolkit';
+import type { SharedCode } from '../../core/schema/provenance.ts';
 import { abridged, type FileChange, type Reason } from '../../core/schema/reasons.ts';
-import type { SharedCode } from '../../core/schema/run.ts';
 import type { ChangelogEntry } from './entries.ts';
 import { mentionedIn } from './mentions.ts';
 

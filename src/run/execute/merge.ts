@@ -5,13 +5,8 @@ import { escapeRegExp, sortBy, union } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { isJudged } from '../../core/schema/checks.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
-import {
-  type Finding,
-  filesOf,
-  type Provenance,
-  type Run,
-  type ServerRevision,
-} from '../../core/schema/run.ts';
+import type { Provenance } from '../../core/schema/provenance.ts';
+import { type Finding, filesOf, type Run, type ServerRevision } from '../../core/schema/run.ts';
 import type { PlannedServer, RunPlan } from '../../core/schema/run-plan.ts';
 import {
   type Attempt,

@@ -6,8 +6,9 @@ import { pick } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { isJudged } from '../../core/schema/checks.ts';
 import { remarkerOf } from '../../core/schema/events.ts';
+import type { Provenance } from '../../core/schema/provenance.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
-import { machineOf, type Provenance, type Run } from '../../core/schema/run.ts';
+import { machineOf, type Run } from '../../core/schema/run.ts';
 import type { RunPlan, SuiteOrigin } from '../../core/schema/run-plan.ts';
 import {
   type Attempt,

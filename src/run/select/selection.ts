@@ -15,7 +15,7 @@ import type {
 import { keysOfWork } from '../../core/store/attempts.ts';
 import { nameMasterRuns } from '../../core/store/migrate.ts';
 import { publishedIn, readPublished } from '../../core/store/published.ts';
-import { followRenames, isSameSuite } from '../../judge/gates/baseline.ts';
+import { followRenames, isSameSuite } from '../../judge/gates/eligible.ts';
 import { relativeGatesOf } from '../../judge/gates/relative.ts';
 import type { RunContext } from '../context.ts';
 import { canaryFirst } from './canary.ts';

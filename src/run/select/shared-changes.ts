@@ -3,8 +3,8 @@
 import { realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { memoize, once, sortBy, uniq } from 'es-toolkit';
+import type { Provenance, SharedCode } from '../../core/schema/provenance.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
-import type { Provenance, SharedCode } from '../../core/schema/run.ts';
 import type { SuiteOrigin } from '../../core/schema/run-plan.ts';
 import { readPublished } from '../../core/store/published.ts';
 import { type Changelog, idOf } from '../changelog/changelog.ts';

@@ -12,8 +12,8 @@ import { onlyLooksSecret } from '../../core/base/secret-names.ts';
 import { isSecretName, redactCommand } from '../../core/base/secrets.ts';
 import type { Environment } from '../../core/base/variables.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
+import type { Provenance, Sources } from '../../core/schema/provenance.ts';
 import type { Reason } from '../../core/schema/reasons.ts';
-import type { Provenance, Sources } from '../../core/schema/run.ts';
 import {
   deploymentForChecks,
   type PlannedCheck,

@@ -9,8 +9,8 @@ import { onlyLooksSecret } from '../../core/base/secret-names.ts';
 import { pairsIn } from '../../core/base/secret-places.ts';
 import { isSecretName } from '../../core/base/secrets.ts';
 import { hashOf } from '../../core/schema/fingerprint.ts';
+import type { Sources } from '../../core/schema/provenance.ts';
 import { differencesBetween, type Reason } from '../../core/schema/reasons.ts';
-import type { Sources } from '../../core/schema/run.ts';
 import { deploymentForChecks, type PlannedServer } from '../../core/schema/run-plan.ts';
 
 type Unhashed = Pick<Sources, 'watched' | 'settings'>;

@@ -7,7 +7,7 @@ import { mapValues } from 'es-toolkit';
 import { redactCommand, splitSecrets } from '../../core/base/secrets.ts';
 import { expand, type Lookup, lookupIn, unexpanded } from '../../core/base/variables.ts';
 import { routeOf } from '../../core/schema/fingerprint.ts';
-import type { Recipe } from '../../core/schema/run.ts';
+import type { Recipe } from '../../core/schema/provenance.ts';
 import {
   type Arguments,
   expandArgument,

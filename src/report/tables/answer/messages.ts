@@ -12,7 +12,8 @@ const MAX_LOG_LINE = 160;
 
 const QUOTE = / ?The (end of|first error in|line in) ([^:]+):$/;
 /** Loggers put the process, the level, the time and the source file before a line. */
-const LOG_PREFIX = /^(\([^)]*\) +|\[[^\]]*\]:? +|(ERROR|CRITICAL|FATAL):? +|\d[\d:.,TZ/-]{4,} +)+/;
+const LOG_PREFIX =
+  /^(\([^)]*\) +|\[[^\]]*\]:? +|(ERROR|CRITICAL|FATAL):? +|\d[\d:.,TZ/-]{4,} +(E +)?)+/;
 /** A sentence that starts with one of these, or has one after a lead-in, says what to do. */
 const IMPERATIVE =
   /(^|[,;] (so |or )?)(Add|Ask|Check|Choose|Fix|Force|Give|Install|Look|Lower|Measure|Mend|Name|Publish|Put|Raise|Record|Run|Set|Start|Stop|Take|Try|Turn|Use|Wait|Widen) /i;

@@ -1,9 +1,9 @@
 /** Says what a bisection has found. */
 
 import { compact } from 'es-toolkit';
-import { describeCell, describeCheck } from '../../../core/format/names.ts';
 import { formatChange, formatPercent, plural } from '../../../core/format/numbers.ts';
 import { headlineOf } from '../../../core/format/text.ts';
+import { cellInWords, metricInWords } from '../../../core/format/words.ts';
 import type { Bisection, Commit, CommitSpan, Symptom } from '../../../core/schema/bisection.ts';
 import { isUntrusted, type Run } from '../../../core/schema/run.ts';
 import { verdictsOf } from '../../../judge/outcome.ts';
@@ -15,9 +15,10 @@ export type Verdict = Pick<Bisection, 'outcome' | 'reason'> & Partial<Bisection>
 const short = (commit: string): string => commit.slice(0, 7);
 
 function describeSymptom(symptom: Symptom): string {
-  return symptom.kind === 'gate'
-    ? compact([describeCell(symptom), symptom.gate, symptom.metric]).join(' ')
-    : describeCheck(symptom);
+  if (symptom.kind !== 'gate')
+    return `the ${symptom.kind} check "${symptom.name}" of ${symptom.server}`;
+  const { gate, metric } = symptom;
+  return `the gate ${metric ? `on ${metricInWords(metric)}` : gate} of ${cellInWords(symptom)}`;
 }
 
 function describeSpan({ from, to, commits, change }: CommitSpan): string {
@@ -83,7 +84,7 @@ export function verdictOf(
   };
 
   if (only) {
-    const reason = `${short(only.commit)} is the first commit that fails ${name}: ${only.subject}`;
+    const reason = `${short(only.commit)} "${only.subject}" is the first commit that fails ${name}.`;
     return { ...facts, outcome: 'found', reason, culprit: only, run: found.confirmation };
   }
   if (culprit) {
