@@ -19,7 +19,7 @@ const VLLM_COUNTERS = ['vllm:prompt_tokens_total', 'vllm:generation_tokens_total
 const SCHEMA = { type: 'object', properties: { a: { type: 'boolean' } }, required: ['a'] };
 
 /** contract.test.ts holds these engines to the audit's limits on timing. These tests are about counts. */
-const audit = { ...BUSY_MACHINE, drift: '1000%' };
+const audit = BUSY_MACHINE;
 
 /** Keeps one server up for the tests of a `describe`. */
 function serving(command) {

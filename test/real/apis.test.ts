@@ -18,8 +18,7 @@ const EMBEDDING = ['--embeddings', '--pooling', 'mean'];
 
 const tiny = (...flags) => startLlama(undefined, flags);
 
-/** The server shares its cores with other tests, so its speed drifts. */
-const audit = { ...BUSY_MACHINE, drift: '1000%' };
+const audit = BUSY_MACHINE;
 const bench = (url, options) => benchAt(url, { audit, warmup: 0, requests: 4, ...options });
 
 test.each(['chat', 'completions', 'responses', 'messages'])(

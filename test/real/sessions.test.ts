@@ -197,6 +197,6 @@ test("llama.cpp's cache hits are close to the theoretical ones", async () => {
   const { cell } = await replay(url, { scale: 0.02, think: '0s' });
   const { cache_hit_percent: measured, theoretical_cache_hit_percent: theoretical } = cell.metrics;
   console.log(`${measured}% hits, and in theory ${theoretical}%`);
-  expect([cell.requests.ok, alarmsOf(cell).filter((code) => code !== 'drift')]).toEqual([122, []]);
+  expect([cell.requests.ok, alarmsOf(cell)]).toEqual([122, []]);
   expect(Math.abs(measured - theoretical)).toBeLessThan(5);
 });

@@ -9,7 +9,6 @@ import { project } from '../support/suites.ts';
 
 const audit = {
   ...BUSY_MACHINE,
-  drift: '10000%',
   'buffered-stream': '100%',
   'silent-tail': '100%',
 };

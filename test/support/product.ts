@@ -13,8 +13,15 @@ import { serve } from './scripted.ts';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const CLI = join(ROOT, 'dist/cli/main.js');
 
-/** Tests run side by side, so only those that are about the client's delay let the audit judge it. */
-export const BUSY_MACHINE = { 'client-bound-delay': '1m', 'rate-missed-lag': '1m' };
+/**
+ * Tests run side by side, which really delays their clients and changes their servers' speed. So only the tests
+ * that are about those let the audit judge them.
+ */
+export const BUSY_MACHINE = {
+  'client-bound-delay': '1m',
+  'rate-missed-lag': '1m',
+  drift: '10000%',
+};
 
 export function scratch() {
   const folder = mkdtempSync(join(tmpdir(), 'tokendyno-test-'));
