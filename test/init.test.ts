@@ -16,7 +16,7 @@ const KEY = 'q7Rv2LmX9pTz4KdW';
 async function initialise(flags, { cwd = scratch(), found, answers, env, name } = {}) {
   const file = join(cwd, name ?? 'suite.yaml');
   const questions = [];
-  const options = { runner: 'self-hosted', ...flags };
+  const options = flags;
   const written = await init(file, options, {
     secrets: new KnownSecrets(env).collect(options),
     diagnose: async () => ({
@@ -80,6 +80,17 @@ test('it warns of a gate whose two commits would start the same program', async 
   expect(await notesOf({ command: 'sh ./serve.sh' })).toEqual([]);
 });
 
+test('the commit that it suggests has the script that starts the server, and not the weights', async () => {
+  const cwd = scratch();
+  for (const name of ['serve.sh', 'model.gguf']) writeFileSync(join(cwd, name), '');
+  const { next, suite } = await initialise(
+    { command: '(sh serve.sh model.gguf --port 8080)' },
+    { cwd },
+  );
+  expect(next[1]).toMatch(/^git add \S*suite.yaml \S*serve.sh &&/);
+  expect(suite.servers.server.command).toBe('(sh serve.sh model.gguf --port "$PORT")');
+});
+
 test('on a terminal it needs no flag', async () => {
   const answers = ['llama.cpp', undefined, undefined, 'tiny.gguf'];
   const { suite, questions } = await initialise({}, { answers });
@@ -103,6 +114,7 @@ test.each([
   ],
   [{ command: `serve --login ${KEY}x` }, /holds a secret/],
   [{ url: URL, apiKeyEnv: `sk-${KEY}` }, /name of a variable/],
+  [{ engine: 'sim', runner: 'gpu' }, /Add --workflow/],
   [{ engine: 'sim', workflow: true, gate: false }, /--no-gate/],
   [{ engine: 'sim', workflow: true, action: 'tokendyno' }, /--action/],
 ])('%j is refused, and nothing is written', async (flags, message) => {

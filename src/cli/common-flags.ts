@@ -15,7 +15,7 @@ export const COMMON_OPTIONS: Record<string, string[]> = {
   'parity record': ['reference', 'url', 'library', 'model'],
   'parity check': ['reference', 'url', 'model', 'apiKeyEnv', 'json'],
   compare: ['baseline', 'candidate', ...GATES, 'summary', 'json'],
-  bisect: ['good', 'bad', 'servers', 'workloads', 'maxRegression'],
+  bisect: ['good', 'bad', 'servers', 'workloads'],
   'ci matrix': ['against', 'changedSince'],
   'ci merge': ['from', 'against', 'publish', 'out'],
   'ci report': ['sha', 'pr', 'name', 'status'],

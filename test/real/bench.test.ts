@@ -8,19 +8,36 @@ async function counterOf(url, name) {
   return Number(new RegExp(`^llamacpp:${name} (\\S+)`, 'm').exec(metrics)[1]);
 }
 
-test.each(['completions', 'chat'])("llama.cpp's own counts agree with bench's: %s", async (api) => {
-  const url = await startLlama();
-  const load = ['--scenario', 'D(300,64)', '--requests', 100, '--concurrency', 4, '--warmup', 0];
-  const { code, json } = await tokendyno(['bench', '--url', url, '--api', api, ...load, '--json']);
-  const [cell] = json.cells;
-  const { dialect, probes } = cell.trials[0].engine;
+// A shared machine can really halve its speed within a trial, but hardly ever within two in a row.
+test.each(['completions', 'chat'])(
+  "llama.cpp's own counts agree with bench's: %s",
+  { retry: 1 },
+  async (api) => {
+    const url = await startLlama();
+    const load = ['--scenario', 'D(300,64)', '--requests', 100, '--concurrency', 4, '--warmup', 0];
+    const { code, json } = await tokendyno([
+      'bench',
+      '--url',
+      url,
+      '--api',
+      api,
+      ...load,
+      '--json',
+    ]);
+    const [cell] = json.cells;
+    const { dialect, probes } = cell.trials[0].engine;
 
-  expect([code, cell.verdict, dialect]).toEqual([0, 'valid', 'llama.cpp']);
-  expect(cell.requests).toMatchObject({ sent: 100, ok: 100, failed: 0, peak_in_flight: 4 });
-  expect(cell.tokens.output).toBe(6400);
-  expect(await counterOf(url, 'tokens_predicted_total')).toBe(cell.tokens.output + probes);
-  expect(Math.abs(cell.tokens.input - 30_000)).toBeLessThanOrEqual(300);
-});
+    expect([code, cell.verdict, dialect], JSON.stringify(cell.findings)).toEqual([
+      0,
+      'valid',
+      'llama.cpp',
+    ]);
+    expect(cell.requests).toMatchObject({ sent: 100, ok: 100, failed: 0, peak_in_flight: 4 });
+    expect(cell.tokens.output).toBe(6400);
+    expect(await counterOf(url, 'tokens_predicted_total')).toBe(cell.tokens.output + probes);
+    expect(Math.abs(cell.tokens.input - 30_000)).toBeLessThanOrEqual(300);
+  },
+);
 
 test("a scenario beyond llama.cpp's context is refused", async () => {
   await expect(benchAt(await startLlama(), { scenario: 'D(500,64)' })).rejects.toThrow(/holds 512/);

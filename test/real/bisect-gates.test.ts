@@ -101,7 +101,10 @@ test('the command that history prints finds the first of two steps, and names th
 
   const { code, stdout } = await command(...words.split(' '));
   const [first, second] = [2, 4].map((at) => commits[at].slice(0, 7));
-  expect([code, stdout]).toEqual([0, expect.stringContaining(`${first} is the first commit`)]);
+  expect([code, stdout]).toEqual([
+    0,
+    expect.stringContaining(`${first} "change" is the first commit`),
+  ]);
   expect(stdout).toMatch(new RegExp(`There are 2 steps: .* at ${first}, .* at ${second}`));
   expect((await command('history')).stdout).toBe(history.stdout);
 }, 300_000);

@@ -2,7 +2,7 @@
 
 const GAP = 8;
 
-export const TOOLTIP_ID = 'tooltip';
+const TOOLTIP_ID = 'tooltip';
 
 const tooltip = Object.assign(document.createElement('div'), { id: TOOLTIP_ID, hidden: true });
 tooltip.setAttribute('role', 'tooltip');

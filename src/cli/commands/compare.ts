@@ -32,7 +32,7 @@ export const compareCommand = command({
     ...group('Output', [], {
       summary: option(filePath, 'Also write Markdown here.'),
       junit: option(filePath, 'Also write JUnit XML here.'),
-      force: option(flag, 'Let those replace files that are no earlier reports.'),
+      force: option(flag, 'Let --summary and --junit replace files that are no earlier reports.'),
     }),
   },
   async run(options) {

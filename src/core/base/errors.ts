@@ -15,6 +15,16 @@ export class StoreError extends Error {
   run: string | undefined;
 }
 
+/** Gives nothing if `read` finds a mistake in the user's input. */
+export function unlessMistaken<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof UsageError) return undefined;
+    throw error;
+  }
+}
+
 export function messageOf(error: unknown): string {
   // Node reports a failed connection to several addresses as an AggregateError with no message.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);

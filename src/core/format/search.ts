@@ -19,7 +19,7 @@ export function describeSlo(slo: Slo, percent: number): string {
 }
 
 /** Gives words such as `500 ms (TTFT p99)`, which follow "within". */
-export function describeLimits({ search, slo }: Searched): string {
+function describeLimits({ search, slo }: Searched): string {
   const describe = ([metric, limit]: [string, number]): string => {
     const { label, unit } = infoOf(metric);
     const name = metric.includes('.') ? describeMetric(metric) : label;

@@ -98,7 +98,7 @@ export const RUNNING = group('Running', ['run'], {
   publish: option(flag, "Make the run's cells the official ones, if it exits 0.", {
     places: ['run', 'ci merge'],
   }),
-  force: option(flag, 'With publish: accept the results even if it does not.', {
+  force: option(flag, 'With publish: accept the results even if the run does not exit 0.', {
     places: ['run', 'ci merge'],
   }),
   failFast: option(flag, 'Stop at the first cell that fails.', {

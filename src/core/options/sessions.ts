@@ -2,7 +2,7 @@
 
 import { UsageError } from '../base/errors.ts';
 import { parsePercent } from '../base/units.ts';
-import { type Given, group, option } from './option.ts';
+import { group, option } from './option.ts';
 import { choice, count, duration, parsed } from './values.ts';
 
 const shares = parsed((written) => {
@@ -34,5 +34,3 @@ export const SESSIONS = group("Agents' sessions", ['bench', 'workload'], {
     otherwise: 'as the trace shows',
   }),
 });
-
-export type SessionOptions = Given<typeof SESSIONS>;

@@ -13,7 +13,7 @@ import { SLURM, SLURM_QUEUE } from './slurm.ts';
 import { text } from './values.ts';
 import { scenario } from './workload.ts';
 
-export const STORED_GATES = group('Gates', ['gates'], {
+const STORED_GATES = group('Gates', ['gates'], {
   stored: option(
     keysOf(RELATIVE_GATES),
     'With baseline: [SERVER, history], the gates against the stored one. The others are against the server.',

@@ -51,7 +51,7 @@ const window = parsed((written) => {
 });
 
 /** The parts of a row that `field` can point to. */
-export const MAPPED_FIELDS = [
+const MAPPED_FIELDS = [
   ...['request', 'prompt', 'system', 'tools', 'images', 'reply', 'api', 'model', 'stream'],
   ...['input-tokens', 'output-tokens', 'time', 'session'],
 ] as const;

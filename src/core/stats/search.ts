@@ -58,7 +58,7 @@ function seemsToPass(points: SearchPoint[], load: number): boolean {
 }
 
 /** Finds the lowest load that seems to fail, and below it the highest that seems to pass. */
-export function bracketOf(points: SearchPoint[]): Pick<Search, 'low' | 'high'> {
+function bracketOf(points: SearchPoint[]): Pick<Search, 'low' | 'high'> {
   const valuesWhere = (passed: boolean): number[] =>
     points.map(({ value }) => value).filter((value) => seemsToPass(points, value) === passed);
   const high = Math.min(...valuesWhere(false));

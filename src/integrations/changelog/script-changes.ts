@@ -3,7 +3,7 @@
 import { resolve } from 'node:path';
 import { isEqual, isPlainObject, uniq } from 'es-toolkit';
 import { Memo } from '../../core/base/collections.ts';
-import { UsageError } from '../../core/base/errors.ts';
+import { unlessMistaken } from '../../core/base/errors.ts';
 import { resolveCommit } from '../../core/base/git.ts';
 import type { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { textAt } from '../../core/base/past.ts';
@@ -35,12 +35,13 @@ export function scriptChanges(
     if (reason.kind !== 'file' || reason.status !== 'edited') return [reason];
     return known.get(reason.name, async () => {
       for (const path of uniq(folders.map((folder) => resolve(folder, reason.name)))) {
-        const now = unlessUnreadable(() => readScript(path));
+        // A file that is too large, not text or not valid YAML is still reported as edited.
+        const now = unlessMistaken(() => readScript(path));
         if (now === undefined) continue;
         commit ??= resolveCommit(folders[0], ref);
         const before = await textAt(await commit, path);
         if (before === undefined || before === now) continue;
-        const found = unlessUnreadable(() => settingsChanged(reason.name, before, now, secrets));
+        const found = unlessMistaken(() => settingsChanged(reason.name, before, now, secrets));
         if (!found?.changes.length) break;
         const isAll = found.isAll && found.changes.length <= MAX_SETTINGS_NAMED;
         return [...(isAll ? [] : [reason]), ...found.changes.slice(0, MAX_SETTINGS_NAMED)];
@@ -48,16 +49,6 @@ export function scriptChanges(
       return [reason];
     });
   };
-}
-
-/** A file that is too large, not text or not valid YAML is still reported as edited. */
-function unlessUnreadable<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof UsageError) return undefined;
-    throw error;
-  }
 }
 
 function readScript(path: string): string | undefined {

@@ -2,7 +2,7 @@
 
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { isEqual, pickBy } from 'es-toolkit';
+import { isEqual, pickBy, uniq } from 'es-toolkit';
 import { ServerError, UsageError } from '../../core/base/errors.ts';
 import type { KnownSecrets } from '../../core/base/known-secrets.ts';
 import { checkOutput } from '../../core/base/output-file.ts';
@@ -13,7 +13,7 @@ import { VARIABLE_NAME } from '../../core/options/process.ts';
 import type { Diagnosis } from '../../core/schema/diagnosis.ts';
 import { checkSuite } from '../../run/suite/read.ts';
 import { connectionOf } from './connection.ts';
-import type { InitOptions } from './options.ts';
+import { DEFAULT_RUNNER, type InitOptions } from './options.ts';
 import { findRepository, isUntracked, realPathOf } from './repository.ts';
 import { type Ask, type FirstServer, settleServer, settleSource } from './server.ts';
 import { suiteText } from './suite.ts';
@@ -34,6 +34,8 @@ export interface Initialised {
   next: string[];
 }
 
+const SCRIPT = /\.(sh|bash|py|[cm]?[jt]s|ya?ml)$/;
+
 export async function init(
   file: string,
   given: InitOptions,
@@ -45,6 +47,8 @@ export async function init(
     );
   if (given.apiKeyEnv && !VARIABLE_NAME.test(given.apiKeyEnv))
     throw new UsageError('--api-key-env takes the name of a variable, and not the key itself.');
+  if (!given.workflow && (given.action || given.runner))
+    throw new UsageError('--action and --runner are for the workflow. Add --workflow.');
   const folder = dirname(resolve(file));
   const repository = await findRepository(folder);
   const workflowFile = given.workflow ? workflowFileOf(given, repository?.root) : undefined;
@@ -71,7 +75,7 @@ export async function init(
     ([name, meaning]) => `The suite holds no secret, so set $${name} to ${meaning}.`,
   );
   if (repository && workflowFile) {
-    const { action = PLACEHOLDER_ACTION, runner, apiKeyEnv } = options;
+    const { action = PLACEHOLDER_ACTION, runner = DEFAULT_RUNNER, apiKeyEnv } = options;
     const variables = [...Object.keys(connection.variables), ...(apiKeyEnv ? [apiKeyEnv] : [])];
     const path = relative(repository.root, realPathOf(resolve(file)));
     writeTextFile(workflowFile, workflowText({ suite: path, action, runner }));
@@ -83,15 +87,17 @@ export async function init(
   }
   writeTextFile(file, suite);
 
-  if (command && hasGate && !setup && !namesFileIn(folder, command))
+  const named = filesNamedIn(folder, `${command ?? ''} ${setup ?? ''}`);
+  if (command && hasGate && !setup && named.length === 0)
     notes.push(
       'Both commits may start the same installed engine, and the gate then sees only changes to the suite.\nTo gate your own code, add a setup that builds it, and start that build.',
     );
   if (!isStarted && options.gate === undefined)
     notes.push('It has no gate, since that needs the --command that starts the server.');
+  const scripts = await untrackedScriptsIn(folder, named);
   const commit = [
     ...(repository ? [] : ['git init -b main']),
-    `${commandOf(['git', 'add', ...files])} && git commit -m 'Add a performance gate'`,
+    `${commandOf(['git', 'add', ...files, ...scripts])} && git commit -m 'Add a performance gate'`,
   ];
   return { files, notes, next: [...(hasGate ? commit : []), runLine] };
 }
@@ -109,9 +115,18 @@ function withModelFrom(folder: string, server: FirstServer): FirstServer {
   return isPath && folder !== resolve('.') ? { ...server, model: relative(folder, model) } : server;
 }
 
-function namesFileIn(folder: string, command: string): boolean {
-  const words = command.match(/[\w./-]+/g) ?? [];
-  return words.some((word) => !isAbsolute(word) && existsSync(join(folder, word)));
+function filesNamedIn(folder: string, commands: string): string[] {
+  const words = uniq(commands.match(/[\w./-]+/g) ?? []);
+  return words.filter((word) => !isAbsolute(word) && existsSync(join(folder, word)));
+}
+
+/** The baseline's checkout would lack these. Other files that a command names may be weights or builds, which are not for git. */
+async function untrackedScriptsIn(folder: string, paths: string[]): Promise<string[]> {
+  const scripts: string[] = [];
+  for (const path of paths)
+    if (SCRIPT.test(path) && (await isUntracked(folder, path)))
+      scripts.push(relative('.', join(folder, path)));
+  return scripts;
 }
 
 function refuseSecrets(written: Record<string, string | undefined>, secrets: KnownSecrets): void {

@@ -6,11 +6,13 @@ import { ENGINES } from '../../measure/engines/engines.ts';
 
 export const STARTABLE_ENGINES = DIALECT_NAMES.filter((name) => ENGINES[name].start);
 
+export const DEFAULT_RUNNER = 'self-hosted';
+
 const { url, apiKeyEnv, headers, ca, proxy } = CONNECTION;
 
 export const INIT = {
   url,
-  model: MODEL.model,
+  model: { ...MODEL.model, otherwise: "the server's, or a small one for --engine" },
   apiKeyEnv,
   headers,
   ca,
@@ -30,7 +32,7 @@ export const INIT = {
     }),
     runner: option(text, "The label of the workflow's runner that measures.", {
       value: '<label>',
-      default: 'self-hosted',
+      otherwise: DEFAULT_RUNNER,
     }),
     force: option(flag, 'Replace files that exist.'),
   }),

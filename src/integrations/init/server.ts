@@ -113,7 +113,7 @@ function withFreePort(command: string): string {
     throw new UsageError(
       `the command's --port has no value, so your shell may have replaced $PORT. Put the command in single quotes: --command '${ANY_COMMAND}'.`,
     );
-  const ports = /(--port[= ]+)(["']?)\d+\2(?!\S)/g;
+  const ports = /(--port[= ]+)(["']?)\d+\2(?![^\s;&|)])/g;
   // With several ports, it is unknown which one takes the requests.
   return command.match(ports)?.length === 1 && !/\$\{?PORT\b/.test(command)
     ? command.replace(ports, '$1"$$PORT"')

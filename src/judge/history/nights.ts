@@ -17,7 +17,7 @@ export const DEFAULT_MIN_STEP = 0.03;
 const EARLY_NIGHTS = 12;
 const OUTLIER_CHANCE = 0.002;
 /** An improvement becomes the baseline once it has held for this many nights. */
-export const LASTING_NIGHTS = 3;
+const LASTING_NIGHTS = 3;
 /** While a level has at most this many nights, every stretch of it is tested for outliers. */
 const MAX_NIGHTS_SPLIT = 10;
 

@@ -24,10 +24,10 @@ import { isBuffered } from './streams.ts';
 const MIN_CHANGE_MS = { TPOT: 0.75, TTFT: 25, E2E: 25 };
 
 /**
- * A shared machine changes its speed by half for a second at a time, and the engine then also splits its
+ * A shared machine changes its speed by half for several seconds at a time, and the engine then also splits its
  * batches differently. A short trial cannot see such a change pass, so it needs a larger one.
  */
-const SHORT_TRIAL_MS = 3000;
+const SHORT_TRIAL_MS = 10_000;
 const MIN_CHANGE_IN_SHORT_TRIAL_MS = { TPOT: 1.5, TTFT: 100, E2E: 100 };
 
 /** In a trial that is shorter still, one pause can pass for any drift but a large rise in TPOT. */

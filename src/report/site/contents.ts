@@ -1,9 +1,10 @@
 /** Reads a store as a site, and reads again only the runs that have changed. */
 
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { join, sep } from 'node:path';
+import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { messageOf, UsageError } from '../../core/base/errors.ts';
+import { isWithin } from '../../core/base/paths.ts';
 import type { Run } from '../../core/schema/run.ts';
 import { damageOf } from '../../core/store/checksum.ts';
 import { damageIn } from '../../core/store/damage.ts';
@@ -38,7 +39,7 @@ export function watchStore(
     throw new UsageError(
       `there is no store ${store}. Name it with --out, or fill it with run, bench or import.`,
     );
-  const inside = realpathSync(store) + sep;
+  const inside = realpathSync(store);
   /** The site shows this list as it is when a page asks, so it includes damage that was found late. */
   const warnings: string[] = [];
   const report = (message: string): void => {
@@ -62,7 +63,7 @@ export function watchStore(
     };
     try {
       const file = join(folder.path, RUN_FILE);
-      if (existsSync(file) && !realpathSync(file).startsWith(inside))
+      if (existsSync(file) && !isWithin(inside, realpathSync(file)))
         throw new UsageError(`${name} is a link out of the store, and is left out.`);
       if (checksAll || damageOf(() => readInventory(folder))) readWhole();
       const digest = readDigest(folder) ?? digestOf(readWhole());
@@ -89,7 +90,7 @@ export function watchStore(
   return () => {
     const versions = runNamesIn(store).map((name) => {
       const times = [RUN_FILE, INVENTORY, PROGRESS].map(
-        (file) => statSync(join(store, name, file), { throwIfNoEntry: false })?.mtimeMs,
+        (file) => statSync(join(store, name, file), { throwIfNoEntry: false })?.ctimeMs,
       );
       return { name, key: `${name} ${times}` };
     });

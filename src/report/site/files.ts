@@ -1,5 +1,6 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
-import { join, sep } from 'node:path';
+import { join } from 'node:path';
+import { isWithin } from '../../core/base/paths.ts';
 
 /** File names come from stored results, which may be untrusted, so they must not lead out of their folder. */
 export function isFileInside(folder: { path: string }, name: string | undefined): name is string {
@@ -7,6 +8,6 @@ export function isFileInside(folder: { path: string }, name: string | undefined)
   return (
     existsSync(path) &&
     statSync(path).isFile() &&
-    realpathSync(path).startsWith(realpathSync(folder.path) + sep)
+    isWithin(realpathSync(folder.path), realpathSync(path))
   );
 }

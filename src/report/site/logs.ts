@@ -44,11 +44,12 @@ export function failedLogsOf({ cells, checks = [] }: Run): FailedLog[] {
   return uniqBy(all, ({ name }) => name);
 }
 
-/** A launch serves several cells and checks, so any one of them may have put its text in the log. */
+/** A launch serves several cells and checks, so any one of them may have put its text in the log. What a launcher sent is unknown. */
 function mayLogPrivateText({ cells, checks = [] }: Run): boolean {
   const workloads = cells.flatMap(({ settings }) => settings?.workload ?? []);
   return (
     checks.length > 0 ||
+    cells.some(({ settings }) => !settings || settings.verify?.reference) ||
     workloads.some(
       ({ dataset, mix = {}, filler = 'natural' }) =>
         dataset || Object.values(mix).some((part) => part.dataset) || filler !== 'natural',

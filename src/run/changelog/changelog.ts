@@ -5,7 +5,7 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { omit } from 'es-toolkit';
 import { groupBy, Memo } from '../../core/base/collections.ts';
-import { UsageError } from '../../core/base/errors.ts';
+import { unlessMistaken } from '../../core/base/errors.ts';
 import { resolveCommit } from '../../core/base/git.ts';
 import { canonicalJson } from '../../core/base/json.ts';
 import type { Provenance } from '../../core/schema/provenance.ts';
@@ -15,15 +15,6 @@ import { changelogAt, changelogPlacesFor, readChangelog } from './find.ts';
 /** An entry's link is filled in at the merge, and other entries may land before it, so neither link nor place counts. */
 export function idOf(entry: ChangelogEntry): string {
   return hash('sha256', canonicalJson(omit(entry, ['pr-link']))).slice(0, 12);
-}
-
-function unlessMistaken<Result>(read: () => Result): Result | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof UsageError) return undefined;
-    throw error;
-  }
 }
 
 /** A change may mend a broken changelog, and the entries that were sound before it are not new. */

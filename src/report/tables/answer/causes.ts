@@ -6,6 +6,7 @@ import { plural } from '../../../core/format/numbers.ts';
 import { cellInWords, listed } from '../../../core/format/words.ts';
 import type { GateResult } from '../../../core/schema/comparison.ts';
 import { cellId } from '../../../core/schema/ids.ts';
+import { worseningOf } from '../../../core/schema/metrics.ts';
 import type { Cell, Finding } from '../../../core/schema/run.ts';
 import { GRAVEST_FIRST, type Ruled } from '../../../judge/outcome.ts';
 import { doubtOf, failureOf, placesOfGates } from './gates.ts';
@@ -80,8 +81,16 @@ type Worded = Omit<Cause, 'outcome' | 'holdsBack'>;
 /** The gate that is furthest off speaks for the others. */
 function ofGates(group: Group, subject: Subject, placeOf: (gate: GateResult) => string): Worded {
   const gates = group.flatMap(({ gate }) => gate ?? []);
-  const distanceOf = ({ change, candidate = 0, limit = 0 }: GateResult): number =>
-    Math.abs(change ?? candidate - limit);
+  const distanceOf = ({
+    gate,
+    metric = '',
+    change,
+    candidate = 0,
+    limit = 0,
+  }: GateResult): number =>
+    gate === 'min-improvement' && change !== undefined
+      ? worseningOf(metric) * change
+      : Math.abs(change ?? candidate - limit);
   const worst = maxBy(gates, distanceOf) as GateResult;
   const place = placeOf(worst);
   const { outcome, no_baseline } = worst;

@@ -1,5 +1,6 @@
 /** Picks the changes that are worth a mention from a run's comparisons. */
 
+import { sortBy } from 'es-toolkit';
 import { plural } from '../../../core/format/numbers.ts';
 import { capitalised, cellInWords, listed, metricInWords } from '../../../core/format/words.ts';
 import type { Comparison } from '../../../core/schema/comparison.ts';
@@ -23,7 +24,7 @@ const MIN_UNSURE_CHANGE = 0.1;
 
 interface News {
   comparison: Comparison;
-  /** Each of these is a metric's words, and how it moved. */
+  /** Each of these is a metric's words, and how it moved. Those that are surely worse come first. */
   moves: [metric: string, change: string][];
   tone: Note['tone'];
   label: string;
@@ -51,7 +52,9 @@ function newsIn(comparison: Comparison): News[] {
   return [
     {
       comparison,
-      moves: changed.map(({ metric, change }) => [metricInWords(metric), changeInWords(change)]),
+      moves: sortBy(changed, [(item) => Number(item.reading !== 'worse')]).map(
+        ({ metric, change }) => [metricInWords(metric), changeInWords(change)],
+      ),
       tone: label === 'better' ? 'good' : label === 'differs' ? 'quiet' : 'warn',
       label,
     },

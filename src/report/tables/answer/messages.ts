@@ -18,7 +18,7 @@ const LOG_PREFIX =
 const IMPERATIVE =
   /(^|[,;] (so |or )?)(Add|Ask|Check|Choose|Fix|Force|Give|Install|Look|Lower|Measure|Mend|Name|Publish|Put|Raise|Record|Run|Set|Start|Stop|Take|Try|Turn|Use|Wait|Widen) /i;
 
-export function sentencesOf(message: string): string[] {
+function sentencesOf(message: string): string[] {
   const [prose = ''] = message.split('\n');
   return prose
     .replace(QUOTE, '')

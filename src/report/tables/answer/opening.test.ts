@@ -40,6 +40,26 @@ test('a regression is told by its worst load, with the phase that grew', () => {
   });
 });
 
+test('a gain that was required is told by the load that is furthest from it', () => {
+  const gate = { outcome: 'failed', gate: 'min-improvement', limit: 0.1 };
+  const gates = [
+    gateWith({ ...gate, change: 0.09 }),
+    gateWith({ ...gate, change: -0.05, ...at(4) }),
+  ];
+  expect(answerOf({ cells: [], gates }).headline).toContain('at 4 users fell by 5%');
+});
+
+test('a mixed change opens with what got worse', () => {
+  const metrics = {
+    output_tokens_per_s: { change: 0.03, interval: [0.02, 0.04] },
+    'ttft_ms.p50': { change: 2, interval: [1.9, 2.1] },
+  };
+  const comparisons = [{ server: 'a', workload: 'chat', ...at(4), baseline: 'b', metrics }];
+  expect(answerOf({ cells: [], comparisons }).headline).toMatch(
+    /^Median time to first token .* rose by 200%/,
+  );
+});
+
 test('a regression over several commits comes with the command that bisects them', () => {
   const commits = { baseline: { commit: 'aaa' }, candidate: { commit: 'bbb' }, ahead: 3 };
   const gate = gateWith({ outcome: 'failed', change: -0.2 });

@@ -1,10 +1,10 @@
 /** Writes the one sentence of verdict and cause that every output opens with, and what to do next. */
 
-import { maxBy } from 'es-toolkit';
+import { lowerFirst, maxBy } from 'es-toolkit';
 import { plural } from '../../../core/format/numbers.ts';
 import { amountInWords, cellInWords, headingOf, listed } from '../../../core/format/words.ts';
 import { valueAt, worseningOf } from '../../../core/schema/metrics.ts';
-import { FORMAT, type Run } from '../../../core/schema/run.ts';
+import { type Cell, FORMAT, type Run } from '../../../core/schema/run.ts';
 import { conclude, type Ruled } from '../../../judge/outcome.ts';
 import { capacityOf, sloResultsOf } from '../capacity.ts';
 import type { Cause } from './causes.ts';
@@ -46,8 +46,13 @@ export function openingOf(
   const [cell, ...others] = subject.cells;
   const capacity = others.length === 0 && cell && capacityOf(cell);
   const isSearchItself = cell?.findings[0]?.code === 'search-unsettled';
+  // A search's own limits are in its answer, but a gate against a baseline is not.
+  const hasHeld = !cause && subject.gates?.some(({ against }) => against);
   if (capacity && cause?.outcome !== 'failed' && (isSearchItself || !cause))
-    return { headline: capacity, next: cause?.next };
+    return {
+      headline: hasHeld ? `${verdict}: ${lowerFirst(capacity)}` : capacity,
+      next: cause?.next,
+    };
 
   if (cause?.holdsBack)
     return say(`${verdict}: `, { ...cause, next: cause.next ?? 'Mend that, and run it again.' });
@@ -72,6 +77,17 @@ function passOf(verdicts: Ruled[]): Statement {
   return { clause: change ? `${held}, ${change}` : held };
 }
 
+function missedSloOf(cells: Cell[]): Statement | undefined {
+  const [first, ...others] = [...sloResultsOf(cells)].filter(([, { isMet }]) => !isMet);
+  if (!first) return undefined;
+  const [cell, { slo }] = first;
+  const more = others.length > 0 ? `, as did ${plural(others.length, 'more cell')}` : '';
+  return {
+    clause: `${cellInWords(cell)} missed the SLO of ${slo}${more}`,
+    next: 'To find the highest load that meets it, use --search.',
+  };
+}
+
 const ADD_GATE = 'No gate judged this. To make it pass or fail, add one, such as';
 
 /** Says what a run without gates and checks has found. Its clause starts a sentence. */
@@ -85,7 +101,12 @@ function findingsOf(subject: Subject): Statement & { isEmpty?: true } {
     provenance,
   };
   const compared = comparisons.filter(({ obstacle }) => !obstacle);
-  const found = (run && rankingOf(run)) ?? (compared.length > 0 && changeStatement(compared));
+  const ranking = run && rankingOf(run);
+  const missed = missedSloOf(cells);
+  if (missed)
+    return ranking ? { ...missed, clause: `${ranking.clause}, but ${missed.clause}` } : missed;
+
+  const found = ranking ?? (compared.length > 0 && changeStatement(compared));
   if (found) {
     const next = `${ADD_GATE} max-regression on output_tokens_per_s, against a baseline.`;
     return { ...found, next: found.next ?? next };
@@ -97,16 +118,6 @@ function findingsOf(subject: Subject): Statement & { isEmpty?: true } {
       clause: `These are ${plural(cells.length, 'cell')} from other tools, which nothing here has audited or judged`,
       next: 'To judge a difference between them, use tokendyno compare.',
     };
-
-  const missed = [...sloResultsOf(cells)].filter(([, { isMet }]) => !isMet);
-  if (missed[0]) {
-    const [cell, { slo }] = missed[0];
-    const more = missed.length > 1 ? `, as did ${plural(missed.length - 1, 'more cell')}` : '';
-    return {
-      clause: `${cellInWords(cell)} missed the SLO of ${slo}${more}`,
-      next: 'To find the highest load that meets it, use --search.',
-    };
-  }
 
   const metric = cells.map(leadingMetricOf).find(Boolean) ?? '';
   const alike = cells.filter((cell) => leadingMetricOf(cell) === metric);

@@ -100,7 +100,7 @@ export function rankingOf(run: Run): Statement | undefined {
     const isEverywhere = sure.length === all.length;
     const where = isEverywhere
       ? all.length > 1 && 'at every load, with up to'
-      : `in ${sure.length} of ${all.length} comparisons and surely behind in none, with up to`;
+      : `in ${sure.length} of ${all.length} comparisons and no other is surely ahead in any, with up to`;
     return {
       clause: `${lead.first.server} is ahead${where ? ` ${where}` : ', with'} ${leadOf(lead)}`,
     };
