@@ -6,6 +6,7 @@ test('an unknown ref, no repository and a server with only a url are bad input',
   const suite = committed({ servers: { s: fake(), up: { url: 'http://127.0.0.1:1' } } });
   await expectRefusal(suite.plan(), /"up" has only a url/);
   await expectRefusal(suite.plan(['--against', 'mian']), /no commit "mian".*git fetch origin/);
+  await expectRefusal(suite.plan(['--against', 'master']), /It knows "main"/);
   const outside = project({ servers: { s: fake() } });
   await expectRefusal(outside.ask('plan', ['--against', 'main']), /not in a git repository/);
 });

@@ -105,6 +105,15 @@ test('a suite that was renamed without git keeps its baseline, unless two could 
   await expectRefusal(plan(), /in other.yaml and suite.yaml, which are gone/);
 });
 
+test("a baseline that has no suite is said to start by the working tree's commands", async () => {
+  const suite = committed({ servers: { s: fake() } });
+  const own = suite.read('suite.yaml');
+  rmSync(join(suite.cwd, 'suite.yaml'));
+  suite.commit();
+  suite.write('suite.yaml', own);
+  expect((await suite.against()).stderr).toMatch(/has no suite, so its servers start by/);
+});
+
 test('main...HEAD is the merge base, and a ref that no fetch can bring gets no fetch command', async () => {
   const suite = committed({ servers: { s: fake() } });
   suite.git('branch', 'change');

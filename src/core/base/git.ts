@@ -80,6 +80,8 @@ export async function treeOf(
   );
 }
 
+const DEFAULT_BRANCHES = ['main', 'master'];
+
 /** Resolves a ref to a commit. As in `git diff`, `main...` means the commit where this branch left `main`. */
 export async function resolveCommit(folder: string, ref: string): Promise<string> {
   const [, other, own] = /^(.+)\.\.\.(.*)$/.exec(ref) ?? [];
@@ -97,6 +99,9 @@ export async function resolveCommit(folder: string, ref: string): Promise<string
     throw new UsageError(`${unknown} Check its spelling, and that the history is that long.`);
   if (await findCommit(folder, `origin/${ref}`))
     throw new UsageError(`${unknown} It knows "origin/${ref}", so name that.`);
+  const usual = DEFAULT_BRANCHES.find((branch) => branch !== ref);
+  if (usual && DEFAULT_BRANCHES.includes(ref) && (await findCommit(folder, usual)))
+    throw new UsageError(`${unknown} It knows "${usual}", so name that.`);
   const name = ref.replace(/^origin\//, '');
   const fetch = /[~^]/.test(ref)
     ? '--unshallow'

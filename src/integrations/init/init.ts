@@ -80,7 +80,13 @@ export async function init(
     const path = relative(repository.root, realPathOf(resolve(file)));
     writeTextFile(workflowFile, workflowText({ suite: path, action, runner }));
     if (!options.action)
-      notes.push(`In the workflow, put your copy of tokendyno in place of ${PLACEHOLDER_ACTION}.`);
+      notes.push(
+        `In the workflow, put your fork of tokendyno on GitHub in place of ${PLACEHOLDER_ACTION}.`,
+      );
+    if (!options.runner)
+      notes.push(
+        `It measures on a ${DEFAULT_RUNNER} runner. For another, change runs-on or give --runner.`,
+      );
     if (variables.length > 0)
       notes.push(`The workflow's job measure needs these variables: ${variables.join(', ')}.`);
     if (isShared) notes.push(`A runner's checkout lacks ${model}, so let a setup fetch it.`);

@@ -42,7 +42,7 @@ test('a round in which the machine differed is left out on both sides', () => {
     baseline: 100,
     candidate: 100,
     goesOn: false,
-    note: "The machine differed between the sides in 1 of 4 rounds (2). In round 2, other processes' CPU use was 2% for the baseline and 50% for the candidate. Such rounds are left out on both sides.",
+    note: "The machine differed between the sides in 1 of 4 rounds (2). In round 2, other processes' CPU use was 2% for the baseline and 50% for the candidate. Such rounds count as trials, but the changes and gates leave them out on both sides.",
   });
 });
 

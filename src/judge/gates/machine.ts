@@ -135,7 +135,7 @@ export function describeMachines(baseline: Series, candidate: Series): string | 
   const numbers = differing.map(({ round }) => round).join(', ');
   const seen = `The machine differed between the sides in ${differing.length} of ${plural(rounds.length, 'round')} (${numbers}). In round ${first.round}, ${describeReadings(first.differences)}.`;
   if (roundsLeftOut({ baseline, candidate }).length > 0)
-    return `${seen} Such rounds are left out on both sides.`;
+    return `${seen} Such rounds count as trials, but the changes and gates leave them out on both sides.`;
   return isOneSided(rounds)
     ? `${seen} All rounds count, since one side had the worse machine so often that its server is the likely cause. Look for work that it hands to another process, or for heat and power limits.`
     : `${seen} All rounds count, since most differed and a server may be the cause. If it is not, use a quieter machine.`;

@@ -5,6 +5,7 @@ import { omit } from 'es-toolkit';
 import { UsageError } from '../../core/base/errors.ts';
 import { rootOf } from '../../core/base/git.ts';
 import { MistakesError } from '../../core/base/mistakes.ts';
+import { remarkerOf } from '../../core/schema/events.ts';
 import { fingerprintOf, hashOf } from '../../core/schema/fingerprint.ts';
 import {
   type Deployment,
@@ -46,6 +47,10 @@ export async function serversAt(
   const place = await checkOut(plan.folder, commit, [...shared, ...outside], context);
   const families = selected.map(({ family }) => family);
   const own = await suiteIn(place, suite, families);
+  if (!own)
+    remarkerOf(context)(
+      `${commit.slice(0, 7)} has no suite, so its servers start by the working tree's commands and flags. A change to those is not measured.`,
+    );
   const folder = own ? dirname(own) : place.folder;
   const { servers, setup } = await readServers(own ?? path, folder, overrides, {
     file: path,

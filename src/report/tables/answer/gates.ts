@@ -107,7 +107,8 @@ function adviceOnChange(
   explanation: Explanation | undefined,
   { provenance }: Subject,
 ): Advice {
-  const { commits, differences = [], omitted } = explanation ?? {};
+  const { commits } = explanation ?? {};
+  const differences = explanation && differencesInWords(explanation);
   const { suite, servers } = provenance ?? {};
   const isStarted = servers?.[gate.server]?.processes.length;
   if (suite && isStarted && commits && !commits.candidate.dirty && (commits.ahead ?? 0) > 1) {
@@ -116,7 +117,7 @@ function adviceOnChange(
     );
     const ends = ['--good', `${good}${commits.behind ? '...' : ''}`, '--bad', `${bad}`];
     return {
-      next: `Find which of the ${plural(commits.ahead ?? 0, 'commit')} did it. From the repository's root, run:`,
+      next: `${differences ? `What differs from ${gate.against}: ${differences}. ` : ''}Find which of the ${plural(commits.ahead ?? 0, 'commit')} did it. From the repository's root, run:`,
       command: commandOf([
         'tokendyno',
         'bisect',
@@ -127,13 +128,21 @@ function adviceOnChange(
     };
   }
 
-  const accept = adviceIn(gate.message) ?? 'If the change is meant, change the limit.';
-  const [first] = differences;
-  if (!first) return { next: `Mend the change, and run it again. ${accept}` };
-  const others = differences.length + (omitted?.differences ?? 0) - 1;
+  const accept =
+    adviceIn(gate.message) ?? `If the change is meant, change the limit of ${gate.gate}.`;
+  return {
+    next: differences
+      ? `Check what differs from ${gate.against}: ${differences}. ${accept}`
+      : `Mend the change, and run it again. ${accept}`,
+  };
+}
+
+/** A file's difference is only a pair of hashes, so any other is named first. */
+function differencesInWords({ differences, omitted }: Explanation): string | undefined {
+  const first = differences.find(({ kind }) => kind !== 'file') ?? differences[0];
+  const others = differences.length + omitted.differences - 1;
   const more = others > 0 ? `, and ${others} more in the report` : '';
-  const difference = excerpt(describeDifference(first), MAX_DIFFERENCE);
-  return { next: `Check what differs from ${gate.against}: ${difference}${more}. ${accept}` };
+  return first && excerpt(describeDifference(first), MAX_DIFFERENCE) + more;
 }
 
 /** Words a gate that was neither passed nor failed. */

@@ -63,11 +63,16 @@ test('a mixed change opens with what got worse', () => {
 test('a regression over several commits comes with the command that bisects them', () => {
   const commits = { baseline: { commit: 'aaa' }, candidate: { commit: 'bbb' }, ahead: 3 };
   const gate = gateWith({ outcome: 'failed', change: -0.2 });
-  const { command } = answerOf({
+  const differences = [
+    { kind: 'file', name: 'serve.sh', baseline: 'a1', candidate: 'b2' },
+    { kind: 'setting', name: 'decode', baseline: '5', candidate: '8' },
+  ];
+  const { next, command } = answerOf({
     cells: [],
-    gates: [{ ...gate, explanation: { ...explanation, commits } }],
+    gates: [{ ...gate, explanation: { ...explanation, commits, differences } }],
     provenance: { ...provenance, servers: { new: { processes: [{}] } } },
   });
+  expect(next).toMatch(/^What differs from old: setting decode: 5 → 8, and 1 more .* 3 commits/);
   expect(command).toBe(
     'tokendyno bisect suite.yaml --good aaa --bad bbb --server new --workload chat --where concurrency=16',
   );
