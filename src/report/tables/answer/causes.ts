@@ -4,6 +4,7 @@ import { maxBy, sortBy, uniq } from 'es-toolkit';
 import { groupBy } from '../../../core/base/collections.ts';
 import { plural } from '../../../core/format/numbers.ts';
 import { cellInWords, listed } from '../../../core/format/words.ts';
+import type { CheckResult } from '../../../core/schema/checks.ts';
 import type { GateResult } from '../../../core/schema/comparison.ts';
 import { cellId } from '../../../core/schema/ids.ts';
 import { worseningOf } from '../../../core/schema/metrics.ts';
@@ -101,6 +102,18 @@ function ofGates(group: Group, subject: Subject, placeOf: (gate: GateResult) => 
   };
 }
 
+/** A parity check's message opens with a tally, which is no cause. */
+function parityCauseOf(check: CheckResult): string | undefined {
+  if (check.kind !== 'parity') return undefined;
+  const { EXACT, TOP_K_MATCH, FAIL } = check.counts;
+  if (FAIL > 0)
+    return `${FAIL} of ${plural(EXACT + TOP_K_MATCH + FAIL, 'prompt')} got other tokens than the reference's`;
+  const [problem] = check.modes.flatMap(({ outcome, problems }) =>
+    outcome === check.outcome ? problems : [],
+  );
+  return problem && statementOf(problem).clause;
+}
+
 function ofOthers(group: Group, subject: Subject): Worded {
   const [{ cell, check, outcome, name, message }] = group;
   const finding = cell && decidingFinding(cell);
@@ -137,7 +150,7 @@ function ofOthers(group: Group, subject: Subject): Worded {
     const ending = outcome === 'failed' ? 'failed' : 'was not judged';
     return {
       ...stored,
-      clause: `the ${check.kind} check "${check.name}" of ${who} ${ending}, because ${stored.clause}`,
+      clause: `the ${check.kind} check "${check.name}" of ${who} ${ending}, because ${parityCauseOf(check) ?? stored.clause}`,
       next: next ?? "Read the check's table in the report, and mend the server.",
       label: outcome,
       heading: group.length > 1 ? `${listed(counts)} of ${who}` : name,

@@ -147,6 +147,24 @@ test.each([
   },
 );
 
+test.each([
+  [5, "5 of 40 prompts got other tokens than the reference's"],
+  [0, 'logprobs drift by over 0.1 on average'],
+])('a parity check with %i wrong prompts is told by its cause', (FAIL, cause) => {
+  const check = {
+    kind: 'parity',
+    name: 'main',
+    server: 'new',
+    outcome: 'failed',
+    message: 'A tally.',
+    counts: { EXACT: 40 - FAIL, TOP_K_MATCH: 0, FAIL },
+    modes: [{ outcome: 'failed', problems: ['Logprobs drift by over 0.1 on average.'] }],
+  };
+  expect(answerOf({ cells: [], checks: [check] }).headline).toBe(
+    `Failed: the parity check "main" of new failed, because ${cause}.`,
+  );
+});
+
 const STEADY = [1000, 1010, 990];
 const FAST = [1200, 1212, 1188];
 
