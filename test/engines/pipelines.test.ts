@@ -70,7 +70,7 @@ test('nightly parity: a model that diverges', async () => {
 test('serving paths: a slow router, on the third night', async () => {
   const { night, commit, replace, state } = await adopt('serving-paths');
   expectCheck(await night(), /^success: .*without a baseline yet/);
-  expectCheck(await night(), /^success: .*gates passed/);
+  expectCheck(await night(), /^success: (?!.*without a baseline).*gates passed/);
 
   replace('suite.yaml', 'disable-tokenizer-autoload: true', '$&, max-concurrent-requests: 1');
   commit();

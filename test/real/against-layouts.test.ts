@@ -111,7 +111,9 @@ test("a baseline that has no suite is said to start by the working tree's comman
   rmSync(join(suite.cwd, 'suite.yaml'));
   suite.commit();
   suite.write('suite.yaml', own);
-  expect((await suite.against()).stderr).toMatch(/has no suite, so its servers start by/);
+  const { stderr } = await suite.against();
+  expect(stderr).toMatch(/has no suite, so its servers start by/);
+  expect(stderr).toMatch(/The baseline, \S+, is [0-9a-f]{7}\./);
 });
 
 test('main...HEAD is the merge base, and a ref that no fetch can bring gets no fetch command', async () => {

@@ -25,7 +25,7 @@ export function absoluteRulings(
   );
   const distrust = isInterrupted
     ? 'The cell was interrupted. Measure it again.'
-    : distrustOf(series, 'cell');
+    : distrustOf(series, baseline ? 'candidate' : 'cell');
   const ifTrusted = (ruling: Ruling): Ruling =>
     distrust
       ? { gate: ruling.gate, metric: ruling.metric, outcome: 'not-comparable', message: distrust }

@@ -242,8 +242,7 @@ function sharesLaunches(baseline: Series, candidate: Series): boolean {
 export function distrustOf({ entries }: Series, side: string): string | undefined {
   const { cell } =
     entries.find((entry) => ['invalid', 'failed', 'skipped'].includes(entry.cell.verdict)) ?? {};
-  return (
-    cell &&
-    `The ${side} is ${cell.verdict} (${cell.findings[0]?.code}). Mend that, and measure it again.`
-  );
+  if (!cell) return undefined;
+  const state = cell.verdict === 'failed' ? 'could not be measured' : `is ${cell.verdict}`;
+  return `The ${side} ${state} (${cell.findings[0]?.code}). Mend that, and measure it again.`;
 }

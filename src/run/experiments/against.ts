@@ -65,6 +65,7 @@ export async function planAgainst(
   const remarks = added.map((name) => `${name} is new since ${ref}, so it has no baseline.`);
   if (selection.length === 0 && plan.selection.length > 0)
     throw new UsageError(`nothing can be compared. ${remarks.join(' ')}`);
+  if (!commit.startsWith(ref)) remarks.unshift(`The baseline, ${ref}, is ${commit.slice(0, 7)}.`);
   if (plan.reuse)
     remarks.push('Nothing that is compared is reused, since both sides must be measured now.');
   return { plan: { ...plan, servers, selection, compared }, changes, remarks };

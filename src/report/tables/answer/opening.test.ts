@@ -121,6 +121,16 @@ test.each([
   });
 });
 
+test('a doubt does not hide the gates that passed', () => {
+  const gates = [
+    gateWith({ outcome: 'passed' }),
+    gateWith({ outcome: 'inconclusive', no_baseline: 'not-yet', ...at(4) }),
+  ];
+  expect(answerOf({ cells: [], gates }).tally).toBe(
+    'Nothing failed; 1 of 2 gates without a baseline yet, 1 of 2 gates passed',
+  );
+});
+
 test.each([
   'The end of logs/new-1.log:\nloading\n[rank0]: RuntimeError: CUDA out of memory\nShutting down',
   'The first error in logs/new-1.log:\n(Worker pid=7) RuntimeError: CUDA out of memory\nThe end of logs/new-1.log:\nKeyError: gone',

@@ -49,16 +49,16 @@ export function tallyOf(
   const holdingBack = verdicts.filter(({ exitCode }) => exitCode !== 0);
   if (holdingBack.length > 0) return { tone: 'bad', headline: tally(holdingBack).join(', ') };
   const doubtful = tally(verdicts);
+  const passed = [...say('gate', ['passed'], 'passed'), ...say('check', ['passed'], 'passed')];
   if (doubtful.length > 0)
-    return { tone: 'warn', headline: `Nothing failed; ${doubtful.join(', ')}` };
+    return { tone: 'warn', headline: `Nothing failed; ${[...doubtful, ...passed].join(', ')}` };
 
   const imported = cells.filter(({ verdict }) => verdict === 'unaudited').length;
   const missed = [...sloResultsOf(cells, gates).values()].filter(({ isMet }) => !isMet);
   const good = [
     ...(cells.length > imported ? [`${plural(cells.length - imported, 'cell')} valid`] : []),
     ...(imported > 0 ? [`${plural(imported, 'cell')} from other tools`] : []),
-    ...say('gate', ['passed'], 'passed'),
-    ...say('check', ['passed'], 'passed'),
+    ...passed,
     ...(missed.length > 0 ? [`${plural(missed.length, 'cell')} missed the SLO`] : []),
   ];
   const isJudged = verdicts.some(({ group }) => group !== 'cell') || cells.some(capacityOf);
