@@ -18,11 +18,14 @@ const LOG_PREFIX =
 const IMPERATIVE =
   /(^|[,;] (so |or )?)(Add|Ask|Check|Choose|Fix|Force|Give|Install|Look|Lower|Measure|Mend|Name|Publish|Put|Raise|Record|Run|Set|Start|Stop|Take|Try|Turn|Use|Wait|Widen) /i;
 
+/** A sentence may also start with a flag, or with a metric's name, such as `ttft_ms`. */
+const BETWEEN_SENTENCES = /(?<=\.) (?=[A-Z]|--|[a-z\d]+_)/;
+
 function sentencesOf(message: string): string[] {
   const [prose = ''] = message.split('\n');
   return prose
     .replace(QUOTE, '')
-    .split(/(?<=\.) (?=[A-Z]|--)/)
+    .split(BETWEEN_SENTENCES)
     .map((sentence) => excerpt(sentence, MAX_SENTENCE));
 }
 

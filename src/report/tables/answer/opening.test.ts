@@ -91,6 +91,11 @@ test.each([
     'good',
     /held against old, though output throughput at 16 users fell by 3% \(limit 5%\)\.$/,
   ],
+  [
+    { outcome: 'failed', change: -0.2, message: 'The cache had no hits. e2e_ms went from 1 to 2.' },
+    'bad',
+    /\(limit 5%\), because the cache had no hits\.$/,
+  ],
   [{ outcome: 'passed', nights: 3, against: 'history' }, 'good', /^Passed: /],
   [
     { outcome: 'inconclusive', change: -0.04, interval: [-0.09, 0.01] },
