@@ -27,7 +27,10 @@ test('the baseline has the servers of its commit, a profile that it lacks, and t
   ]);
   expect(json.servers[suite.at('s')].processes[0].env).toEqual({ SLOTS: '1', DEVICE: 'cpu' });
   expect(json.checks.map(({ server, name }) => `${server} ${name}`)).toEqual(['s baseline']);
-  expect(json.notes).toEqual(['added is new since main, so it has no baseline.']);
+  expect(json.notes).toEqual([
+    `The baseline, main, is ${suite.at('s').split('@')[1]}.`,
+    'added is new since main, so it has no baseline.',
+  ]);
   await expectRefusal(suite.ask('run'), /recorded at another commit. Give --against/);
 });
 
