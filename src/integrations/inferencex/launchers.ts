@@ -8,8 +8,9 @@ import { hashOf } from '../../core/schema/fingerprint.ts';
 import type { PlannedLauncher } from '../../core/schema/run-plan.ts';
 import { unhashedFiles } from '../../run/select/unhashed.ts';
 import { minimumsFor, readThresholds, type ThresholdsFile } from '../../run/suite/data-files.ts';
+import { environmentOf, loadVariablesOf } from './environment.ts';
 import { concsOf, type Entry, sequenceOf } from './expand.ts';
-import { environmentOf, type Job, loadVariablesOf, rootOf } from './jobs.ts';
+import { type Job, rootOf } from './jobs.ts';
 import { isNestedProject, LAUNCH_MODULE } from './layout.ts';
 
 /** This is as long as a job of InferenceX's own may take. */
