@@ -51,7 +51,7 @@ export function chatInputOf({ messages, tools }: Chat): ParityInput {
 
 /** With `isWhole`, a row's later turns are kept, as far as the dataset has the replies between them. */
 async function readChats(file: string, isWhole: boolean): Promise<Chat[]> {
-  const { readRows } = await import('../../measure/workload/dataset/rows.ts');
+  const { readRows } = await import('../../measure/workload/dataset/read.ts');
   const { rows } = await readRows({ file }, file, { timeUnit: 'ms' });
   const chats = rows.flatMap((row) => {
     if (!row.messages) return [];

@@ -13,7 +13,8 @@ import type { Counting, Opened, Outline, OutlineTurn } from '../outline.ts';
 import { assignKinds } from './kinds.ts';
 import { describeReplay, loggedAmong, loggedPartsOf } from './logs/account.ts';
 import { hasPrivateText, privateTextsIn } from './private-texts.ts';
-import { type DatasetFiles, type Row, type Rows, readRows } from './rows.ts';
+import { type DatasetFiles, readRows } from './read.ts';
+import type { Row, Rows } from './rows.ts';
 import { DEFAULT_OUTPUT_TOKENS, outlineTurns } from './turns.ts';
 
 const ROWS_SAMPLED = 1000;

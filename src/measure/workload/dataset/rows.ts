@@ -1,22 +1,18 @@
 /** Turns a file's rows into requests, and counts the rows that were dropped, by reason. */
 
-import { dirname } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { cloneDeepWith } from 'es-toolkit';
 import { UsageError } from '../../../core/base/errors.ts';
-import { unreadable } from '../../../core/base/text-file.ts';
 import type { PartOptions } from '../../../core/options/workload.ts';
 import type { RequestKind } from '../../../core/schema/request-kind.ts';
 import { Clock, WholeFileError } from './clock.ts';
 import { ColumnReader, fieldsOf, imagesIn, withImagesAt } from './columns.ts';
 import type { Exchange } from './dialogue.ts';
 import { type Columns, countOf, type Field, listOf } from './fields.ts';
-import { openTable } from './formats.ts';
-import { ImageFiles } from './image-files.ts';
-import { Entries } from './logs/entries.ts';
+import type { ImageFiles } from './image-files.ts';
 import { type Entry, FAILED, type RawRequest } from './logs/entry.ts';
 import { type Replayed, replayOf } from './logs/request.ts';
-import type { RawRow, Table } from './table.ts';
+import type { Table } from './table.ts';
 import { Totals } from './totals.ts';
 
 /**
@@ -54,7 +50,7 @@ export interface Rows {
 }
 
 const MAX_ROWS = 20_000_000;
-const TOTAL = 'summed up other rows';
+export const TOTAL = 'summed up other rows';
 const MAX_BLOCKS = 500_000_000;
 
 /**
@@ -63,76 +59,7 @@ const MAX_BLOCKS = 500_000_000;
  */
 const BLOCK_TOKENS = { usual: 512, withChatIds: 16 };
 
-export interface DatasetFiles {
-  file: string;
-  /** This is the second file of an OpenAI batch. */
-  replies?: string;
-}
-
-export async function readRows(
-  { file, replies }: DatasetFiles,
-  name: string,
-  options: PartOptions,
-  signal?: AbortSignal,
-): Promise<Rows> {
-  const table = await openTable(file, name);
-  const entries = new Entries(options, table.format === 'CSV');
-  const reader = new RowReader(table, options, new ImageFiles(dirname(file)));
-  const firstPlaces = new Map<string, string>();
-  const dropAt = (place: string, reason: string): void => {
-    if (!firstPlaces.has(reason)) firstPlaces.set(reason, place);
-    reader.drop(`${reason}, first at ${firstPlaces.get(reason)}`);
-  };
-  const refuse = (error: unknown, place: string): void => {
-    if (!(error instanceof UsageError)) throw error;
-    const message = `${place}: ${error.message}`;
-    if (error instanceof WholeFileError) throw new UsageError(message);
-    if (!options.skipBadRows)
-      throw new UsageError(`${message} To go on without such rows, add skip-bad-rows.`);
-    dropAt(place, 'could not be parsed');
-  };
-  const add = (entry: Entry, shown: string, place: string): void => {
-    signal?.throwIfAborted();
-    try {
-      const reason = entry.leftOut ?? reader.add(entry, place);
-      if (reason === TOTAL) dropAt(shown + place, reason);
-      else if (reason) reader.drop(reason);
-    } catch (error) {
-      refuse(error, shown + place);
-    }
-  };
-  const readAll = (source: Table, shown: string, take: (data: unknown, place: string) => Entry[]) =>
-    source
-      .read(({ place, data, problem, leftOut }: RawRow) => {
-        signal?.throwIfAborted();
-        if (leftOut) return dropAt(shown + place, leftOut);
-        let found: Entry[] = [];
-        try {
-          if (problem) throw new UsageError(problem);
-          found = take(data, place);
-        } catch (error) {
-          refuse(error, shown + place);
-        }
-        for (const entry of found) add(entry, shown, place);
-      })
-      .catch((error: unknown) => {
-        signal?.throwIfAborted();
-        throw error instanceof UsageError ? error : unreadable(shown, error);
-      });
-
-  await readAll(table, name, (data, place) => entries.in(data, name, place));
-  if (replies) {
-    const shown = options.replies ?? replies;
-    await readAll(await openTable(replies, shown), shown, (data, place) => {
-      entries.addToBatch(data, shown, place);
-      return [];
-    });
-  }
-  for (const { entry, file: shown, place } of entries.rest(name)) add(entry, shown, place);
-  return reader.finish(name, entries.source);
-}
-
-class RowReader {
+export class RowReader {
   readonly #table: Table;
   readonly #options: PartOptions;
   readonly #rows: Row[] = [];
