@@ -209,7 +209,7 @@ export class Launch {
    * the last process, which is the one that takes requests.
    */
   explain(code: string, message: string): LaunchError {
-    const logs = this.#running.map(({ child }) => child.log);
+    const { logs } = this;
     return new LaunchError(code, message, logs.find((log) => log.hasError) ?? logs.at(-1));
   }
 
