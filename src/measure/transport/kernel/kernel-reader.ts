@@ -22,8 +22,11 @@ const CONNECTING_PERIOD_MS = 0.1;
 /** Urgent sockets go first for this many turns in a row at most, so that the others still move. */
 const MAX_PASSED_OVER = 8;
 const STARTS_PER_TURN = 8;
-/** With fewer connections, the thread has time to read each first token itself, and a watcher is not worth its start. */
-const UNWATCHED_CONNECTIONS = 128;
+/**
+ * A watcher costs 10 MB and a thread's start, which a small load is spared. At 100 streams on a shared core,
+ * one garbage collection can already keep the load thread from many first tokens.
+ */
+const UNWATCHED_CONNECTIONS = 64;
 /** A sleep leaves Node's timers this long before its end, since they may fire that late. */
 const HAND_OVER_MS = 2 * PERIOD_MS;
 /** The kernel starts to stamp a moment after the first socket has asked for it. */
